@@ -157,9 +157,9 @@ bool gp_device_step_clocks(gp_ctx *ctx, const gp_device *device, double **mhz, i
     return true;
 }
 
-int gp_device_percent_sms(const gp_device *device, int percent)
+int gp_device_percent_sms(const gp_device *device, double percent)
 {
-    return percent * device->sm_count / 100;
+    return (int)(percent * device->sm_count / 100);
 }
 
 const gp_mig_profile *gp_device_mig_profile(const gp_device *device, const char *name)

@@ -96,7 +96,7 @@ double gp_device_slowest_mhz(const gp_device *device);
 /* The frequencies that software can set, ascending, up to the fastest SM's. May be none. */
 bool gp_device_step_clocks(gp_ctx *ctx, const gp_device *device, double **mhz, int *count);
 
-int gp_device_percent_sms(const gp_device *device, int percent);
+int gp_device_percent_sms(const gp_device *device, double percent);
 const gp_mig_profile *gp_device_mig_profile(const gp_device *device, const char *name);
 int gp_device_mig_slots(const gp_device *device);
 

@@ -7,7 +7,8 @@
 #include "models/core/program.h"
 
 typedef struct {
-    int size[GP_UNIT_COUNT]; /* only the entry for the profile's unit is not 0 */
+    /* Only the entry for the profile's unit is not 0, and only a percentage may have a fraction. */
+    double size[GP_UNIT_COUNT];
     int batch, procs;
     double mhz; /* 0 for the profile's clock */
     /* The figures are NAN where unknown. */

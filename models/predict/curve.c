@@ -69,18 +69,18 @@ int gp_query_sms(const gp_curve *curve, gp_query query)
 {
     const gp_device *device = curve->device;
     if (query.unit == GP_UNIT_SMS)
-        return query.size;
+        return (int)query.size;
     if (query.sms > 0)
         return query.sms;
     if (query.unit == GP_UNIT_PERCENT)
-        return query.size * (device ? device->sm_count : curve->device_sms) / 100;
+        return (int)(query.size * (device ? device->sm_count : curve->device_sms) / 100);
     for (int i = 0; device && i < device->mig_profile_count; i++)
         if (device->mig_profiles[i].slices == query.size)
             return device->mig_profiles[i].sms;
     return 0;
 }
 
-static int position(const gp_knot *knot, bool by_sms)
+static double position(const gp_knot *knot, bool by_sms)
 {
     return by_sms ? knot->sms : knot->size;
 }
@@ -90,7 +90,7 @@ static bool find_place(const gp_curve *curve, const gp_line *line, gp_query quer
     bool other_card = curve->unit == GP_UNIT_PERCENT && curve->device &&
                       curve->device->sm_count != curve->device_sms;
     bool by_sms = query.unit != curve->unit || other_card;
-    int size = by_sms ? gp_query_sms(curve, query) : query.size;
+    double size = by_sms ? gp_query_sms(curve, query) : query.size;
     const gp_knot *last = &line->knots[line->knot_count - 1];
     if (size < 1 || position(last, by_sms) < 1 || size < position(line->knots, by_sms))
         return false;
@@ -100,8 +100,8 @@ static bool find_place(const gp_curve *curve, const gp_line *line, gp_query quer
         knot += position(&knot[span / 2], by_sms) <= size ? span / 2 : 0;
     double past = size - position(knot, by_sms);
     if (by_sms && past > 0)
-        past *= knot < last ? (double)(knot[1].size - knot->size) / (knot[1].sms - knot->sms)
-                            : (double)knot->size / knot->sms;
+        past *= knot < last ? (knot[1].size - knot->size) / (knot[1].sms - knot->sms)
+                            : knot->size / knot->sms;
     *found = (place){.knot = knot, .size = knot->size + past};
     return true;
 }

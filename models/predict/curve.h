@@ -14,7 +14,7 @@ typedef struct gp_curve gp_curve;
 
 typedef struct {
     gp_unit unit;
-    int size;
+    double size;
     int batch, procs;
     double mhz; /* the mean clock of its SMs; 0 for the clock that it was measured at */
     int sms;    /* the size's SM count, which two MIG profiles of one slice may not share; or 0 */

@@ -100,11 +100,11 @@ static bool group_samples(gp_ctx *ctx, gp_curve *curve, gp_sample *samples, int 
                           .work = (double)sample->variant.batch * sample->variant.procs};
         }
         if (new_line || sample[-1].size != sample->size) {
-            int sms = curve->unit == GP_UNIT_SMS       ? sample->size
-                      : curve->unit == GP_UNIT_PERCENT ? sample->size * curve->device_sms / 100
-                                                       : 0;
+            double sms = curve->unit == GP_UNIT_SMS       ? sample->size
+                         : curve->unit == GP_UNIT_PERCENT ? sample->size * curve->device_sms / 100
+                                                          : 0;
             curve->knots[curve->knot_count++] =
-                (gp_knot){.size = sample->size, .sms = sms, .samples = sample};
+                (gp_knot){.size = sample->size, .sms = (int)sms, .samples = sample};
             curve->lines[curve->line_count - 1].knot_count++;
         }
         curve->knots[curve->knot_count - 1].sample_count++;

@@ -21,7 +21,7 @@ typedef struct {
 
 typedef struct {
     gp_variant variant;
-    int size;
+    double size;
     double mhz;       /* 0 if neither the profile nor a device says */
     bool share_given; /* the profile states its clock share */
     gp_prediction figures;
@@ -29,7 +29,7 @@ typedef struct {
 } gp_sample;
 
 typedef struct {
-    int size;
+    double size;
     int sms;            /* 0 if unknown */
     gp_sample *samples; /* by ascending clock */
     int sample_count;

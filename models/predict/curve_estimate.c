@@ -100,7 +100,7 @@ static bool explain_unit(gp_ctx *ctx, const gp_curve *curve, gp_query query)
     if (!curve->device)
         return gp_fail(ctx, GP_BAD_INPUT, "the profile is over %s; reading it in %s needs a device",
                        own, asked);
-    return gp_fail(ctx, GP_BAD_INPUT, "%s=%d is no SMs on %s", asked, query.size,
+    return gp_fail(ctx, GP_BAD_INPUT, "%s=%g is no SMs on %s", asked, query.size,
                    curve->device->name);
 }
 
@@ -134,7 +134,7 @@ bool gp_curve_estimate(gp_ctx *ctx, const gp_curve *curve, gp_query query,
             offer(&procs, query.procs, nearest[side], prediction);
     if (settle(&procs, query.procs, prediction))
         return true;
-    return gp_fail(ctx, GP_BAD_INPUT, "%s=%d at batch %d is %s", gp_unit_names[query.unit],
+    return gp_fail(ctx, GP_BAD_INPUT, "%s=%g at batch %d is %s", gp_unit_names[query.unit],
                    query.size, query.batch,
                    procs.values[0] || procs.values[1]
                        ? "at or next to a setting that the profile says cannot run"

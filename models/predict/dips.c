@@ -8,7 +8,7 @@ static const double least_depth = 0.03;
 
 double gp_point_along(const gp_point *point, gp_along axis)
 {
-    const int *size = point->size;
+    const double *size = point->size;
     return axis == GP_ALONG_SIZE ? size[GP_UNIT_SMS] + size[GP_UNIT_PERCENT] + size[GP_UNIT_SLICES]
            : axis == GP_ALONG_BATCH ? point->batch
            : axis == GP_ALONG_PROCS ? point->procs

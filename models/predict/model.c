@@ -227,7 +227,7 @@ static bool refuse_unrunnable(gp_ctx *ctx, const gp_model *model, int job)
                        "use as unable to run; allow another batch",
                        limits->name);
     return gp_fail(ctx, GP_INFEASIBLE,
-                   "job \"%s\": its smallest measured size, %s=%d, fits on none of "
+                   "job \"%s\": its smallest measured size, %s=%g, fits on none of "
                    "its GPUs; profile it at a smaller size, or use a larger GPU",
                    limits->name, gp_unit_names[profile->unit], smallest->size[profile->unit]);
 }

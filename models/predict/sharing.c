@@ -87,7 +87,7 @@ static double busy_sms(const gp_model *model, int type, const gp_tenant *tenant)
 {
     gp_setting fewest = tenant->setting;
     gp_outcome lean;
-    fewest.size.sms = profile_of(model, tenant->job, type)->points->size[GP_UNIT_SMS];
+    fewest.size.sms = (int)profile_of(model, tenant->job, type)->points->size[GP_UNIT_SMS];
     double work = fmin(tenant->outcome.throughput, tenant->rate ? tenant->rate : INFINITY);
     return fewest.size.sms &&
                    gp_model_outcome(model, tenant->job, type, fewest, tenant->mhz, 1, &lean)

@@ -16,9 +16,9 @@ typedef struct {
 
 /* clang-format off */
 static const gp_field option_fields[] = {
-    GP_FIELD(options, setting.size[GP_UNIT_SMS], "sms", INT, .help = "The size, in SMs", .min = 1, .max = GP_MAX_SMS),
-    GP_FIELD(options, setting.size[GP_UNIT_PERCENT], "percent", INT, .help = "The size, as an MPS percentage", .min = 1, .max = 100),
-    GP_FIELD(options, setting.size[GP_UNIT_SLICES], "slices", INT, .help = "The size, in MIG slices", .min = 1, .max = 8),
+    GP_FIELD(options, setting.size[GP_UNIT_SMS], "sms", REAL, .fractions = GP_NEVER, .help = "The size, in SMs", .min = 1, .max = GP_MAX_SMS),
+    GP_FIELD(options, setting.size[GP_UNIT_PERCENT], "percent", REAL, .fractions = GP_SELDOM, .help = "The size, as an MPS percentage", .min = 1, .max = 100),
+    GP_FIELD(options, setting.size[GP_UNIT_SLICES], "slices", REAL, .fractions = GP_NEVER, .help = "The size, in MIG slices", .min = 1, .max = 8),
     GP_FIELD(options, setting.batch, "batch", INT, .help = "The batch size (the smallest measured)", .min = 1),
     GP_FIELD(options, setting.procs, "procs", INT, .help = "The processes (the fewest measured)", .min = 1, .max = GP_MAX_PROCS),
     GP_FIELD(options, setting.mhz, "mhz", REAL, .help = "The SMs' mean clock (the profile's)", .min = 1, .max = 100000),
@@ -97,10 +97,11 @@ static bool note_dips(gp_ctx *ctx, const gp_profile *profile, const gp_point *se
 static json_t *answer_json(const answer *found)
 {
     const gp_prediction *figures = &found->figures;
-    json_t *object = json_pack("{s:i, s:i, s:i, s:b, s:b, s:o}", gp_unit_names[found->query.unit],
-                               found->query.size, "batch", found->query.batch, "procs",
-                               found->query.procs, "measured", figures->measured, "extrapolated",
-                               figures->extrapolated, "dips", gp_notes_json(found->dips));
+    json_t *object =
+        json_pack("{s:o, s:i, s:i, s:b, s:b, s:o}", gp_unit_names[found->query.unit],
+                  gp_json_count(found->query.size), "batch", found->query.batch, "procs",
+                  found->query.procs, "measured", figures->measured, "extrapolated",
+                  figures->extrapolated, "dips", gp_notes_json(found->dips));
     const struct {
         const char *key;
         double value;
@@ -134,7 +135,7 @@ static void print_figure(const char *name, double value, const char *unit)
 static void print_answer(const gp_profile *profile, const answer *found)
 {
     const gp_prediction *figures = &found->figures;
-    printf("%s at %s=%d batch=%d procs=%d", profile->name, gp_unit_names[found->query.unit],
+    printf("%s at %s=%g batch=%d procs=%d", profile->name, gp_unit_names[found->query.unit],
            found->query.size, found->query.batch, found->query.procs);
     if (found->query.mhz)
         printf(" mhz=%g", found->query.mhz);

@@ -30,7 +30,8 @@ static const char *placeholder(const gp_field *option)
         [GP_FIELD_TEXT] = "TEXT",  [GP_FIELD_PATH] = "FILE", [GP_FIELD_INT] = "N",
         [GP_FIELD_REAL] = "X",     [GP_FIELD_FLAG] = "",     [GP_FIELD_CHOICE] = "NAME",
         [GP_FIELD_IDS] = "RANGES", [GP_FIELD_TEXTS] = "TEXT"};
-    return option->placeholder ? option->placeholder : by_kind[option->kind];
+    return option->placeholder ? option->placeholder
+                               : by_kind[gp_field_is_whole(option) ? GP_FIELD_INT : option->kind];
 }
 
 static bool print_option(gp_ctx *ctx, const gp_field *option)

@@ -10,7 +10,7 @@ static void show_progress(const gp_profile *profile, const gp_point *point, int 
     /* The cursor is left at the start, so that a message can write over the line. */
     fputs(CLEAR_LINE, stderr);
     if (done < total)
-        fprintf(stderr, "%d of %d: %s=%d gave %.4g a second\r", done, total,
+        fprintf(stderr, "%d of %d: %s=%g gave %.4g a second\r", done, total,
                 gp_unit_names[profile->unit], point->size[profile->unit], point->throughput);
 }
 

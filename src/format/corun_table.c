@@ -17,14 +17,14 @@ struct gp_solo_job {
 
 /* One job's cells in a row. */
 typedef struct {
-    int percent, sms, batch, procs;
-    double mhz, latency_ms, throughput;
+    int sms, batch, procs;
+    double percent, mhz, latency_ms, throughput;
 } job_cells;
 
 enum { PERCENT, SMS, BATCH, PROCS, MHZ, LATENCY, THROUGHPUT, CELL_COUNT };
 
 static const gp_field cell_fields[] = {
-    GP_FIELD(job_cells, percent, "percent", INT, .min = 1, .max = 100),
+    GP_FIELD(job_cells, percent, "percent", REAL, .min = 1, .max = 100),
     GP_FIELD(job_cells, sms, "sms", INT, .min = 1, .max = GP_MAX_SMS),
     GP_FIELD(job_cells, batch, "batch", INT, .min = 1),
     GP_FIELD(job_cells, procs, "procs", INT, .min = 1, .max = GP_MAX_PROCS),

@@ -37,7 +37,7 @@ void gp_fields_reset(const gp_field *fields, void *object)
 
 bool gp_field_set_number(gp_ctx *ctx, const gp_field *field, double value, void *object)
 {
-    bool whole = field->kind == GP_FIELD_INT;
+    bool whole = gp_field_is_whole(field);
     double largest = whole ? LARGEST_INT : LARGEST_REAL;
     double max = field->max ? field->max : largest;
     if (whole && value != floor(value))
@@ -50,7 +50,7 @@ bool gp_field_set_number(gp_ctx *ctx, const gp_field *field, double value, void 
         return gp_fail(ctx, GP_BAD_INPUT, "%.9g must be at most %.9g", value, max);
     if (field->positive && value < SMALLEST_REAL)
         return gp_fail(ctx, GP_BAD_INPUT, "%.9g must be at least %.9g", value, SMALLEST_REAL);
-    if (whole)
+    if (field->kind == GP_FIELD_INT)
         *(int *)member(field, object) = (int)value;
     else
         *(double *)member(field, object) = value;

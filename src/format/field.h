@@ -20,6 +20,9 @@ typedef struct {
     int count;
 } gp_texts;
 
+/* Whether a real may have a fraction. Unless that is usual, a whole one is an integer in JSON. */
+typedef enum { GP_USUALLY, GP_SELDOM, GP_NEVER } gp_fractions;
+
 /* Lists of fields end with a zeroed one. */
 typedef struct {
     const char *name;
@@ -29,6 +32,7 @@ typedef struct {
     double min, max; /* of a number; a max of 0 stands for the kind's largest */
     bool positive;   /* of a real: 0 is refused too */
     double absent;   /* a number's or choice's value when it is not given, and is not written */
+    gp_fractions fractions;
     bool required;
     bool always;                /* written even at its `absent` value */
     const char *const *choices; /* ended by NULL; "" cannot be chosen */
@@ -42,6 +46,11 @@ typedef struct {
         .name = (field_name), .kind = GP_FIELD_##field_kind, .offset = offsetof(type, member),     \
         __VA_ARGS__                                                                                \
     }
+
+static inline bool gp_field_is_whole(const gp_field *field)
+{
+    return field->kind == GP_FIELD_INT || field->fractions == GP_NEVER;
+}
 
 const gp_field *gp_field_find(const gp_field *fields, const char *name);
 void gp_fields_reset(const gp_field *fields, void *object);

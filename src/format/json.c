@@ -8,10 +8,15 @@ json_t *gp_json_number(double value)
     return isfinite(value) ? json_real(value) : json_null();
 }
 
+json_t *gp_json_count(double value)
+{
+    return value == floor(value) ? json_integer((json_int_t)value) : gp_json_number(value);
+}
+
 static json_t *json_of_field(const gp_field *field, const void *object)
 {
-    if (field->kind == GP_FIELD_INT)
-        return json_integer((json_int_t)gp_field_number(field, object));
+    if (field->kind == GP_FIELD_INT || field->fractions != GP_USUALLY)
+        return gp_json_count(gp_field_number(field, object));
     if (field->kind == GP_FIELD_REAL)
         return gp_json_number(gp_field_number(field, object));
     if (field->kind == GP_FIELD_FLAG)

@@ -6,11 +6,12 @@
 #define POINT(...) GP_FIELD(gp_point, __VA_ARGS__)
 #define FIGURE(member, name, ...) POINT(member, name, REAL, .absent = NAN, __VA_ARGS__)
 const gp_field gp_point_fields[] = {
-    POINT(size[GP_UNIT_SMS], "sms", INT, .help = "The size in SMs", .min = 1, .max = GP_MAX_SMS),
-    POINT(size[GP_UNIT_PERCENT], "percent", INT, .help = "The size in percent", .min = 1,
-          .max = 100),
-    POINT(size[GP_UNIT_SLICES], "slices", INT, .help = "The size in MIG slices", .min = 1,
-          .max = 32),
+    POINT(size[GP_UNIT_SMS], "sms", REAL, .fractions = GP_NEVER, .help = "The size in SMs",
+          .min = 1, .max = GP_MAX_SMS),
+    POINT(size[GP_UNIT_PERCENT], "percent", REAL, .fractions = GP_SELDOM,
+          .help = "The size in percent", .min = 1, .max = 100),
+    POINT(size[GP_UNIT_SLICES], "slices", REAL, .fractions = GP_NEVER,
+          .help = "The size in MIG slices", .min = 1, .max = 32),
     POINT(batch, "batch", INT, .help = "The batch size", .min = 1, .absent = 1),
     POINT(procs, "procs", INT, .help = "Processes in the partition", .min = 1, .max = GP_MAX_PROCS,
           .absent = 1),

@@ -43,7 +43,7 @@ static bool print_attribute(gp_ctx *ctx, FILE *stream, int indent, const gp_fiel
     if (!print_help(ctx, stream, indent + 2, field->help))
         return false;
     fprintf(stream, "%*s<xs:simpleType><xs:restriction base=\"xs:%s\">", indent + 2, "",
-            bases[field->kind]);
+            bases[gp_field_is_whole(field) ? GP_FIELD_INT : field->kind]);
     print_facets(stream, field);
     fprintf(stream, "</xs:restriction></xs:simpleType>\n%*s</xs:attribute>\n", indent, "");
     return true;

@@ -100,7 +100,7 @@ static bool excuse_failure(gp_ctx *ctx, const command_meter *self, gp_point *poi
     if (!first->samples || !tighter || ctx->error->status != GP_SYSTEM_FAILED ||
         (patience->interrupt && *patience->interrupt))
         return false;
-    gp_prefix_error(ctx, "batch %d with %d processes is recorded as unable to run at size %d",
+    gp_prefix_error(ctx, "batch %d with %d processes is recorded as unable to run at size %g",
                     point->batch, point->procs, point->size[self->profile->unit]);
     if (self->options->sweep.remark)
         self->options->sweep.remark(ctx->error->message);

@@ -76,3 +76,16 @@ TEST(written_cells_stay_text)
     fclose(file);
     ck_assert_str_eq(read_text("out.csv"), "\"'=1+1\",-3.5,\"a,\"\"b\"\"\",\"' @x\",plain\n");
 }
+
+TEST(a_percentage_may_have_a_fraction)
+{
+    write_text("t.csv", "percent;throughput\n12,5;100\n13;90\n37,5;280\n100;600\n");
+    json_t *answer = shell_json("gpuplan predict t.csv --percent 12.5 --json");
+    ck_assert(number_at(answer, "throughput") == 100 && number_at(answer, "percent") == 12.5);
+    shell_expect(0, "gpuplan import t.csv -o t.xml");
+    answer = shell_json("gpuplan predict t.xml --sms 15 --device t4 --json");
+    ck_assert(number_at(answer, "throughput") == 280 && json_is_integer(json_at(answer, "sms")));
+    shell_expect(0, "gpuplan plan --device t4 a=t.xml b=t.csv -o p.xml && gpuplan check p.xml");
+    assert_fails(profile_from("percent,throughput\n0.5,1\n"), GP_BAD_INPUT, "at least 1");
+    assert_fails(profile_from("sms,throughput\n1.5,1\n"), GP_BAD_INPUT, "not a whole number");
+}

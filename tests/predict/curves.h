@@ -39,7 +39,7 @@ static inline gp_query on_sms(int sms, double mhz)
 static inline gp_prediction predicted(const gp_curve *curve, gp_query query)
 {
     gp_prediction prediction;
-    ck_assert_msg(gp_curve_at(curve, query, &prediction), "no answer at %d", query.size);
+    ck_assert_msg(gp_curve_at(curve, query, &prediction), "no answer at %g", query.size);
     return prediction;
 }
 

@@ -250,7 +250,7 @@ static bool find_device_sms(gp_ctx *ctx, const gp_reading *reading, launches all
     double recorded = NAN;
     for (int i = 0; i < all.count; i++)
         recorded = fmax(recorded, all.items[i].metrics[GP_NCU_SMS]);
-    *sms = reading->given.size[GP_UNIT_SMS] ? reading->given.size[GP_UNIT_SMS]
+    *sms = reading->given.size[GP_UNIT_SMS] ? (int)reading->given.size[GP_UNIT_SMS]
            : device                         ? device->sm_count
                                             : 0;
     if (recorded >= 1 && recorded <= GP_MAX_SMS) {
