@@ -18,20 +18,15 @@ bool gp_is_one_card(const gp_model *model)
     return workload->type_count == 1 && workload->types[0].count == 1 && !model->rules->placed;
 }
 
-static void round_as_written(double *value)
-{
-    gp_parse_real(gp_real_digits(*value).text, value);
-}
-
 /* The figures must follow from the decisions as the file will hold them. */
 static void round_decisions(gp_plan *plan)
 {
     for (gp_plan_gpu *gpu = plan->gpus; gpu < plan->gpus + plan->gpu_count; gpu++) {
         for (int i = 0; i < gpu->clock_count; i++)
-            round_as_written(&gpu->clocks[i].mhz);
+            gpu->clocks[i].mhz = gp_as_written(gpu->clocks[i].mhz);
         for (int i = 0; i < gpu->partition_count; i++) {
-            round_as_written(&gpu->partitions[i].rate);
-            round_as_written(&gpu->partitions[i].quota);
+            gpu->partitions[i].rate = gp_as_written(gpu->partitions[i].rate);
+            gpu->partitions[i].quota = gp_as_written(gpu->partitions[i].quota);
         }
     }
 }

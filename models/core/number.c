@@ -85,3 +85,9 @@ gp_digits gp_real_digits(double value)
     uselocale(previous);
     return digits;
 }
+
+double gp_as_written(double value)
+{
+    gp_parse_real(gp_real_digits(value).text, &value);
+    return value;
+}

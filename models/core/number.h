@@ -48,5 +48,7 @@ typedef struct {
     char text[32];
 } gp_digits;
 gp_digits gp_real_digits(double value);
+/* The value that reading those digits gives. */
+double gp_as_written(double value);
 
 #endif

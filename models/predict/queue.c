@@ -11,6 +11,8 @@ enum { STEPS_PER_DOUBLING = 4, HALF_LOAD_STEP = 64, LAST_STEP = 104 };
  * the rate would move it. The queue is simulated this much busier to cover that. */
 #define NOISE_COVER 1.007
 
+enum { ROUGH_HALVINGS = 16, EXACT_HALVINGS = 36 };
+
 bool gp_queue_make(const gp_model *model, int job, int type, gp_setting setting, double mhz,
                    double slowdown, gp_queue *queue)
 {
@@ -73,14 +75,14 @@ typedef struct {
     double within, over;
 } bracket;
 
-static bracket fast_capacity(const gp_queue *queue, double limit_ms)
+static bracket fast_capacity(const gp_queue *queue, double limit_ms, int halvings)
 {
     bracket rates = {0, gp_queue_throughput(queue)};
     if (!gp_at_most(gp_queue_p99_floor(queue, 0), limit_ms))
         return (bracket){0, 0};
     if (gp_at_most(gp_queue_p99_floor(queue, rates.over), limit_ms))
         return (bracket){rates.over, rates.over};
-    for (int halving = 0; halving < 16; halving++) {
+    for (int halving = 0; halving < halvings; halving++) {
         double middle = (rates.within + rates.over) / 2;
         bool holds = gp_at_most(gp_queue_p99_floor(queue, middle), limit_ms);
         *(holds ? &rates.within : &rates.over) = middle;
@@ -90,7 +92,7 @@ static bracket fast_capacity(const gp_queue *queue, double limit_ms)
 
 double gp_queue_capacity_ceiling(const gp_queue *queue, double limit_ms)
 {
-    return fast_capacity(queue, limit_ms).over;
+    return fast_capacity(queue, limit_ms, ROUGH_HALVINGS).over;
 }
 
 static double step_load(int step)
@@ -141,11 +143,11 @@ double gp_queue_p99(const gp_queue *queue, double rate)
 
 double gp_queue_capacity(const gp_queue *queue, double limit_ms)
 {
-    double ceiling = fast_capacity(queue, limit_ms).within;
-    if (ceiling == 0)
+    bracket ceiling = fast_capacity(queue, limit_ms, ROUGH_HALVINGS);
+    if (ceiling.over == 0)
         return 0;
     /* The answer is seldom far below the ceiling, so gallop down from there, then bisect. */
-    int within = 0, over = step_below(queue, ceiling) + 1;
+    int within = 0, over = step_below(queue, ceiling.over) + 1;
     for (int stride = 2; over - within > 1; stride *= 2) {
         int step = gp_max(over - stride, (within + over) / 2);
         *(step_holds(queue, step, limit_ms) ? &within : &over) = step;
@@ -154,8 +156,13 @@ double gp_queue_capacity(const gp_queue *queue, double limit_ms)
     if (over > LAST_STEP)
         return from;
     double low = step_p99(queue, within), high = step_p99(queue, over);
-    double along = gp_at_most(high, limit_ms) ? 1 : fmax(0, (limit_ms - low) / (high - low));
-    return fmin(ceiling, from + along * (step_rate(queue, over) - from));
+    /* Half of each allowance for rounding is spent here, and half is left for writing the rate. */
+    double allowed_ms = limit_ms * (1 + GP_PRECISION / 2);
+    double along = high <= allowed_ms ? 1 : fmax(0, (allowed_ms - low) / (high - low));
+    double rate = from + along * (step_rate(queue, over) - from);
+    if (rate > ceiling.within)
+        rate = fmin(rate, fast_capacity(queue, limit_ms, EXACT_HALVINGS).within);
+    return rate * (1 + GP_PRECISION / 2);
 }
 
 double gp_queue_capacity_above(const gp_queue *queue, double limit_ms, double rival)

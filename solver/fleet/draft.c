@@ -200,7 +200,7 @@ static bool draft_card(gp_ctx *ctx, const gp_fleet_menu *menu, const gp_bin *bin
         replica = seats[i].replica;
         (*offers)[i] = replica->offer;
         gpu->partitions[i] = gp_setting_partition(model, replica->job, replica->offer->setting);
-        gpu->partitions[i].rate = replica->rate;
+        gpu->partitions[i].rate = gp_as_written(replica->rate);
     }
     find_old_partitions(bin->old, gpu, seats);
     return (!model->rules->placed || place_instances(ctx, bin, seats, gpu)) &&
@@ -251,9 +251,8 @@ bool gp_draft_of(gp_ctx *ctx, gp_packing *packing, gp_idset reserved, gp_fleet_d
 
 static bool tenant_holds(const gp_model *model, int type, const gp_tenant *tenant)
 {
-    /* Rates are rounded to nine digits when they are written. */
     return tenant->rate ? gp_replica_holds(model, tenant->job, type, tenant->setting, tenant->mhz,
-                                           tenant->slowdown, tenant->rate * (1 + GP_PRECISION / 2))
+                                           tenant->slowdown, tenant->rate)
                         : tenant->outcome.within_limits;
 }
 

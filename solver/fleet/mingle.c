@@ -46,7 +46,7 @@ static double strain_of(const gp_model *model, int type, const gp_tenant *tenant
     if (job->p99_ms && gp_queue_make(model, tenant->job, type, tenant->setting, tenant->mhz,
                                      tenant->slowdown, &queue))
         load = fmax(load, fmin(load + 1, tenant->rate / gp_queue_capacity(&queue, job->p99_ms)));
-    return load > 1 + GP_PRECISION / 4 ? load - 1 + 1e-3 : 0;
+    return load > 1 + GP_PRECISION / 2 ? load - 1 + 1e-3 : 0;
 }
 
 static double cost_of(const mingler *mingle, const gp_tenant *tenant)

@@ -265,7 +265,7 @@ static bool list_job(gp_ctx *ctx, lister *list, const gp_offer_clocks *spans, do
         return false;
     qsort(offers, (size_t)list->offer_count, sizeof *offers, by_speed);
     /* Replicas that cover the rate to the precision of the files are enough. */
-    double demand = rate ? rate * (1 - GP_PRECISION / 4) : 1;
+    double demand = rate ? rate * (1 - GP_PRECISION / 2) : 1;
     list->menu->jobs[list->job] = (gp_menu_job){offers, list->offer_count, demand, !rate};
     return true;
 }
