@@ -1,5 +1,6 @@
 /* Why a workload has no plan: the fewest jobs that already have none, what they are short of, and
  * the smallest change to one limit that gives the whole workload a plan. */
+#include "models/predict/excerpt.h"
 #include "solver/partition/planner.h"
 
 #include <string.h>
@@ -44,7 +45,8 @@ static verdict try_model(inquiry *ask, const gp_model *model)
 static verdict try_jobs(inquiry *ask, const int *jobs, int count)
 {
     GP_SCRATCH(scratch, ask->ctx->error);
-    gp_excerpt *some = count ? gp_excerpt_new(&scratch, ask->model, jobs, count) : NULL;
+    gp_excerpt *some =
+        count ? gp_excerpt_new(&scratch, ask->model, GP_ONLY_TYPE, jobs, count) : NULL;
     ask->failed |= count && !some;
     return some ? try_model(ask, &some->model) : HAS_PLAN;
 }
@@ -175,7 +177,7 @@ static const char *cure_by_removal(inquiry *ask)
 static const char *find_cure(inquiry *ask)
 {
     int jobs = ask->model->workload->job_count;
-    gp_excerpt *copy = gp_excerpt_new(ask->ctx, ask->model, ask->all, jobs);
+    gp_excerpt *copy = gp_excerpt_new(ask->ctx, ask->model, GP_ONLY_TYPE, ask->all, jobs);
     limit *limits = GP_NEW(ask->ctx, limit, 4 * jobs + 1), *best = NULL;
     if (!copy || !limits)
         return NULL;
@@ -260,7 +262,8 @@ static const char *memory_shortfall(inquiry *ask, gp_excerpt *copy)
 
 static const char *find_reason(inquiry *ask)
 {
-    gp_excerpt *copy = gp_excerpt_new(ask->ctx, ask->model, ask->conflict, ask->conflict_count);
+    gp_excerpt *copy =
+        gp_excerpt_new(ask->ctx, ask->model, GP_ONLY_TYPE, ask->conflict, ask->conflict_count);
     if (!copy)
         return NULL;
     const char *reason = ask->conflict_count > 1 ? size_shortfall(ask) : NULL;

@@ -1,5 +1,6 @@
 #include "solver/partition/partition.h"
 
+#include "models/predict/excerpt.h"
 #include "solver/partition/planner.h"
 
 /* A fairness level and its bound that are this close are equal. */
@@ -135,11 +136,10 @@ static bool solve_fairness(gp_planner *planner, budget spend, double *bound)
 }
 
 /* `bound` is in the objective's own terms, but -INFINITY if there is no plan. */
-static bool solve_objective(gp_planner *planner, double *bound)
+static bool solve_objective(gp_planner *planner, budget spend, double *bound)
 {
     const gp_workload *workload = planner->problem.model->workload;
     gp_search *search = &planner->search;
-    budget spend = budget_of(search->options);
     if (workload->objective == GP_FAIRNESS)
         return solve_fairness(planner, spend, bound);
     gp_aim aim = gp_aim_of(workload->objective);
@@ -159,16 +159,17 @@ static bool solve_objective(gp_planner *planner, double *bound)
     return true;
 }
 
-bool gp_partition_solve(gp_ctx *ctx, const gp_model *model, const gp_solve_options *options,
-                        gp_plan *plan)
+static bool search_card(gp_ctx *ctx, const gp_model *model, const gp_solve_options *options,
+                        budget spend, gp_plan *plan, gp_attempt *attempt)
 {
     const gp_workload *workload = model->workload;
-    if (workload->job_count > model->sizes[GP_ONLY_TYPE].budget)
-        return gp_explain_conflict(ctx, model, options);
+    *attempt = (gp_attempt){.refuted = workload->job_count > model->sizes[GP_ONLY_TYPE].budget};
+    if (attempt->refuted)
+        return true;
     GP_SCRATCH(scratch, ctx->error);
     /* Taking the jobs by name makes the plan the same in whatever order they are listed. */
     gp_excerpt *sorted =
-        gp_excerpt_new(&scratch, model, workload->jobs_by_name, workload->job_count);
+        gp_excerpt_new(&scratch, model, GP_ONLY_TYPE, workload->jobs_by_name, workload->job_count);
     gp_planner *planner = sorted ? gp_planner_new(&scratch, &sorted->model, options) : NULL;
     if (!planner)
         return false;
@@ -176,15 +177,34 @@ bool gp_partition_solve(gp_ctx *ctx, const gp_model *model, const gp_solve_optio
     if (problem->sm_count <= FEW_SMS && !problem->counts_power && !problem->contended)
         planner->search.gap = 0;
     double bound;
-    if (!solve_objective(planner, &bound))
+    if (!solve_objective(planner, spend, &bound))
         return false;
-    if (!planner->search.best.feasible && bound == -INFINITY)
-        return gp_explain_conflict(ctx, model, options);
-    if (!planner->search.best.feasible)
-        return gp_fail(ctx, GP_OUT_OF_TIME,
-                       "the search ended with no plan, and with no proof that there is none; allow "
-                       "more time with --time-limit, or loosen a limit");
+    attempt->work = planner->search.work;
+    attempt->found = planner->search.best.feasible;
+    attempt->refuted = !attempt->found && bound == -INFINITY;
+    if (!attempt->found)
+        return true;
     plan->bound = bound;
     return gp_share_leftovers(planner) &&
            gp_draft_to_plan(ctx, problem, &planner->search.best, workload, plan);
+}
+
+bool gp_partition_solve(gp_ctx *ctx, const gp_model *model, const gp_solve_options *options,
+                        gp_plan *plan)
+{
+    gp_attempt attempt;
+    if (!search_card(ctx, model, options, budget_of(options), plan, &attempt))
+        return false;
+    if (attempt.refuted)
+        return gp_explain_conflict(ctx, model, options);
+    return attempt.found ||
+           gp_fail(ctx, GP_OUT_OF_TIME,
+                   "the search ended with no plan, and with no proof that there is none; allow "
+                   "more time with --time-limit, or loosen a limit");
+}
+
+bool gp_partition_attempt(gp_ctx *ctx, const gp_model *model, const gp_solve_options *options,
+                          double effort, gp_plan *plan, gp_attempt *attempt)
+{
+    return search_card(ctx, model, options, (budget){effort, effort}, plan, attempt);
 }

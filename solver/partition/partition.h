@@ -11,6 +11,20 @@
 bool gp_partition_solve(gp_ctx *ctx, const gp_model *model, const gp_solve_options *options,
                         gp_plan *plan);
 
+/* In the search's steps of work: what is spent on a plan at once, and on a proof. */
+#define GP_QUICK_EFFORT 4e6
+#define GP_FULL_EFFORT 1.5e9
+
+typedef struct {
+    bool found, refuted; /* neither, if the effort was too little to tell */
+    double work;
+} gp_attempt;
+
+/* The same search with a set effort, for callers that try many cards. Finding no plan is no
+ * failure, and is not explained. */
+bool gp_partition_attempt(gp_ctx *ctx, const gp_model *model, const gp_solve_options *options,
+                          double effort, gp_plan *plan, gp_attempt *attempt);
+
 /* The model that the `ilp` solver gives to GLPK, in CPLEX LP format; NULL on failure. */
 char *gp_partition_lp_text(gp_ctx *ctx, const gp_model *model);
 

@@ -2,11 +2,8 @@
 #ifndef GP_PARTITION_PLANNER_H
 #define GP_PARTITION_PLANNER_H
 
+#include "solver/partition/partition.h"
 #include "solver/partition/space.h"
-
-/* In the search's steps of work: what is spent on a plan at once, and on a proof. */
-#define GP_QUICK_EFFORT 4e6
-#define GP_FULL_EFFORT 1.5e9
 
 /* Stands for every step that the whole card can be set to. */
 #define GP_EVERY_STEP (-1)

@@ -101,28 +101,6 @@ bool gp_problem_make(gp_ctx *ctx, const gp_model *model, gp_problem *problem)
     return list_steps(ctx, problem) && rank_sms(ctx, problem);
 }
 
-gp_excerpt *gp_excerpt_new(gp_ctx *ctx, const gp_model *model, const int *jobs, int count)
-{
-    gp_excerpt *excerpt = GP_NEW(ctx, gp_excerpt, 1);
-    if (!excerpt)
-        return NULL;
-    *excerpt = (gp_excerpt){*model, *model->workload, model->workload->types[GP_ONLY_TYPE]};
-    excerpt->model.workload = &excerpt->workload;
-    excerpt->workload.types = &excerpt->type;
-    excerpt->workload.job_count = count;
-    excerpt->workload.jobs_by_name = NULL;
-    if (!(excerpt->workload.jobs = GP_NEW(ctx, gp_job, count)) ||
-        !(excerpt->model.curves = GP_NEW(ctx, const gp_curve *, count)) ||
-        !(excerpt->model.solo = GP_NEW(ctx, double, count)))
-        return NULL;
-    for (int i = 0; i < count; i++) {
-        excerpt->workload.jobs[i] = model->workload->jobs[jobs[i]];
-        excerpt->model.curves[i] = gp_model_curve(model, jobs[i], GP_ONLY_TYPE);
-        excerpt->model.solo[i] = model->solo[jobs[i]];
-    }
-    return excerpt;
-}
-
 double gp_tenant_headroom(const gp_model *model, const gp_tenant *tenant)
 {
     const gp_job *job = &model->workload->jobs[tenant->job];

@@ -40,15 +40,6 @@ static inline bool gp_tunes_groups(const gp_problem *problem)
     return problem->group_count > 1;
 }
 
-/* A model of some of the jobs, in the given order, with a workload and a GPU type of its own whose
- * limits the caller may change. */
-typedef struct {
-    gp_model model;
-    gp_workload workload;
-    gp_gpu_type type;
-} gp_excerpt;
-gp_excerpt *gp_excerpt_new(gp_ctx *ctx, const gp_model *model, const int *jobs, int count);
-
 /* These take a tenant with its outcome. */
 
 /* How far it is inside min-share and max-service-ms: 1 at the limit, INFINITY with neither. */
