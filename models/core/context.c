@@ -1,5 +1,7 @@
 #include "models/core/context.h"
 
+#include "models/core/number.h"
+
 #include <limits.h>
 #include <stdarg.h>
 #include <stdint.h>
@@ -41,6 +43,7 @@ void gp_ctx_close(gp_ctx *ctx)
 
 void gp_set_error(gp_ctx *ctx, gp_status status, const char *format, ...)
 {
+    GP_IN_C_LOCALE;
     /* An argument may be the message being replaced. */
     gp_error error = {.status = status};
     va_list arguments;
@@ -52,6 +55,7 @@ void gp_set_error(gp_ctx *ctx, gp_status status, const char *format, ...)
 
 void gp_prefix_error(gp_ctx *ctx, const char *format, ...)
 {
+    GP_IN_C_LOCALE;
     char prefix[sizeof ctx->error->message];
     va_list arguments;
     va_start(arguments, format);
@@ -102,6 +106,7 @@ void *gp_copy(gp_ctx *ctx, const void *items, size_t count, size_t size)
 
 char *gp_format(gp_ctx *ctx, const char *format, ...)
 {
+    GP_IN_C_LOCALE;
     char *text;
     va_list arguments;
     va_start(arguments, format);
@@ -141,6 +146,17 @@ void gp_free_early(gp_ctx *ctx, void *memory)
         link = &(*link)->older;
     *link = (*link)->older;
     free(block_of(memory));
+}
+
+void *gp_push(gp_ctx *ctx, void *array_address, int *count, size_t size)
+{
+    void *before, *after;
+    memcpy(&before, array_address, sizeof before);
+    void *item = gp_append(ctx, array_address, count, size);
+    memcpy(&after, array_address, sizeof after);
+    if (before && before != after)
+        gp_free_early(ctx, before);
+    return item;
 }
 
 bool gp_defer(gp_ctx *ctx, void (*release)(void *), void *resource)

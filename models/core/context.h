@@ -68,6 +68,11 @@ void *gp_append(gp_ctx *ctx, void *array_address, int *count, size_t size);
 #define GP_APPEND(ctx, array, count)                                                               \
     ((__typeof__(array))gp_append(ctx, &(array), &(count), sizeof(__typeof__(*(array)))))
 
+/* The same for an array from this context that nothing points into: the outgrown one is freed. */
+void *gp_push(gp_ctx *ctx, void *array_address, int *count, size_t size);
+#define GP_PUSH(ctx, array, count)                                                                 \
+    ((__typeof__(array))gp_push(ctx, &(array), &(count), sizeof(__typeof__(*(array)))))
+
 /* Frees memory from gp_alloc or GP_APPEND before its context closes. Quick if it is recent. */
 void gp_free_early(gp_ctx *ctx, void *memory);
 

@@ -10,7 +10,7 @@ bool gp_graph_add_task(gp_ctx *ctx, gp_graph *graph, gp_task task)
 {
     if (graph->task_count == GP_MAX_TASKS)
         return gp_fail(ctx, GP_BAD_INPUT, "a graph may have at most %d tasks", GP_MAX_TASKS);
-    gp_task *slot = GP_APPEND(ctx, graph->tasks, graph->task_count);
+    gp_task *slot = GP_PUSH(ctx, graph->tasks, graph->task_count);
     if (slot)
         *slot = task;
     return slot;
@@ -20,7 +20,7 @@ bool gp_graph_add_edge(gp_ctx *ctx, gp_graph *graph, gp_edge edge)
 {
     if (graph->edge_count == GP_MAX_EDGES)
         return gp_fail(ctx, GP_BAD_INPUT, "a graph may have at most %d edges", GP_MAX_EDGES);
-    gp_edge *slot = GP_APPEND(ctx, graph->edges, graph->edge_count);
+    gp_edge *slot = GP_PUSH(ctx, graph->edges, graph->edge_count);
     if (slot)
         *slot = edge;
     return slot;

@@ -1,7 +1,6 @@
 #include "models/core/number.h"
 
 #include <float.h>
-#include <locale.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -48,6 +47,16 @@ static locale_t c_locale(void)
     return newlocale(LC_ALL_MASK, "C", (locale_t)0);
 }
 
+locale_t gp_enter_c_locale(void)
+{
+    return uselocale(c_locale());
+}
+
+void gp_leave_c_locale(const locale_t *outer)
+{
+    uselocale(*outer);
+}
+
 /* strtod is a quarter of the time that reading a profile takes. Up to 15 digits and their power of
  * ten are both exact doubles, so the quotient is rounded just as strtod would (Clinger, 1990). */
 static bool parse_short_decimal(const char *text, double *value)
@@ -80,9 +89,8 @@ bool gp_parse_real(const char *text, double *value)
 gp_digits gp_real_digits(double value)
 {
     gp_digits digits;
-    locale_t previous = uselocale(c_locale());
+    GP_IN_C_LOCALE;
     snprintf(digits.text, sizeof digits.text, "%.9g", value + 0.0);
-    uselocale(previous);
     return digits;
 }
 

@@ -2,6 +2,7 @@
 #ifndef GP_CORE_NUMBER_H
 #define GP_CORE_NUMBER_H
 
+#include <locale.h>
 #include <math.h>
 #include <stdbool.h>
 
@@ -41,6 +42,13 @@ double gp_mean(const double *values, int count);
 
 /* Seconds on the monotonic clock. */
 double gp_now(void);
+
+/* Puts this thread in the C locale until the enclosing scope ends. A program that calls the
+ * libraries may have one with decimal commas, or in which I is not the capital of i. */
+#define GP_IN_C_LOCALE                                                                             \
+    locale_t outer_locale __attribute__((cleanup(gp_leave_c_locale), unused)) = gp_enter_c_locale()
+locale_t gp_enter_c_locale(void);
+void gp_leave_c_locale(const locale_t *outer);
 
 /* The same in every locale. Parsing takes the whole text as one finite decimal number. */
 bool gp_parse_real(const char *text, double *value);

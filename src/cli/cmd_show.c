@@ -1,9 +1,11 @@
 #include "src/cli/command.h"
 #include "src/cli/formats.h"
 #include "src/format/catalogue.h"
-#include "src/format/load.h"
+#include "src/format/graph/graph_file.h"
+#include "src/format/profile_table.h"
 
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 typedef struct {
@@ -81,6 +83,23 @@ static bool show_xml(gp_invocation *call, const show_options *chosen, const gp_f
     return present(call, chosen, format, format->read(call->ctx, file));
 }
 
+/* Only graphs and their schedules may pass the usual limit, so the start of a large file decides.
+ */
+static size_t limit_of(const char *path)
+{
+    struct stat status;
+    char start[4096] = "";
+    FILE *stream = stat(path, &status) == 0 && (size_t)status.st_size > GP_MAX_FILE_BYTES
+                       ? fopen(path, "rbe")
+                       : NULL;
+    if (stream) {
+        start[fread(start, 1, sizeof start - 1, stream)] = '\0';
+        fclose(stream);
+    }
+    return strstr(start, "<schedule") || strstr(start, "<graph") ? GP_MAX_GRAPH_BYTES
+                                                                 : GP_MAX_FILE_BYTES;
+}
+
 static bool run(gp_invocation *call, const void *values)
 {
     const show_options *chosen = values;
@@ -96,11 +115,13 @@ static bool run(gp_invocation *call, const void *values)
                        gp_device_load(call->ctx, NULL, table.path, NULL));
     gp_file file;
     if (!gp_check_not_input(call->ctx, chosen->output, table.path) ||
-        !gp_file_read(call->ctx, table.path, &file))
+        !gp_file_read_up_to(call->ctx, table.path, limit_of(table.path), &file))
         return false;
-    return gp_file_is_xml(&file) ? show_xml(call, chosen, &file)
-                                 : present(call, chosen, gp_file_format_named("profile"),
-                                           gp_profile_load(call->ctx, &table));
+    gp_profile *profile;
+    return gp_file_is_xml(&file)
+               ? show_xml(call, chosen, &file)
+               : gp_profile_from_request(call->ctx, &(gp_table_request){&file, &table}, &profile) &&
+                     present(call, chosen, gp_file_format_named("profile"), profile);
 }
 
 const gp_command gp_command_show = {.name = "show",

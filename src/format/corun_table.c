@@ -1,7 +1,6 @@
 #include "src/format/corun_table.h"
 
 #include "models/core/number.h"
-#include "src/format/profile_table.h"
 #include "src/format/shared_fields.h"
 
 #include <stdlib.h>
@@ -67,9 +66,11 @@ static const gp_curve *solo_curve(gp_solo_table *solo, const char *name)
         return NULL;
     }
     gp_profile_source source = solo->source;
+    gp_table_request request = {&solo->file, &source, solo->device, &solo->cells};
     gp_profile *profile;
+    solo->cells.ctx = ctx;
     if (!(source.model = gp_format(ctx, "%s", name)) ||
-        !gp_profile_from_table(ctx, &solo->file, &source, solo->device, &profile))
+        !gp_profile_from_request(ctx, &request, &profile))
         return NULL;
     if (!profile) {
         gp_set_error(ctx, GP_BAD_INPUT, "%s has no rows of \"%.80s\" on %s", source.path, name,
@@ -256,6 +257,8 @@ bool gp_corun_table_read(gp_ctx *ctx, const char *path, gp_solo_table *solo, boo
         if (!find_columns(ctx, table, job, measured, &columns[coruns->most_jobs++]))
             return false;
 
+    if (measured && !table->row_count)
+        return gp_fail(ctx, GP_BAD_INPUT, "%s:%d: there are no rows", path, table->header.line);
     coruns->coruns = (gp_coruns){GP_NEW(ctx, gp_corun, table->row_count), table->row_count};
     gp_corunner *runners = GP_NEW(ctx, gp_corunner, (size_t)table->row_count * coruns->most_jobs);
     const char **mixes = GP_NEW(&scratch, const char *, table->row_count);

@@ -5,7 +5,7 @@
 #define GP_FORMAT_CORUN_TABLE_H
 
 #include "models/predict/calibration.h"
-#include "src/format/table.h"
+#include "src/format/profile_table.h"
 
 #include <jansson.h>
 
@@ -22,6 +22,7 @@ typedef struct {
     const gp_device *device;
     gp_profile_source source; /* its model is not used */
     gp_file file;
+    gp_table_cache cells;
     struct gp_solo_job *jobs;
     int job_count;
 } gp_solo_table;

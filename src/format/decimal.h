@@ -1,4 +1,5 @@
-/* Numbers as spreadsheets show them: either decimal mark, and grouped thousands. */
+/* Numbers as spreadsheets show them: either decimal mark, and grouped thousands. The C library
+ * reads only the forms of a locale that is installed and named, and cannot report an ambiguity. */
 #ifndef GP_FORMAT_DECIMAL_H
 #define GP_FORMAT_DECIMAL_H
 

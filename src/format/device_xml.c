@@ -24,8 +24,8 @@ static const gp_element sm_element = {.name = "sm",
                                       .line_offset = offsetof(gp_sm, line)};
 
 static const gp_field step_fields[] = {
-    GP_FIELD(gp_clock_step, mhz, "mhz", REAL, .help = "The frequency", .positive = true,
-             .max = MOST_MHZ, .required = true),
+    GP_FIELD(gp_clock_step, mhz, "mhz", REAL, .identifies = true, .help = "The frequency",
+             .positive = true, .max = MOST_MHZ, .required = true),
     GP_FIELD(gp_clock_step, volts, "volts", REAL, .help = "The voltage at it"),
     GP_FIELD(gp_clock_step, idle_power_w, "idle-power-w", REAL,
              .help = "The card's idle power at it"),
@@ -36,8 +36,8 @@ static const gp_element step_element = {.name = "step",
                                         .fields = step_fields};
 
 static const gp_field bandwidth_fields[] = {
-    GP_FIELD(gp_bandwidth_point, sms, "sms", INT, .help = "How many SMs stream", .min = 1,
-             .max = GP_MAX_SMS, .required = true),
+    GP_FIELD(gp_bandwidth_point, sms, "sms", INT, .identifies = true, .help = "How many SMs stream",
+             .min = 1, .max = GP_MAX_SMS, .required = true),
     GP_FIELD(gp_bandwidth_point, gbs, "gbs", REAL, .help = "The GB/s that they reach",
              .positive = true, .required = true),
     {0}};
@@ -48,7 +48,8 @@ static const gp_element bandwidth_element = {.name = "bandwidth",
 
 #define MIG(...) GP_FIELD(gp_mig_profile, __VA_ARGS__)
 static const gp_field mig_fields[] = {
-    MIG(name, "name", TEXT, .help = "The driver's name for it", .required = true),
+    MIG(name, "name", TEXT, .identifies = true, .help = "The driver's name for it",
+        .required = true),
     MIG(slices, "slices", INT, .help = "Its compute slices", .min = 1, .max = 32, .required = true),
     MIG(sms, "sms", INT, .help = "Its SMs", .min = 1, .max = GP_MAX_SMS, .required = true),
     MIG(memory_mib, "memory-mib", REAL, .help = "Its usable memory"),

@@ -4,6 +4,8 @@
 #include "src/format/documents.h"
 
 #include <fnmatch.h>
+#include <gsl/gsl_cdf.h>
+#include <gsl/gsl_statistics_double.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,11 +16,41 @@
 /* Where labels recur, this many such settings are enough, however many others agree. */
 enum { FEW_SETTINGS = 3 };
 
-static const char *const always_experiments[] = {"model", "job", "device", NULL};
+/* A smaller difference counts if it is so steady that noise would give it this seldom. */
+#define STEADY_DIFFERENCE 1.03
+#define CHANCE 0.002
+
+/* What ran, or on what: two values are two experiments, whatever the figures. */
+static const char *const subjects[] = {"model",
+                                       "job",
+                                       "device",
+                                       "workload",
+                                       "dataset",
+                                       "phase",
+                                       "precision",
+                                       "dtype",
+                                       "quantization",
+                                       "seq_len",
+                                       "sequence_length",
+                                       "input_len",
+                                       "output_len",
+                                       "prompt_len",
+                                       "context_len",
+                                       "resolution",
+                                       "image_size",
+                                       "gpus",
+                                       "num_gpus",
+                                       "tensor_parallel",
+                                       NULL};
 static const char *const repeat_labels[] = {
-    "",          "run",       "rep",  "repeat", "repetition", "replicate", "trial", "round",
-    "attempt",   "iteration", "iter", "sample", "seed",       "id",        "index", "time",
-    "timestamp", "date",      "note", "notes",  "comment",    NULL};
+    "",      "run",         "rep",       "repeat", "repetition", "replicate", "trial",
+    "round", "attempt",     "iteration", "iter",   "sample",     "seed",      "id",
+    "index", "time",        "timestamp", "date",   "note",       "notes",     "comment",
+    "pass",  "measurement", "session",   NULL};
+/* Repeats differ a little, and steadily, from one of these to the next. */
+static const char *const circumstances[] = {"*host*",   "*node*", "*machine*", "*server*",
+                                            "*[-_ ]id", "*uuid",  "*day*",     "*file*",
+                                            "*log",     "user",   "operator",  NULL};
 static const char *const counter_endings[] = {"id",  "no",    "nr", "num", "number",
                                               "idx", "index", "#",  NULL};
 
@@ -43,6 +75,14 @@ static bool names_repeats(const char *name)
         return is_one_of(name, repeat_labels);
     snprintf(stem, sizeof stem, "%.*s", (int)length, name);
     return is_one_of(stem, repeat_labels);
+}
+
+static bool names_circumstance(const char *name)
+{
+    const char *const *pattern = circumstances;
+    while (*pattern && fnmatch(*pattern, name, FNM_CASEFOLD) != 0)
+        pattern++;
+    return *pattern;
 }
 
 static bool is_point_column(const char *name)
@@ -76,43 +116,99 @@ static int count_labels(labelled *rows, int count)
 /* A fraction or a date that hardly ever recurs was recorded, not chosen. */
 static bool looks_measured(const gp_table *table, int column, int labels)
 {
-    gp_error ignored;
-    gp_ctx quiet = gp_ctx_open(&ignored);
-    double value;
-    for (int row = 0; 2 * labels > table->row_count && row < table->row_count; row++)
-        if (gp_table_number(&quiet, table, row, column, &value)
-                ? value > floor(value)
-                : fnmatch("[12][0-9][0-9][0-9]-[01][0-9]-[0-3][0-9]*",
-                          gp_table_cell(table, row, column), 0) == 0)
+    for (int row = 0; 2 * labels > table->row_count && row < table->row_count; row++) {
+        double value = gp_table_figure(table, row, column);
+        if (value > floor(value) || fnmatch("[12][0-9][0-9][0-9]-[01][0-9]-[0-3][0-9]*",
+                                            gp_table_cell(table, row, column), 0) == 0)
             return true;
+    }
     return false;
 }
 
-/* Whether the throughput varies with the label: at most of the settings where the label varies, or
- * at a few if the labels recur. */
-static bool labels_explain_throughput(labelled *rows, int count, bool recur, double *values)
+/* How throughput goes with the label, over the settings at which the label varies. */
+typedef struct {
+    int mixed, differing;
+    double *log_ratios; /* of the last label's throughput to the first's, one for each that ran */
+    int ratio_count;
+} contrast;
+
+/* The rows are sorted by setting, then label. */
+static void compare_within_settings(const labelled *rows, int count, double *values,
+                                    contrast *found)
 {
-    qsort(rows, (size_t)count, sizeof *rows, compare_rows);
-    int mixed = 0, differing = 0, labels = 0, gathered = 0;
-    double lowest = INFINITY, highest = 0;
+    int labels = 0, gathered = 0;
+    double first = 0, lowest = 0, highest = 0;
     for (int i = 0; i < count; i++) {
         values[gathered++] = rows[i].point->throughput;
         if (i + 1 < count && compare_rows(&rows[i], &rows[i + 1]) == 0)
             continue;
         double median = gp_median(values, gathered);
+        gathered = 0;
+        if (!labels++)
+            first = lowest = highest = median;
         lowest = fmin(lowest, median);
         highest = fmax(highest, median);
-        gathered = 0;
-        labels++;
         if (i + 1 < count && gp_compare_settings(rows[i].point, rows[i + 1].point) == 0)
             continue;
-        mixed += labels > 1;
-        differing += highest > PLAIN_DIFFERENCE * lowest;
+        found->mixed += labels > 1;
+        found->differing += highest > PLAIN_DIFFERENCE * lowest;
+        if (labels > 1 && lowest > 0)
+            found->log_ratios[found->ratio_count++] = log(median / first);
         labels = 0;
-        lowest = INFINITY;
-        highest = 0;
     }
-    return (differing && 2 * differing >= mixed) || (recur && differing >= FEW_SETTINGS);
+}
+
+/* A paired t-test. */
+static bool differs_steadily(const contrast *found)
+{
+    int count = found->ratio_count;
+    if (count < FEW_SETTINGS)
+        return false;
+    double mean = fabs(gsl_stats_mean(found->log_ratios, 1, count));
+    double error = gsl_stats_sd(found->log_ratios, 1, count) / sqrt(count);
+    return mean > log(STEADY_DIFFERENCE) &&
+           mean > error * gsl_cdf_tdist_Qinv(CHANCE / 2, count - 1);
+}
+
+static bool on_one_line(const gp_point *a, const gp_point *b)
+{
+    return a->batch == b->batch && a->procs == b->procs && a->mhz == b->mhz;
+}
+
+/* Experiments at alternate sizes share no setting, but their curve leaps at each change of label.
+ */
+static bool zigzags(const labelled *rows, int count)
+{
+    int between = 0, leaps = 0;
+    for (int i = 1, end; i + 1 < count; i = end) {
+        for (end = i + 1; end < count && compare_labels(&rows[i], &rows[end]) == 0;)
+            end++;
+        if (end == count || compare_labels(&rows[i - 1], &rows[end]) != 0 ||
+            !on_one_line(rows[i - 1].point, rows[end].point))
+            continue;
+        double before = rows[i - 1].point->throughput, after = rows[end].point->throughput;
+        double first = rows[i].point->throughput, last = rows[end - 1].point->throughput;
+        if (!before || !after || !first || !last)
+            continue;
+        between++;
+        leaps += last > PLAIN_DIFFERENCE * fmax(before, after) ||
+                 PLAIN_DIFFERENCE * first < fmin(before, after);
+    }
+    return leaps > 1 && 2 * leaps >= between;
+}
+
+/* `work` has room for twice the rows. */
+static bool labels_explain_throughput(const char *name, labelled *rows, int count, bool recur,
+                                      double *work)
+{
+    contrast found = {.log_ratios = work + count};
+    qsort(rows, (size_t)count, sizeof *rows, compare_rows);
+    compare_within_settings(rows, count, work, &found);
+    if (found.differing && 2 * found.differing >= found.mixed)
+        return true;
+    return recur && (found.differing >= FEW_SETTINGS ||
+                     (!names_circumstance(name) && differs_steadily(&found)) ||
+                     (!found.mixed && zigzags(rows, count)));
 }
 
 const char *gp_column_values(gp_ctx *ctx, const gp_table *table, int column)
@@ -152,9 +248,19 @@ static bool refuse_column(gp_ctx *ctx, const gp_table *table, int column, const 
 bool gp_require_one_value(gp_ctx *ctx, const gp_table *table, const char *name, const char *dashes)
 {
     int column = gp_table_column(table, name);
-    for (int row = 1; row < table->row_count; row++)
-        if (strcasecmp(gp_table_cell(table, row, column), gp_table_cell(table, 0, column)) != 0)
+    double first = gp_table_figure(table, 0, column);
+    for (int row = 1; column >= 0 && row < table->row_count; row++)
+        if (strcasecmp(gp_table_cell(table, row, column), gp_table_cell(table, 0, column)) != 0 &&
+            gp_table_figure(table, row, column) != first)
             return refuse_column(ctx, table, column, dashes);
+    return true;
+}
+
+bool gp_check_one_subject(gp_ctx *ctx, const gp_table *table, const char *dashes)
+{
+    for (const char *const *name = subjects; *name; name++)
+        if (!gp_require_one_value(ctx, table, *name, dashes))
+            return false;
     return true;
 }
 
@@ -179,9 +285,9 @@ bool gp_check_one_experiment(gp_ctx *ctx, const gp_table *table, const gp_point 
 {
     int count = table->row_count, culprit = -1, fewest_labels = count + 1;
     labelled *rows = GP_NEW(ctx, labelled, count);
-    double *values = GP_NEW(ctx, double, count);
+    double *work = GP_NEW(ctx, double, 2 * count);
     bool *chosen = GP_NEW(ctx, bool, table->header.count);
-    if (!rows || !values || !chosen)
+    if (!rows || !work || !chosen || !gp_check_one_subject(ctx, table, dashes))
         return false;
     for (int column = 0; column < table->header.count; column++) {
         const char *name = table->header.cells[column];
@@ -190,11 +296,9 @@ bool gp_check_one_experiment(gp_ctx *ctx, const gp_table *table, const gp_point 
         for (int row = 0; row < count; row++)
             rows[row] = (labelled){&points[row], gp_table_cell(table, row, column)};
         int labels = count_labels(rows, count);
-        if (labels > 1 && is_one_of(name, always_experiments))
-            return refuse_column(ctx, table, column, dashes);
         bool recur = 2 * labels <= count;
         if (labels < 2 || looks_measured(table, column, labels) ||
-            !labels_explain_throughput(rows, count, recur, values))
+            !labels_explain_throughput(name, rows, count, recur, work))
             continue;
         chosen[column] = recur;
         /* Of several columns that would explain it, the plainest has the fewest values. */

@@ -10,7 +10,10 @@
 bool gp_check_one_experiment(gp_ctx *ctx, const gp_table *table, const gp_point *points,
                              const char *dashes);
 
-/* The same failure, if the table has this column and it holds more than one value. */
+/* The same failure, if a column that says what ran, such as model or seq_len, holds several values.
+ */
+bool gp_check_one_subject(gp_ctx *ctx, const gp_table *table, const char *dashes);
+/* And if the table has this column, and it does. */
 bool gp_require_one_value(gp_ctx *ctx, const gp_table *table, const char *name, const char *dashes);
 
 /* A column's first few distinct values, for a message. */

@@ -34,7 +34,8 @@ typedef struct {
     double absent;   /* a number's or choice's value when it is not given, and is not written */
     gp_fractions fractions;
     bool required;
-    bool always;                /* written even at its `absent` value */
+    bool identifies; /* with others so marked, it tells a child of the root from all its siblings */
+    bool always;     /* written even at its `absent` value */
     const char *const *choices; /* ended by NULL; "" cannot be chosen */
     char letter;                /* of a short option */
     const char *placeholder;    /* for an option's value, in --help */

@@ -24,8 +24,8 @@ const gp_element gp_llm_element = {.name = "llm",
 
 #define DIVISION(...) GP_FIELD(gp_division, __VA_ARGS__)
 static const gp_field division_fields[] = {
-    DIVISION(batch, "batch", INT, .help = "The largest decode batch that it is for", .min = 1,
-             .required = true),
+    DIVISION(batch, "batch", INT, .identifies = true,
+             .help = "The largest decode batch that it is for", .min = 1, .required = true),
     DIVISION(prefill_sms, "prefill-sms", INT, .help = "SMs for prefill", .max = GP_MAX_SMS),
     DIVISION(decode_sms, "decode-sms", INT, .help = "SMs for decode", .max = GP_MAX_SMS),
     DIVISION(prefill_batch, "prefill-batch", INT, .help = "The most prompts in one prefill"),

@@ -1,5 +1,6 @@
 #include "src/format/load.h"
 
+#include "models/core/number.h"
 #include "src/format/catalogue.h"
 #include "src/format/documents.h"
 #include "src/format/llm_xml.h"
@@ -15,6 +16,7 @@
 typedef struct {
     const char *key;
     gp_file file;
+    gp_table_cache cells;
     gp_profile *profile;
     bool filled;
 } remembered;
@@ -58,11 +60,12 @@ static bool record_input(loader *load, const char *role, const char *path, const
     return input && input->sha256;
 }
 
-static bool parse_profile(gp_ctx *ctx, const gp_file *file, const gp_profile_source *source,
-                          const gp_device *device, gp_profile **profile)
+static bool parse_profile(gp_ctx *ctx, gp_table_request request, gp_profile **profile)
 {
+    const gp_file *file = request.file;
+    const gp_profile_source *source = request.source;
     if (!gp_file_is_xml(file))
-        return gp_profile_from_table(ctx, file, source, device, profile);
+        return gp_profile_from_request(ctx, &request, profile);
     if (source->where || source->columns)
         return gp_fail(ctx, GP_BAD_INPUT, "where and columns apply to tables, and %s is XML",
                        file->path);
@@ -80,7 +83,7 @@ gp_profile *gp_profile_load_for(gp_ctx *ctx, const gp_profile_source *source,
     gp_file file;
     gp_profile *profile;
     if (!gp_file_read(&scratch, source->path, &file) ||
-        !parse_profile(ctx, &file, source, device, &profile))
+        !parse_profile(ctx, (gp_table_request){&file, source, device}, &profile))
         return NULL;
     if (!profile)
         gp_set_error(ctx, GP_BAD_INPUT, "%s: the table has no rows for %s", file.path,
@@ -107,12 +110,18 @@ static bool profile_for_type(loader *load, const gp_profile_source *source, int 
         return false;
     file->filled = true;
     /* XML text cannot hold the separator. */
-    remembered *entry = recall(load, gp_format(load->scratch, "%s\1%s\1%s\1%s\1%d", source->path,
-                                               or_empty(source->model), or_empty(source->where),
-                                               or_empty(source->columns), type));
-    if (!entry ||
-        (!entry->filled && !parse_profile(load->ctx, &file->file, source,
-                                          load->workload->types[type].device, &entry->profile)))
+    remembered *table =
+        recall(load, gp_format(load->scratch, "%s\1%s", source->path, or_empty(source->columns)));
+    remembered *entry =
+        table ? recall(load, gp_format(load->scratch, "%s\1%s\1%s\1%d", table->key,
+                                       or_empty(source->model), or_empty(source->where), type))
+              : NULL;
+    if (!entry)
+        return false;
+    table->cells.ctx = load->scratch;
+    gp_table_request request = {&file->file, source, load->workload->types[type].device,
+                                &table->cells};
+    if (!entry->filled && !parse_profile(load->ctx, request, &entry->profile))
         return false;
     entry->filled = true;
     *profile = entry->profile;
@@ -199,6 +208,7 @@ static bool load_references(loader *load, const char *path)
 
 gp_workload *gp_workload_read(gp_ctx *ctx, const gp_file *file)
 {
+    GP_IN_C_LOCALE;
     GP_SCRATCH(scratch, ctx->error);
     loader load = {.ctx = ctx, .scratch = &scratch, .workload = GP_NEW(ctx, gp_workload, 1)};
     const char *path = load.workload ? gp_format(ctx, "%s", file->path) : NULL;

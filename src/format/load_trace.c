@@ -5,6 +5,8 @@
 
 #include <stdlib.h>
 
+#define LATEST_SECONDS 1e7
+
 static int compare_steps(const void *a, const void *b)
 {
     const gp_load_step *left = a, *right = b;
@@ -29,6 +31,13 @@ bool gp_load_trace_read(gp_ctx *ctx, const char *path, double first_rate, gp_loa
         if (!gp_record_amount(ctx, &table, row, columns[0], &rows[row].time_s) ||
             !gp_record_amount(ctx, &table, row, columns[1], &rows[row].rate))
             return false;
+        if (rows[row].time_s > LATEST_SECONDS) {
+            gp_set_error(
+                ctx, GP_BAD_INPUT,
+                "%.0f is past the limit of %.0f; count from the start of the run, not from a date",
+                rows[row].time_s, LATEST_SECONDS);
+            return gp_table_blame(ctx, &table, row, columns[0]);
+        }
     }
     qsort(rows, (size_t)table.row_count, sizeof *rows, compare_steps);
     for (int row = 1; row < table.row_count; row++)

@@ -50,7 +50,8 @@ static const gp_element planned_stage_element = {.name = "stage",
                                                  .line_offset = offsetof(gp_planned_stage, line)};
 
 static const gp_field planned_fields[] = {
-    GP_FIELD(gp_planned_pipeline, name, "name", TEXT, .help = "Its name", .required = true),
+    GP_FIELD(gp_planned_pipeline, name, "name", TEXT, .identifies = true, .help = "Its name",
+             .required = true),
     GP_FIELD(gp_planned_pipeline, rate, "rate", REAL, .help = "Items per second"),
     FIGURES(gp_planned_pipeline),
     {0}};

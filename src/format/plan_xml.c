@@ -52,7 +52,8 @@ static const gp_element clock_element = {.name = "clock",
 
 #define GPU(...) GP_FIELD(gp_plan_gpu, __VA_ARGS__)
 static const gp_field gpu_fields[] = {
-    GPU(index, "index", INT, .help = "Counts the workload's cards from 0", .required = true),
+    GPU(index, "index", INT, .identifies = true, .help = "Counts the workload's cards from 0",
+        .required = true),
     GPU(device, "device", TEXT, .help = "The device's name", .required = true),
     GPU(mechanism, "mechanism", CHOICE, .help = "How it is divided", .choices = gp_mechanism_names,
         .required = true),

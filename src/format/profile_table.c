@@ -18,17 +18,17 @@ const gp_dialect *gp_dialect_of(const gp_file *text)
 bool gp_profile_from_request(gp_ctx *ctx, const gp_table_request *request, gp_profile **profile)
 {
     GP_SCRATCH(scratch, ctx->error);
-    gp_reading reading = {
-        .request = request, .scratch = &scratch, .given = gp_blank_point(), .latency_scale = 1};
+    gp_reading reading = {.request = request,
+                          .scratch = &scratch,
+                          .given = gp_blank_point(),
+                          .latency_scale = 1,
+                          .memory_scale = 1};
     const gp_table *table = &reading.table;
     const char *path = request->file->path;
-    gp_file text;
     *profile = NULL;
-    reading.given.batch = 0;
-    if (!gp_file_text(&scratch, request->file, &text))
-        return false;
-    const gp_dialect *dialect = gp_dialect_of(&text);
-    if (!gp_reading_open(&reading, dialect))
+    reading.given.batch = reading.given.procs = 0;
+    const gp_dialect *dialect = gp_reading_open(&reading);
+    if (!dialect)
         return false;
     if (!table->row_count)
         return gp_fail(ctx, GP_BAD_INPUT, "%s:%d: the table has no rows", path, table->header.line);
@@ -37,8 +37,8 @@ bool gp_profile_from_request(gp_ctx *ctx, const gp_table_request *request, gp_pr
     if (!table->row_count)
         return true;
     if (table->row_count > dialect->most_rows)
-        return gp_fail(ctx, GP_BAD_INPUT, "%s: more rows than the limit of %d for one profile",
-                       path, dialect->most_rows);
+        return gp_fail(ctx, GP_BAD_INPUT, "%s:%d: more rows than the limit of %d for one profile",
+                       path, table->rows[dialect->most_rows].line, dialect->most_rows);
 
     gp_profile *made = GP_NEW(ctx, gp_profile, 1);
     if (!made)
@@ -49,11 +49,4 @@ bool gp_profile_from_request(gp_ctx *ctx, const gp_table_request *request, gp_pr
         return false;
     *profile = made;
     return gp_profile_finish(ctx, made) || gp_fail_in(ctx, path, table->header.line);
-}
-
-bool gp_profile_from_table(gp_ctx *ctx, const gp_file *file, const gp_profile_source *source,
-                           const gp_device *device, gp_profile **profile)
-{
-    return gp_profile_from_request(
-        ctx, &(gp_table_request){.file = file, .source = source, .device = device}, profile);
 }

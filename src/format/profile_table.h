@@ -4,13 +4,20 @@
 
 #include "models/core/workload.h"
 #include "src/format/field.h"
-#include "src/format/file.h"
+#include "src/format/table.h"
+
+/* Thousands of jobs may pick from one table, which is then split into cells once. */
+typedef struct {
+    gp_ctx *ctx;    /* owns the table */
+    gp_table table; /* with no path until a plain one is read */
+} gp_table_cache;
 
 typedef struct {
     const gp_file *file;
     const gp_profile_source *source;
     /* Picks rows where the table has a device column; if NULL, source->device does. */
     const gp_device *device;
+    gp_table_cache *cache; /* for this file and these columns=; may be NULL */
     /* The rest is for `gpuplan import`, and may be left 0. */
     bool from_options;          /* `device` is where it was measured, and advice names options */
     const gp_file *gpu_metrics; /* Model Analyzer's second file */
@@ -19,7 +26,5 @@ typedef struct {
 
 /* The rows that the request picks. *profile is NULL if no row is for its device. */
 bool gp_profile_from_request(gp_ctx *ctx, const gp_table_request *request, gp_profile **profile);
-bool gp_profile_from_table(gp_ctx *ctx, const gp_file *file, const gp_profile_source *source,
-                           const gp_device *device, gp_profile **profile);
 
 #endif

@@ -55,8 +55,8 @@ static const gp_element block_element = {.name = "block",
                                          .fields = block_fields};
 
 static const gp_field residency_fields[] = {
-    GP_FIELD(gp_residency, blocks, "blocks", INT, .help = "Resident blocks", .min = 1,
-             .max = GP_MOST_RESIDENT, .required = true),
+    GP_FIELD(gp_residency, blocks, "blocks", INT, .identifies = true, .help = "Resident blocks",
+             .min = 1, .max = GP_MOST_RESIDENT, .required = true),
     GP_FIELD(gp_residency, speed, "speed", REAL, .help = "Over the speed of a full SM",
              .positive = true, .max = 1, .required = true),
     {0}};

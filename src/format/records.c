@@ -1,5 +1,7 @@
 #include "src/format/records.h"
 
+#include "src/format/field.h"
+
 #include <math.h>
 
 bool gp_records_load(gp_ctx *ctx, const char *path, const char *const *names, gp_table *table,
@@ -17,10 +19,10 @@ bool gp_records_load(gp_ctx *ctx, const char *path, const char *const *names, gp
 
 bool gp_record_amount(gp_ctx *ctx, const gp_table *table, int row, int column, double *value)
 {
+    static const gp_field amount = {.kind = GP_FIELD_REAL};
     if (!gp_table_number(ctx, table, row, column, value))
         return false;
-    if (*value >= 0)
-        return true;
-    gp_set_error(ctx, GP_BAD_INPUT, isnan(*value) ? "it is blank" : "it is negative");
-    return gp_table_blame(ctx, table, row, column);
+    return (isnan(*value) ? gp_fail(ctx, GP_BAD_INPUT, "it is blank")
+                          : gp_field_set_number(ctx, &amount, *value, value)) ||
+           gp_table_blame(ctx, table, row, column);
 }

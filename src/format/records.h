@@ -7,7 +7,7 @@
 /* Reads a table with at least one row, and finds each of `names` (ended by NULL). */
 bool gp_records_load(gp_ctx *ctx, const char *path, const char *const *names, gp_table *table,
                      int *columns);
-/* A number that is neither blank nor negative. */
+/* A number that is not blank, negative or vast. */
 bool gp_record_amount(gp_ctx *ctx, const gp_table *table, int row, int column, double *value);
 
 #endif

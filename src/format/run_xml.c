@@ -18,7 +18,7 @@
 
 #define JOB(...) GP_FIELD(gp_run_job, __VA_ARGS__)
 static const gp_field job_fields[] = {
-    JOB(name, "name", TEXT, .help = "The job's name", .required = true),
+    JOB(name, "name", TEXT, .identifies = true, .help = "The job's name", .required = true),
     FIGURES(gp_run_job),
     JOB(predicted_share, "predicted-share", REAL, .help = "Its share by the plan"),
     JOB(measured_share, "measured-share", REAL, .help = "Its share in the run"),
@@ -38,9 +38,10 @@ static const gp_element pipeline_element = {.name = "pipeline",
 
 #define PART(...) GP_FIELD(gp_run_partition, __VA_ARGS__)
 static const gp_field partition_fields[] = {
-    PART(job, "job", TEXT, .help = "The job's name", .required = true),
-    PART(gpu, "gpu", INT, .help = "The card's index in the plan", .always = true),
-    PART(replica, "replica", INT, .help = "Counts the job's partitions from 0"),
+    PART(job, "job", TEXT, .identifies = true, .help = "The job's name", .required = true),
+    PART(gpu, "gpu", INT, .identifies = true, .help = "The card's index in the plan",
+         .always = true),
+    PART(replica, "replica", INT, .identifies = true, .help = "Counts the job's partitions from 0"),
     PART(sms, "sms", INT, .help = "How many SMs it had"),
     PART(sm_ids, "sm-ids", IDS, .help = "Where it ran"),
     PART(blocks, "blocks", REAL, .help = "Blocks proven to have run once each, on its own SMs"),

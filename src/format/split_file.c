@@ -109,6 +109,9 @@ static bool read_table(gp_ctx *ctx, const gp_file *file, gp_split *split)
             if (!device || !read_cell(ctx, &table, row, &device_fields[i], device))
                 return false;
         device->line = table.rows[row].line;
+        if (!xmlCheckUTF8(BAD_CAST device->name))
+            return gp_fail(ctx, GP_BAD_INPUT, "%s:%d: the name is not UTF-8", file->path,
+                           device->line);
         if (gp_same_column_name(device->name, "total") || gp_same_column_name(device->name, "sum"))
             return gp_fail(ctx, GP_BAD_INPUT, "%s:%d: this looks like a row of totals; remove it",
                            file->path, device->line);

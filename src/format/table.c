@@ -26,17 +26,31 @@ static size_t line_length(const char *text)
     return length + (text[length] != '\0');
 }
 
+/* The length of the padding that starts, or else ends, the text. Files that were joined have a
+ * byte-order mark inside. */
+static size_t padding(const char *start, const char *end, bool leading)
+{
+    static const char *const wide[] = {"\xc2\xa0", "\xef\xbb\xbf"};
+    if (start == end)
+        return 0;
+    unsigned char outermost = leading ? *start : end[-1];
+    for (int i = 0; outermost >= 0x80 && i < GP_LENGTH(wide); i++) {
+        size_t length = strlen(wide[i]);
+        if (length <= (size_t)(end - start) &&
+            !memcmp(leading ? start : end - length, wide[i], length))
+            return length;
+    }
+    return isspace(outermost) != 0;
+}
+
 static void on_cell(void *bytes, size_t length, void *data)
 {
-    static const char no_break_space[] = "\xc2\xa0";
     row_builder *builder = data;
     const char *start = length ? bytes : "", *end = start + length;
-    while (start < end && (isspace((unsigned char)*start) ||
-                           (end - start > 1 && !memcmp(start, no_break_space, 2))))
-        start += *start == no_break_space[0] ? 2 : 1;
-    while (start < end && (isspace((unsigned char)end[-1]) ||
-                           (end - start > 1 && !memcmp(end - 2, no_break_space, 2))))
-        end -= end[-1] == no_break_space[1] ? 2 : 1;
+    for (size_t skip; (skip = padding(start, end, true));)
+        start += skip;
+    for (size_t skip; (skip = padding(start, end, false));)
+        end -= skip;
     builder->cells[builder->cell_count++] = builder->text;
     builder->text = (char *)mempcpy(builder->text, start, (size_t)(end - start)) + 1;
 }
@@ -68,6 +82,12 @@ static int is_space_only(unsigned char character)
     return character == ' ';
 }
 
+static bool refuse_size(gp_ctx *ctx, const char *path)
+{
+    return gp_fail(ctx, GP_BAD_INPUT, "%s:1: the table is past the limit of %d rows or %d cells",
+                   path, MOST_ROWS, MOST_CELLS);
+}
+
 /* Splits at most `most_lines` lines into the table's rows. */
 static bool split_rows(gp_ctx *ctx, const gp_file *text, int most_lines, gp_table *table)
 {
@@ -79,8 +99,7 @@ static bool split_rows(gp_ctx *ctx, const gp_file *text, int most_lines, gp_tabl
         cells += text->bytes[i] == table->delimiter;
     cells += (size_t)lines;
     if (lines > MOST_ROWS || cells > MOST_CELLS)
-        return gp_fail(ctx, GP_BAD_INPUT, "%s: the table is past the limit of %d rows or %d cells",
-                       text->path, MOST_ROWS, MOST_CELLS);
+        return refuse_size(ctx, text->path);
     row_builder builder = {.text = gp_alloc(ctx, size + 2, 1),
                            .cells = GP_NEW(ctx, const char *, cells),
                            .rows = GP_NEW(ctx, gp_row, lines + 1),
@@ -108,16 +127,22 @@ static bool split_rows(gp_ctx *ctx, const gp_file *text, int most_lines, gp_tabl
                    builder.row_line);
 }
 
-static int name_character(char character)
+static const char *past_punctuation(const char *name)
 {
-    return character == ' ' || character == '-' ? '_' : tolower((unsigned char)character);
+    while (*name && !isalnum((unsigned char)*name) && strchr(" _-/()[]", *name))
+        name++;
+    return name;
 }
 
 bool gp_same_column_name(const char *a, const char *b)
 {
-    while (*a && name_character(*a) == name_character(*b))
-        a++, b++;
-    return !*a && !*b;
+    /* NumPy writes its header as a comment. */
+    for (a += *a == '#', b += *b == '#';; a++, b++) {
+        a = past_punctuation(a);
+        b = past_punctuation(b);
+        if (!*a || tolower((unsigned char)*a) != tolower((unsigned char)*b))
+            return !*a && !*b;
+    }
 }
 
 static int find_column(const gp_row *header, const char *name)
@@ -126,6 +151,14 @@ static int find_column(const gp_row *header, const char *name)
         if (gp_same_column_name(header->cells[i], name))
             return i;
     return -1;
+}
+
+static int count_known(const gp_row *row, const char *const *known)
+{
+    int found = 0;
+    for (; *known; known++)
+        found += find_column(row, *known) >= 0;
+    return found;
 }
 
 /* Finds the delimiter and the line that give the most known column names. */
@@ -138,12 +171,10 @@ static bool find_header(gp_ctx *ctx, const gp_file *text, const char *const *kno
         if (!split_rows(&scratch, text, HEADER_SEARCH_LINES, &top))
             return false;
         for (const gp_row *row = top.rows; row < top.rows + top.row_count; row++) {
-            int found = 0;
             if (row->count > MOST_COLUMNS)
                 return gp_fail(ctx, GP_BAD_INPUT, "%s:%d: more columns than the limit of %d",
                                text->path, row->line, MOST_COLUMNS);
-            for (const char *const *name = known; *name; name++)
-                found += find_column(row, *name) >= 0;
+            int found = count_known(row, known);
             if (found > most_known && filled_cells(row) > 1) {
                 most_known = found;
                 table->delimiter = *delimiter;
@@ -160,9 +191,63 @@ static bool find_header(gp_ctx *ctx, const gp_file *text, const char *const *kno
 static bool repeats_header(const gp_table *table, const gp_row *row)
 {
     for (int i = 0; i < row->count && i < table->header.count; i++)
-        if (strcmp(row->cells[i], table->header.cells[i]) != 0)
+        if (!gp_same_column_name(row->cells[i], table->header.cells[i]))
             return false;
     return true;
+}
+
+static bool has_figure(const gp_row *row)
+{
+    for (int i = 0; i < row->count; i++)
+        if (isdigit((unsigned char)*row->cells[i]))
+            return true;
+    return false;
+}
+
+/* Files that were joined may repeat their header. Under any other header, rows would be lost or
+ * read by the wrong columns. */
+static bool keep_body(gp_ctx *ctx, const char *const *known, gp_table *table)
+{
+    gp_row *rows = table->rows, *end = rows + table->row_count;
+    int kept = 0;
+    for (gp_row *row = rows; row < end; row++) {
+        bool above = row->line < table->header.line;
+        if (row->line == table->header.line)
+            table->header = *row;
+        if (!above && repeats_header(table, row))
+            continue;
+        if (!has_figure(row) && row + 1 < end && has_figure(row + 1) &&
+            row[1].count == row->count && count_known(row, known) > 1)
+            return gp_fail(ctx, GP_BAD_INPUT,
+                           "%s:%d: this header differs from that of line %d; keep one table in a "
+                           "file, with its columns in one order",
+                           table->path, row->line, table->header.line);
+        if (!above)
+            rows[kept++] = *row;
+    }
+    table->row_count = kept;
+    return (double)kept * table->header.count <= MOST_CELLS || refuse_size(ctx, table->path);
+}
+
+/* A column that never varies may hold a version, such as 11.8, or a list, such as 0,1. So it shows
+ * only the mark that is usual beside the table's delimiter. */
+static void find_decimal_marks(gp_table *table)
+{
+    gp_decimal_marks *marks = &table->marks, constant = {0};
+    for (int row = 0; row < table->row_count; row++) {
+        for (int column = 0; column < table->rows[row].count; column++) {
+            const char *cell = table->rows[row].cells[column];
+            if (strcmp(cell, gp_table_cell(table, (row ? row : table->row_count) - 1, column)) != 0)
+                gp_decimal_note(marks, cell);
+            else if (!row)
+                gp_decimal_note(&constant, cell);
+        }
+    }
+    marks->comma_is_usual = table->delimiter == ';';
+    if (!marks->point && !marks->comma) {
+        marks->point = constant.point && table->delimiter == ',';
+        marks->comma = constant.comma && table->delimiter == ';';
+    }
 }
 
 bool gp_table_read_ragged(gp_ctx *ctx, const gp_file *file, const char *const *known_columns,
@@ -171,24 +256,10 @@ bool gp_table_read_ragged(gp_ctx *ctx, const gp_file *file, const char *const *k
     gp_file text;
     *table = (gp_table){.path = file->path};
     if (!gp_file_text(ctx, file, &text) || !find_header(ctx, &text, known_columns, table) ||
-        !split_rows(ctx, &text, INT_MAX, table))
+        !split_rows(ctx, &text, INT_MAX, table) || !keep_body(ctx, known_columns, table))
         return false;
-    int kept = 0;
-    for (int i = 0; i < table->row_count; i++) {
-        gp_row row = table->rows[i];
-        if (row.line == table->header.line)
-            table->header = row;
-        /* Files that were joined repeat their header. */
-        if (row.line <= table->header.line || repeats_header(table, &row))
-            continue;
-        table->rows[kept++] = row;
-        for (int column = 0; column < row.count; column++)
-            gp_decimal_note(&table->marks, row.cells[column]);
-    }
-    table->row_count = kept;
-    table->marks.comma_is_usual = table->delimiter == ';';
-
-    const gp_row *last = kept ? &table->rows[kept - 1] : &table->header;
+    find_decimal_marks(table);
+    const gp_row *last = table->row_count ? &table->rows[table->row_count - 1] : &table->header;
     if (last->count < table->header.count && !strchr("\r\n", text.bytes[text.size - 1]))
         return gp_fail(ctx, GP_BAD_INPUT, "%s:%d: the file ends in the middle of a row", file->path,
                        last->line);
@@ -204,7 +275,7 @@ bool gp_table_read(gp_ctx *ctx, const gp_file *file, const char *const *known_co
     for (int i = 0; i < table->header.count; i++) {
         const char *name = table->header.cells[i];
         width = *name ? i + 1 : width;
-        if (*name && find_column(&table->header, name) != i)
+        if (!gp_same_column_name(name, "") && find_column(&table->header, name) != i)
             return gp_fail(ctx, GP_BAD_INPUT, "%s:%d: two columns are named \"%.80s\"", file->path,
                            table->header.line, name);
     }
@@ -251,6 +322,15 @@ bool gp_table_number(gp_ctx *ctx, const gp_table *table, int row, int column, do
     length -= cell[length - 1] == '%' && holds_percentages(table, column);
     return gp_decimal_parse(ctx, &table->marks, cell, length, value) ||
            gp_table_blame(ctx, table, row, column);
+}
+
+double gp_table_figure(const gp_table *table, int row, int column)
+{
+    gp_error ignored;
+    gp_ctx quiet = gp_ctx_open(&ignored);
+    double value;
+    return row < table->row_count && gp_table_number(&quiet, table, row, column, &value) ? value
+                                                                                         : NAN;
 }
 
 bool gp_table_blame(gp_ctx *ctx, const gp_table *table, int row, int column)

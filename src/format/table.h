@@ -28,7 +28,7 @@ bool gp_table_read(gp_ctx *ctx, const gp_file *file, const char *const *known_co
 bool gp_table_read_ragged(gp_ctx *ctx, const gp_file *file, const char *const *known_columns,
                           gp_table *table);
 
-/* Names match whatever their letter case, and spaces, hyphens and underscores are alike. */
+/* Names match whatever their letter case and punctuation: "Memory (MiB)" is memory_mib. */
 bool gp_same_column_name(const char *a, const char *b);
 /* The column's position, or -1. */
 int gp_table_column(const gp_table *table, const char *name);
@@ -37,6 +37,8 @@ bool gp_table_require(gp_ctx *ctx, const gp_table *table, const char *name, int 
 const char *gp_table_cell(const gp_table *table, int row, int column);
 /* NAN for a blank. Anything else that is not a finite number is bad input. */
 bool gp_table_number(gp_ctx *ctx, const gp_table *table, int row, int column, double *value);
+/* NAN for anything but a number. */
+double gp_table_figure(const gp_table *table, int row, int column);
 /* Puts the file, line and column before the recorded error, and returns false. */
 bool gp_table_blame(gp_ctx *ctx, const gp_table *table, int row, int column);
 

@@ -36,6 +36,7 @@ struct gp_element {
     const gp_field *fields;
     const gp_child *children; /* may be NULL */
     size_t line_offset;       /* of an int that takes the line number; 0 for none */
+    int most_elements;        /* in a file with this root; 0 for the usual limit */
 };
 
 /* A parent's children of one kind. One optional struct counts when any field of it is set. */

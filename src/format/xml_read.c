@@ -1,5 +1,7 @@
 /* Reads through SAX, so that a file past a limit is refused before it costs time or memory. */
+#include "models/core/idset.h"
 #include "models/core/number.h"
+#include "src/format/names.h"
 #include "src/format/xml.h"
 
 #include <ctype.h>
@@ -11,7 +13,9 @@
 
 enum {
     MOST_DEPTH = 8,
+    MOST_CHILD_KINDS = 64,
     MOST_ELEMENTS = 500000,
+    MOST_IDS = 4000000, /* a range of eight bytes stands for 65,536 */
     MOST_ATTRIBUTES = 1000,
     MOST_VALUE_BYTES = 32768,
     MOST_TREE_BYTES = 4 << 20,
@@ -22,16 +26,18 @@ typedef struct {
     const gp_element *element;
     char *object;
     uint64_t children_seen;
+    int kind; /* its place among its parent's children */
 } open_element;
 
 typedef struct {
-    gp_ctx *ctx;
+    gp_ctx *ctx, *scratch;
     const gp_file *file;
     xmlParserCtxt *parser;
     bool failed;
     bool finished; /* stopped early, with all that was wanted */
     open_element root, open[MOST_DEPTH];
-    int depth, elements;
+    int depth, ids;
+    gp_names identities[MOST_CHILD_KINDS]; /* of the root's children so far */
     const char *root_name;
 } reader;
 
@@ -148,6 +154,10 @@ static bool read_value(reader *in, const gp_field *field, const xmlChar **attrib
         return false;
     if (!gp_field_parse(in->ctx, field, text, object))
         return gp_fail_within(in->ctx, "%s", field->name);
+    if (field->kind == GP_FIELD_IDS)
+        in->ids += ((const gp_idset *)(object + field->offset))->count;
+    if (in->ids > MOST_IDS)
+        return gp_fail(in->ctx, GP_BAD_INPUT, "more ids than the limit of %d", MOST_IDS);
     if (field->kind != GP_FIELD_PATH)
         return true;
     const char **path = (const char **)(object + field->offset);
@@ -184,16 +194,29 @@ static bool read_attributes(reader *in, const open_element *at, const xmlChar **
     return true;
 }
 
-/* Nothing points into an array that is still being read, so an outgrown one need not stay. */
-static char *append_child(gp_ctx *ctx, char *array_address, int *count, size_t size)
+static bool check_identity(reader *in, const open_element *at, int line)
 {
-    char *before, *after;
-    memcpy(&before, array_address, sizeof before);
-    char *child = gp_append(ctx, array_address, count, size);
-    memcpy(&after, array_address, sizeof after);
-    if (before && before != after)
-        gp_free_early(ctx, before);
-    return child;
+    const char *identity = NULL;
+    for (const gp_field *field = at->element->fields; field->name; field++) {
+        if (!field->identifies)
+            continue;
+        const char *text = gp_field_text(in->scratch, field, at->object);
+        identity = identity && text
+                       ? gp_format(in->scratch, "%s, %s %s", identity, field->name, text)
+                       : text;
+        if (!identity)
+            return false;
+    }
+    if (!identity)
+        return true;
+    gp_names *seen = &in->identities[at->kind];
+    int count = seen->count;
+    int number =
+        gp_name_number(in->scratch, seen, (gp_span){identity, (int)strlen(identity)}, line);
+    return number == count ||
+           (number >= 0 &&
+            gp_fail(in->ctx, GP_BAD_INPUT, "<%s> \"%.200s\" is listed twice, first on line %d",
+                    at->element->name, identity, seen->items[number].line));
 }
 
 static bool open_child(gp_ctx *ctx, open_element *parent, const char *name, open_element *opened)
@@ -201,19 +224,19 @@ static bool open_child(gp_ctx *ctx, open_element *parent, const char *name, open
     const gp_child *children = parent->element->children;
     gp_suggestion suggestion = {.typed = name};
     for (const gp_child *child = children; child && child->element; child++) {
-        if (strcmp(child->element->name, name) != 0) {
+        if (strcmp(child->element->name, name) != 0)
             continue;
-        }
         uint64_t bit = UINT64_C(1) << (child - children);
         int *count = (int *)(parent->object + child->count_offset);
         if (child->most ? *count == child->most : (parent->children_seen & bit) != 0)
             return gp_fail(ctx, GP_BAD_INPUT, "<%s> may hold at most %d <%s>",
                            parent->element->name, gp_max(child->most, 1), name);
         parent->children_seen |= bit;
-        *opened =
-            (open_element){.element = child->element, .object = parent->object + child->offset};
+        *opened = (open_element){.element = child->element,
+                                 .object = parent->object + child->offset,
+                                 .kind = (int)(child - children)};
         if (child->most)
-            opened->object = append_child(ctx, opened->object, count, child->element->size);
+            opened->object = gp_push(ctx, opened->object, count, child->element->size);
         return opened->object;
     }
     for (const gp_child *child = children; child && child->element; child++)
@@ -224,8 +247,7 @@ static bool open_child(gp_ctx *ctx, open_element *parent, const char *name, open
 static bool start_element(reader *in, const char *name, const xmlChar **attributes, int count)
 {
     open_element *at = &in->open[in->depth];
-    if (++in->elements > MOST_ELEMENTS)
-        return gp_fail(in->ctx, GP_BAD_INPUT, "more elements than the limit of %d", MOST_ELEMENTS);
+    int line = xmlSAX2GetLineNumber(in->parser);
     if (in->depth == 0) {
         *at = in->root;
         if (strcmp(name, at->element->name) != 0)
@@ -237,8 +259,9 @@ static bool start_element(reader *in, const char *name, const xmlChar **attribut
         return false;
     }
     if (at->element->line_offset)
-        *(int *)(at->object + at->element->line_offset) = xmlSAX2GetLineNumber(in->parser);
-    if (!read_attributes(in, at, attributes, count))
+        *(int *)(at->object + at->element->line_offset) = line;
+    if (!read_attributes(in, at, attributes, count) ||
+        (in->depth == 1 && !check_identity(in, at, line)))
         return false;
     in->depth++;
     return true;
@@ -269,16 +292,21 @@ static void on_end(void *parser, const xmlChar *name, const xmlChar *prefix, con
     reader_of(parser)->depth--;
 }
 
-/* libxml2 compares every pair of a tag's attributes before it reports the tag. */
-static bool check_tag_sizes(gp_ctx *ctx, const gp_file *file)
+/* Counting marks takes a small part of the time that parsing does. libxml2 also compares every pair
+ * of a tag's attributes before it reports the tag. */
+static bool check_counts(const reader *in)
 {
-    int attributes = 0, line = 1;
-    for (size_t i = 0; i < file->size; i++) {
-        line += file->bytes[i] == '\n';
-        attributes = file->bytes[i] == '<' ? 0 : attributes + (file->bytes[i] == '=');
-        if (attributes > MOST_ATTRIBUTES)
-            return gp_fail(ctx, GP_BAD_INPUT, "%s:%d: more attributes than the limit of %d",
-                           file->path, line, MOST_ATTRIBUTES);
+    const gp_element *root = in->root.element;
+    int most_elements = root && root->most_elements ? root->most_elements : MOST_ELEMENTS;
+    int elements = 0, attributes = 0, line = 1;
+    for (const char *at = in->file->bytes, *end = at + in->file->size; at < end; at++) {
+        line += *at == '\n';
+        attributes = *at == '<' ? 0 : attributes + (*at == '=');
+        elements += root && *at == '<' && at[1] != '/';
+        if (attributes > MOST_ATTRIBUTES || elements > most_elements)
+            return gp_fail(in->ctx, GP_BAD_INPUT, "%s:%d: more %s than the limit of %d",
+                           in->file->path, line, attributes ? "attributes" : "elements",
+                           attributes ? MOST_ATTRIBUTES : most_elements);
     }
     return true;
 }
@@ -291,7 +319,8 @@ static void ignore_message(void *context, const char *format, ...)
 /* Gives the tree, if the handler builds one. */
 static bool parse(reader *in, const xmlSAXHandler *handler, int options, xmlDoc **tree)
 {
-    if (!check_tag_sizes(in->ctx, in->file))
+    GP_IN_C_LOCALE;
+    if (!check_counts(in))
         return false;
     /* Before 2.11, libxml2 must not be set up by two threads at once. */
     static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -326,7 +355,9 @@ bool gp_xml_read(gp_ctx *ctx, const gp_file *file, const gp_element *root, void 
                                           .endElementNs = on_end,
                                           .characters = on_text,
                                           .cdataBlock = on_text};
-    reader in = {.ctx = ctx, .file = file, .root = {.element = root, .object = object}};
+    GP_SCRATCH(scratch, ctx->error);
+    reader in = {
+        .ctx = ctx, .scratch = &scratch, .file = file, .root = {.element = root, .object = object}};
     /* With every DTD refused, NOENT can only expand the five predefined entities. */
     return parse(&in, &handler, XML_PARSE_NOENT, NULL);
 }

@@ -18,6 +18,9 @@ static const char *const savings[] = {
     "throughput,note,sms\n1.234e3,\"two\nlines\",2.0\n\"12,5\",,1\n",
     "sms,throughput\n1,12.5\nsms,throughput\n2,1234\n",
     "sms,latency ms\n1,80\n2,0.81037277147\n",
+    "# sms,throughput\n1,12.5\n\xef\xbb\xbfSMs,Throughput\n2,1234\n",
+    "SMs,Throughput (req/s),Latency (ms)\n1,12.5,3\n2,1234,2\n",
+    "sms,throughput,gpus\n1,12.500,\"0,1\"\n2,1234,\"0,1\"\n",
     "sms,throughput\n1,12\n1,12.5\n1,900\n2,1234\n3,\n",
 };
 
@@ -45,6 +48,11 @@ static const char *const bad_tables[][2] = {
     {"sms,percent,throughput\n1,2,3\n", "exactly one of sms, percent and slices"},
     {"sms,throughput\n", "no rows"},
     {"1,5\n2,6\n", "no header row"},
+    {"sms\tthroughput\tcuda\n1\t12,345\t11.8\n2\t24,125\t11.8\n",
+     "t.csv:2: throughput: 12,345 could be"},
+    {"sms,throughput\n1,5\nsms,batch,throughput\n2,1,9\n",
+     "t.csv:1: this header differs from that of line 3"},
+    {"sms,batch,throughput\n1,8,5\n2,,9\n", "t.csv:3: batch: it is blank"},
 };
 
 TEST_LOOP(a_bad_or_ambiguous_table_names_the_cause, GP_LENGTH(bad_tables))
@@ -88,4 +96,28 @@ TEST(a_percentage_may_have_a_fraction)
     shell_expect(0, "gpuplan plan --device t4 a=t.xml b=t.csv -o p.xml && gpuplan check p.xml");
     assert_fails(profile_from("percent,throughput\n0.5,1\n"), GP_BAD_INPUT, "at least 1");
     assert_fails(profile_from("sms,throughput\n1.5,1\n"), GP_BAD_INPUT, "not a whole number");
+}
+
+TEST(rows_of_a_model_are_never_lost_or_read_by_another_tables_columns)
+{
+    write_text("t.csv",
+               "model,sms,batch,throughput\na,4,1,5\nmodel,batch,sms,throughput\nb,1,8,9\n");
+    assert_contains(shell_expect(2, "gpuplan show t.csv --model b"),
+                    "t.csv:3: this header differs");
+    write_text("t.csv", "model,sms,throughput\na,1,5\n,2,9\nb,1,3\n,2,4\n");
+    assert_contains(shell_expect(2, "gpuplan show t.csv --model a"), "t.csv:3: model: it is blank");
+}
+
+static const char *const labelled_with_units[] = {
+    "sms,latency_s,memory_gb,Power (W),DRAM (%),Processes\n1,0.25,1.5,30,40%,2\n",
+    "sms,latencyMs,Memory [MiB],power_w,dram_pct,procs\n1,250,1536,30,40,2\n",
+    "sms,Latency (us),Memory (MB),power w,DRAM %,procs\n1,250000,1536,30,40,2\n"};
+
+TEST_LOOP(a_figure_under_a_heading_with_its_unit_still_binds, GP_LENGTH(labelled_with_units))
+{
+    const gp_profile *profile = profile_from(labelled_with_units[_i]);
+    assert_ok(profile);
+    const gp_point *point = profile->points;
+    ck_assert(point->latency_ms == 250 && point->memory_mib == 1536 && point->power_w == 30);
+    ck_assert(point->dram_pct == 40 && point->procs == 2);
 }

@@ -124,7 +124,7 @@ static void parse_table(gp_ctx *ctx, const gp_file *file)
     gp_profile_source source = {
         .path = file->path, .model = given.model, .where = given.where, .columns = given.columns};
     gp_profile *profile;
-    bool read = gp_profile_from_table(ctx, file, &source, NULL, &profile);
+    bool read = gp_profile_from_request(ctx, &(gp_table_request){file, &source}, &profile);
     if (has_options ? survived(ctx, read) : parsed(ctx, file, read))
         use_profile(ctx, profile);
 }

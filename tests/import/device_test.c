@@ -46,7 +46,7 @@ TEST(real_captures_of_one_machine_combine_in_any_order)
         sample("mig-tables/h100-sxm-2gpu.lgip.txt"), sample("mig-tables/h100.lgipp.txt")};
     const gp_device *device =
         import(gp_format(test_ctx, "%s %s %s %s", files[0], files[1], files[2], files[3]));
-    assert_near(device->memory_mib, 81079, 1e-9);
+    ck_assert(device->memory_mib == 81559 && device->reserved_mib == 480);
     assert_near(device->dram_gbs, 3352, 1e-9);
     const gp_mig_profile *profile = gp_device_mig_profile(device, "1g.20gb");
     ck_assert(profile->sms == 26 && profile->slots == 2 && profile->starts.count == 4);
@@ -202,4 +202,16 @@ TEST(a_prompt_pasted_above_the_xml_is_named)
     write_smi(smi_gpu("Tesla T4", "1EB810DE"), "");
     shell_expect(0, "sed -i '1i $ nvidia-smi -q -x' smi.xml");
     assert_contains(shell_expect(2, "gpuplan import smi.xml"), "smi.xml:1: other text");
+}
+
+TEST(memory_is_the_total_and_its_reserved_part_as_in_the_catalogue)
+{
+    const char *smi = gp_format(test_ctx, "'%s'", source_path("tests/samples/nvidia-smi.xml"));
+    ck_assert(import(smi)->reserved_mib == 400);
+    ck_assert(number_at(shell_json("gpuplan show device.xml --json"), "memory_mib") ==
+              number_at(shell_json("gpuplan show t4 --json"), "memory_mib"));
+    write_device_query("Tesla T4");
+    shell_expect(0, "sed -i 's/15900/14900/; s/(010)/(040)/' query.txt");
+    const gp_device *device = import(gp_format(test_ctx, "query.txt %s", smi));
+    ck_assert(device->memory_mib == 15360 && device->reserved_mib == 460);
 }

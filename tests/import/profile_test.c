@@ -227,3 +227,39 @@ TEST_LOOP(tables_as_people_label_them_give_the_same_point, GP_LENGTH(plain_table
     write_text("t.csv", "%s", plain_tables[_i]);
     assert_near(point_at(import("t.csv"), 8, 4, 1)->throughput, 400, 1e-9);
 }
+
+static const struct {
+    const char *column, *rows; /* of sms, that column and throughput */
+    bool merges;
+} labelled_rows[] = {
+    {"seq_len", "8,128,100\n8,256,99\n", false},
+    {"precision", "8,fp16,100\n16,fp32,120\n", false},
+    {"build",
+     "1,new,106\n1,old,100\n2,new,211\n2,old,200\n3,new,319\n3,old,300\n4,new,423\n4,old,400\n",
+     false},
+    {"build", "1,new,200\n2,old,200\n3,new,600\n4,old,400\n5,new,1000\n6,old,600\n", false},
+    {"seq_len", "8,128,100\n16,128.0,190\n", true},
+    {"build",
+     "1,new,106\n1,old,100\n2,new,192\n2,old,200\n3,new,319\n3,old,300\n4,new,407\n4,old,400\n",
+     true},
+    {"build", "1,new,101\n1,old,100\n2,new,202\n2,old,200\n3,new,303\n3,old,300\n", true},
+    {"build", "1,new,100\n2,old,200\n3,new,290\n4,old,370\n5,new,440\n6,old,500\n", true},
+    {"host", "1,a,106\n1,b,100\n2,a,212\n2,b,200\n3,a,318\n3,b,300\n", true},
+    {"limit", "1,compute,100\n2,compute,200\n3,memory,240\n4,memory,245\n", true}};
+
+TEST_LOOP(close_or_disjoint_experiments_are_told_from_repeats, GP_LENGTH(labelled_rows))
+{
+    write_text("t.csv", "sms,%s,throughput\n%s", labelled_rows[_i].column, labelled_rows[_i].rows);
+    if (labelled_rows[_i].merges)
+        import("t.csv");
+    else
+        assert_contains(shell_expect(2, "gpuplan import t.csv"),
+                        gp_format(test_ctx, "the column \"%s\"", labelled_rows[_i].column));
+}
+
+TEST(a_load_sweep_of_two_precisions_is_not_taken_for_its_best)
+{
+    write_text("t.csv", "precision,Concurrency," PERF_COLUMNS
+                        "fp16,1,900,0,0,0,1100,0,1100\nfp32,1,400,0,0,0,2500,0,2500\n");
+    assert_contains(shell_expect(2, "gpuplan import t.csv --percent 50"), "\"precision\"");
+}

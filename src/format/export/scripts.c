@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-const char *gp_partition_assignments(gp_ctx *ctx, const gp_partition *partition)
+bool gp_quote_partition(gp_ctx *ctx, const gp_partition *partition, gp_shell_partition *quoted)
 {
     gp_environment environment = {0};
     const char *text = gp_partition_environment(ctx, partition, &environment) ? "" : NULL;
@@ -14,7 +14,8 @@ const char *gp_partition_assignments(gp_ctx *ctx, const gp_partition *partition)
                                  value)
                      : NULL;
     }
-    return text;
+    *quoted = (gp_shell_partition){gp_shell_word(ctx, partition->job), text};
+    return quoted->job && text;
 }
 
 /* Without a daemon CUDA runs a program with no limit and no complaint, hence need_mps. */
@@ -63,14 +64,13 @@ static bool print_run_case(gp_ctx *ctx, FILE *out, const gp_allotment *allotment
                            const gp_partition *partition)
 {
     GP_SCRATCH(scratch, ctx->error);
-    const char *job = gp_shell_word(&scratch, partition->job);
-    const char *assignments = gp_partition_assignments(&scratch, partition);
-    if (!job || !assignments)
+    gp_shell_partition quoted;
+    if (!gp_quote_partition(&scratch, partition, &quoted))
         return false;
-    fprintf(out, "    %d:%s)\n        ", partition->replica, job);
+    fprintf(out, "    %d:%s)\n        ", partition->replica, quoted.job);
     print_selection(out, allotment);
     fprintf(out, "\n%s        export %s\n        ;;\n",
-            gp_allotment_needs_mps(allotment) ? "        need_mps\n" : "", assignments);
+            gp_allotment_needs_mps(allotment) ? "        need_mps\n" : "", quoted.assignments);
     return true;
 }
 

@@ -138,11 +138,10 @@ static bool print_sbatch(gp_ctx *ctx, FILE *out, const gp_node *node, const gp_a
                          const gp_partition *partition)
 {
     GP_SCRATCH(scratch, ctx->error);
-    const char *job = gp_shell_word(&scratch, partition->job);
-    const char *assignments = gp_partition_assignments(&scratch, partition);
-    if (!job || !assignments)
+    gp_shell_partition quoted;
+    if (!gp_quote_partition(&scratch, partition, &quoted))
         return false;
-    fprintf(out, "sbatch --job-name=%s", job);
+    fprintf(out, "sbatch --job-name=%s", quoted.job);
     if (node->name)
         fprintf(out, " --nodelist=%s", node->name);
     if (allotment->mig_profile)
@@ -152,7 +151,7 @@ static bool print_sbatch(gp_ctx *ctx, FILE *out, const gp_node *node, const gp_a
     else
         fputs(" --gres=gpu:1", out);
     /* The values are numbers, which double quotes leave alone. */
-    fprintf(out, " \"$@\" --wrap=\"export %s; $command\"\n", assignments);
+    fprintf(out, " \"$@\" --wrap=\"export %s; $command\"\n", quoted.assignments);
     return true;
 }
 

@@ -17,8 +17,12 @@ gp_target_step gp_hami_accepts, gp_hami_print;
 gp_target_step gp_sglang_accepts, gp_sglang_print;
 gp_target_step gp_plan_json_print, gp_plan_csv_print;
 
-/* "NAME=VALUE ..." for a shell. */
-const char *gp_partition_assignments(gp_ctx *ctx, const gp_partition *partition);
+/* A partition in a shell's words. */
+typedef struct {
+    const char *job;
+    const char *assignments; /* "NAME=VALUE ..." */
+} gp_shell_partition;
+bool gp_quote_partition(gp_ctx *ctx, const gp_partition *partition, gp_shell_partition *quoted);
 /* For a scheduler that hands out MIG instances, what it leaves to the user. */
 bool gp_note_mig_duties(gp_ctx *ctx, const gp_deployment *deployment, bool starts_mps);
 

@@ -136,13 +136,13 @@ static bool parse_attributes(parser *p, owner of, double *amount)
 static bool mention(parser *p, gp_span name, int line, const amounts defaults)
 {
     gp_ctx *scratch = p->draft->scratch;
-    int number = gp_name_number(scratch, &p->draft->names, name, line);
-    int *slot = number < 0 ? NULL : GP_APPEND(scratch, p->mentions, p->mention_count);
+    int number = gp_draft_name(p->draft, name, line);
+    int *slot = number < 0 ? NULL : GP_PUSH(scratch, p->mentions, p->mention_count);
     if (!slot)
         return false;
     *slot = number;
     if (number == p->node_count) {
-        node *added = GP_APPEND(scratch, p->nodes, p->node_count);
+        node *added = GP_PUSH(scratch, p->nodes, p->node_count);
         if (!added)
             return false;
         added->seconds = defaults[OF_NODE];
@@ -218,8 +218,9 @@ static bool state_nodes(parser *p, node_set set, int line)
 
 static bool join_sets(parser *p, node_set from, node_set to, double bytes, int line)
 {
-    if ((double)(from.end - from.first) * (to.end - to.first) > GP_MAX_EDGES)
-        return gp_draft_fail(p->draft, line, "a graph may have at most %d edges", GP_MAX_EDGES);
+    if ((double)(from.end - from.first) * (to.end - to.first) >
+        GP_MOST_DRAFT_EDGES - p->draft->graph->edge_count)
+        return gp_draft_refuse_edges(p->draft, line);
     for (int i = from.first; i < from.end; i++)
         for (int j = to.first; j < to.end; j++)
             if (!gp_draft_edge(p->draft, p->mentions[i], p->mentions[j], bytes, line))
@@ -239,7 +240,7 @@ static bool parse_nodes_or_edges(parser *p, const amounts defaults)
         more = p->lexer.kind == GP_DOT_ARROW;
         if (!more && p->operand_count == first)
             return (grouped && p->lexer.kind != '[') || state_nodes(p, set, line);
-        node_set *slot = GP_APPEND(p->draft->scratch, p->operands, p->operand_count);
+        node_set *slot = GP_PUSH(p->draft->scratch, p->operands, p->operand_count);
         if (!slot || !skip_any(p, GP_DOT_ARROW))
             return false;
         *slot = set;
@@ -314,6 +315,24 @@ static bool define_tasks(parser *p)
     return !p->any_operations || graph->note;
 }
 
+static int line_at(const gp_file *text, const char *at)
+{
+    int line = 1;
+    for (const char *c = text->bytes; (c = memchr(c, '\n', (size_t)(at - c))); c++)
+        line++;
+    return line;
+}
+
+/* Each arrow is an edge at least, and counting them costs no memory. */
+static bool count_arrows(gp_draft *draft, const gp_file *text)
+{
+    int arrows = 0;
+    for (const char *at = text->bytes; (at = strstr(at, "->")); at++)
+        if (++arrows > GP_MOST_DRAFT_EDGES)
+            return gp_draft_refuse_edges(draft, line_at(text, at));
+    return true;
+}
+
 bool gp_dot_read(gp_draft *draft, const gp_file *text, double gflops)
 {
     parser p = {.lexer = {draft, text->bytes, text->bytes + text->size, .line = 1},
@@ -326,7 +345,8 @@ bool gp_dot_read(gp_draft *draft, const gp_file *text, double gflops)
                              "this graph is undirected; dependencies need a digraph");
     if (!at_keyword(&p, "digraph"))
         return unexpected(&p, "a DOT digraph, WfCommons JSON or gpuplan's XML");
-    return gp_dot_advance(&p.lexer) && (!at_id(&p) || gp_dot_advance(&p.lexer)) &&
+    return count_arrows(draft, text) && gp_dot_advance(&p.lexer) &&
+           (!at_id(&p) || gp_dot_advance(&p.lexer)) &&
            parse_statements(&p, (amounts){NAN, NAN, 0}) && skip_any(&p, ';') &&
            expect(&p, GP_DOT_END, "the end of the file") && define_tasks(&p) &&
            gp_draft_finish(draft);

@@ -3,6 +3,7 @@
 #include "src/format/field.h"
 
 #include <ctype.h>
+#include <libxml/xmlstring.h>
 
 bool gp_draft_number(gp_draft *draft, gp_span text, gp_span what, double least, int line,
                      double *value)
@@ -20,6 +21,20 @@ bool gp_draft_number(gp_draft *draft, gp_span text, gp_span what, double least, 
         return true;
     gp_prefix_error(draft->ctx, "%.*s", GP_SPAN_SHOWN(what));
     return gp_draft_blame(draft, line);
+}
+
+int gp_draft_name(gp_draft *draft, gp_span name, int line)
+{
+    int number = gp_name_number(draft->scratch, &draft->names, name, line);
+    if (number < GP_MOST_DRAFT_TASKS)
+        return number;
+    gp_draft_fail(draft, line, "more tasks than the limit of %d", GP_MOST_DRAFT_TASKS);
+    return -1;
+}
+
+bool gp_draft_refuse_edges(gp_draft *draft, int line)
+{
+    return gp_draft_fail(draft, line, "more edges than the limit of %d", GP_MOST_DRAFT_EDGES);
 }
 
 bool gp_draft_task(gp_draft *draft, int name, double seconds, int line)
@@ -62,6 +77,8 @@ bool gp_draft_finish(gp_draft *draft)
         return false;
     for (int i = 0; i < draft->names.count; i++) {
         graph->tasks[names[i].value].name = memcpy(text, names[i].span.text, names[i].span.length);
+        if (!xmlCheckUTF8(BAD_CAST text))
+            return gp_draft_fail(draft, names[i].line, "a task's name is not UTF-8");
         text += names[i].span.length + 1;
     }
     for (gp_edge *edge = graph->edges; edge && edge < graph->edges + graph->edge_count; edge++) {

@@ -4,7 +4,10 @@
 
 #include "models/core/graph.h"
 #include "src/format/file.h"
-#include "src/format/graph/names.h"
+#include "src/format/names.h"
+
+/* Low enough that a file past them is refused before it has cost much memory. */
+enum { GP_MOST_DRAFT_TASKS = 2000000, GP_MOST_DRAFT_EDGES = 6000000 };
 
 typedef struct {
     gp_ctx *ctx;     /* owns the graph */
@@ -21,7 +24,10 @@ typedef struct {
 /* A finite number from `least` up. `what` names it in a message. */
 bool gp_draft_number(gp_draft *draft, gp_span text, gp_span what, double least, int line,
                      double *value);
-/* These take numbers from draft->names. */
+/* The number of a task's name, or -1. */
+int gp_draft_name(gp_draft *draft, gp_span name, int line);
+bool gp_draft_refuse_edges(gp_draft *draft, int line);
+/* These take such numbers. */
 bool gp_draft_task(gp_draft *draft, int name, double seconds, int line);
 bool gp_draft_edge(gp_draft *draft, int from, int to, double bytes, int line);
 bool gp_draft_finish(gp_draft *draft);

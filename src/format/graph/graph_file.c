@@ -44,19 +44,20 @@ static const gp_field graph_fields[] = {
     GP_FIELD(document, name, "name", TEXT, .help = "By default, the file's name"), {0}};
 
 static const gp_child graph_children[] = {
-    GP_CHILDREN(document, tasks, task_count, task_element, GP_MAX_TASKS, "tasks"),
-    GP_CHILDREN(document, edges, edge_count, edge_element, GP_MAX_EDGES, "edges"),
+    GP_CHILDREN(document, tasks, task_count, task_element, GP_MOST_DRAFT_TASKS, "tasks"),
+    GP_CHILDREN(document, edges, edge_count, edge_element, GP_MOST_DRAFT_EDGES, "edges"),
     {0}};
 
 const gp_element gp_graph_element = {.name = "graph",
                                      .help = "Tasks and the dependencies between them",
                                      .size = sizeof(document),
                                      .fields = graph_fields,
-                                     .children = graph_children};
+                                     .children = graph_children,
+                                     .most_elements = GP_MOST_DRAFT_TASKS};
 
 static int number_of(gp_draft *draft, const char *name, int line)
 {
-    return gp_name_number(draft->scratch, &draft->names, (gp_span){name, (int)strlen(name)}, line);
+    return gp_draft_name(draft, (gp_span){name, (int)strlen(name)}, line);
 }
 
 static bool read_xml(gp_draft *draft, const gp_file *file)

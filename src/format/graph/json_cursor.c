@@ -115,12 +115,17 @@ static bool pass_number(gp_cursor *cursor, gp_span *text)
     return text->length;
 }
 
+bool gp_cursor_numeral(gp_cursor *cursor, gp_span *text)
+{
+    return peek(cursor) == '"' ? gp_cursor_string(cursor, text)
+                               : pass_number(cursor, text) || unexpected(cursor, "a number");
+}
+
 bool gp_cursor_amount(gp_cursor *cursor, double *value)
 {
     gp_span text;
-    bool found = peek(cursor) == '"' ? gp_cursor_string(cursor, &text)
-                                     : pass_number(cursor, &text) || unexpected(cursor, "a number");
-    return found && gp_draft_number(cursor->draft, text, cursor->key, 0, cursor->line, value);
+    return gp_cursor_numeral(cursor, &text) &&
+           gp_draft_number(cursor->draft, text, cursor->key, 0, cursor->line, value);
 }
 
 static bool skip_value(gp_cursor *cursor, void *unused)

@@ -19,7 +19,8 @@ typedef bool gp_value_reader(gp_cursor *cursor, void *subject);
 bool gp_cursor_object(gp_cursor *cursor, gp_value_reader *read, void *subject);
 bool gp_cursor_array(gp_cursor *cursor, gp_value_reader *read, void *subject);
 bool gp_cursor_string(gp_cursor *cursor, gp_span *text);
-/* A number from 0 up, which may be in quotes. */
+/* A number, which may be in quotes: as it is written, and as a value from 0 up. */
+bool gp_cursor_numeral(gp_cursor *cursor, gp_span *text);
 bool gp_cursor_amount(gp_cursor *cursor, double *value);
 bool gp_cursor_skip(gp_cursor *cursor);
 /* Reads a whole text that is one object. */

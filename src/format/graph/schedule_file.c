@@ -4,7 +4,7 @@
 
 #define TASK(...) GP_FIELD(gp_scheduled_task, __VA_ARGS__, .required = true)
 static const gp_field task_fields[] = {
-    TASK(name, "name", TEXT, .help = "Its id in the graph"),
+    TASK(name, "name", TEXT, .identifies = true, .help = "Its id in the graph"),
     TASK(sm, "sm", INT, .help = "Where it runs", .max = GP_MAX_ID),
     TASK(start, "start", REAL, .help = "In seconds"),
     TASK(end, "end", REAL, .help = "In seconds"),
@@ -48,7 +48,8 @@ const gp_element gp_schedule_element = {.name = "schedule",
                                         .help = "A task graph's schedule, predicted or as it ran",
                                         .size = sizeof(gp_schedule),
                                         .fields = schedule_fields,
-                                        .children = schedule_children};
+                                        .children = schedule_children,
+                                        .most_elements = GP_MAX_TASKS + 2};
 
 gp_schedule *gp_schedule_read(gp_ctx *ctx, const gp_file *file)
 {

@@ -25,7 +25,8 @@ typedef struct {
 typedef struct {
     gp_draft *draft;
     section within;
-    gp_names files; /* a file's value is the last link that writes it */
+    bool lists_files; /* once each; older schemas repeat a file in every task that uses it */
+    gp_names files;   /* a file's value is the last link that writes it */
     task_link *links;
     figure *times, *sizes;
     int link_count, time_count, size_count;
@@ -41,7 +42,7 @@ typedef struct {
 
 static bool add_figure(workflow *flow, figure **figures, int *count, figure added)
 {
-    figure *slot = added.name < 0 ? NULL : GP_APPEND(flow->draft->scratch, *figures, *count);
+    figure *slot = added.name < 0 ? NULL : GP_PUSH(flow->draft->scratch, *figures, *count);
     if (slot)
         *slot = added;
     return slot;
@@ -50,9 +51,11 @@ static bool add_figure(workflow *flow, figure **figures, int *count, figure adde
 static bool add_link(workflow *flow, relation kind, gp_span name, int line)
 {
     gp_ctx *scratch = flow->draft->scratch;
-    int other =
-        gp_name_number(scratch, kind >= READS ? &flow->files : &flow->draft->names, name, line);
-    task_link *slot = other < 0 ? NULL : GP_APPEND(scratch, flow->links, flow->link_count);
+    if (flow->link_count == GP_MOST_DRAFT_EDGES)
+        return gp_draft_refuse_edges(flow->draft, line);
+    int other = kind >= READS ? gp_name_number(scratch, &flow->files, name, line)
+                              : gp_draft_name(flow->draft, name, line);
+    task_link *slot = other < 0 ? NULL : GP_PUSH(scratch, flow->links, flow->link_count);
     if (slot)
         *slot = (task_link){.kind = kind, .other = other, .line = line};
     return slot;
@@ -126,7 +129,7 @@ static bool read_task(gp_cursor *cursor, void *subject)
         !task.id.text || (flow->within == OLD_LIST && task.name.text) ? task.name : task.id;
     if (!id.text)
         return gp_draft_fail(draft, line, "this task has no id");
-    int name = gp_name_number(draft->scratch, &draft->names, id, line);
+    int name = gp_draft_name(draft, id, line);
     for (int i = first_link; i < flow->link_count; i++)
         flow->links[i].task = name;
     return name >= 0 && (flow->within == EXECUTION || gp_draft_task(draft, name, NAN, line)) &&
@@ -138,6 +141,7 @@ static bool read_within(gp_cursor *cursor, workflow *flow, section inner, gp_val
 {
     section outer = flow->within;
     flow->within = inner;
+    flow->lists_files |= inner == FILES;
     bool done = (inner == FILES ? gp_cursor_array : gp_cursor_object)(cursor, read, flow);
     flow->within = outer;
     return done;
@@ -162,9 +166,9 @@ static bool read_top_member(gp_cursor *cursor, void *subject)
     gp_span version;
     if (gp_span_is(cursor->key, "workflow"))
         return gp_cursor_object(cursor, read_workflow_member, subject);
-    if (!gp_span_is(cursor->key, "schemaVersion") || *cursor->at != '"')
+    if (!gp_span_is(cursor->key, "schemaVersion"))
         return gp_cursor_skip(cursor);
-    return gp_cursor_string(cursor, &version) &&
+    return gp_cursor_numeral(cursor, &version) &&
            ((version.length > 1 && strncmp(version.text, "1.", 2) == 0) ||
             gp_draft_fail(cursor->draft, cursor->line,
                           "WfCommons schema %.*s is not one that gpuplan reads, which are 1.x",
@@ -213,8 +217,14 @@ static bool set_bytes(workflow *flow)
     double *sizes = GP_NEW(flow->draft->scratch, double, flow->files.count);
     if (!sizes)
         return false;
-    for (int i = 0; i < flow->size_count; i++)
-        sizes[flow->sizes[i].name] = flow->sizes[i].amount;
+    for (int i = 0; i < flow->size_count; i++) {
+        const figure *size = &flow->sizes[i];
+        if (flow->lists_files && sizes[size->name] && sizes[size->name] != size->amount)
+            return gp_draft_fail(flow->draft, size->line,
+                                 "file \"%.*s\" has a second, different size",
+                                 GP_SPAN_SHOWN(files[size->name].span));
+        sizes[size->name] = size->amount;
+    }
     for (int i = 0; i < flow->link_count; i++) {
         if (flow->links[i].kind == WRITES) {
             flow->links[i].earlier_writer = files[flow->links[i].other].value;

@@ -27,6 +27,21 @@ static void keep_lower(double *figure, double other)
     *figure = *figure && other ? fmin(*figure, other) : fmax(*figure, other);
 }
 
+/* deviceQuery and old drivers call what programs can use the total, so theirs gives way to one that
+ * comes with its reserved part. */
+static void merge_memory(gp_device *all, const gp_device *seen)
+{
+    if (!seen->memory_mib)
+        return;
+    double usable_mib = all->memory_mib - all->reserved_mib;
+    keep_lower(&usable_mib, seen->memory_mib - seen->reserved_mib);
+    if (!all->reserved_mib == !seen->reserved_mib)
+        keep_lower(&all->memory_mib, seen->memory_mib);
+    else if (seen->reserved_mib)
+        all->memory_mib = seen->memory_mib;
+    all->reserved_mib = all->memory_mib - usable_mib;
+}
+
 static bool merge_mig_profile(gp_ctx *ctx, gp_device *all, const gp_mig_profile *seen, bool *agrees)
 {
     gp_mig_profile *known = all->mig_profiles;
@@ -77,7 +92,7 @@ static bool merge_sighting(gp_ctx *ctx, gp_device *all, const gp_sighting *sight
         all->step_count = seen->step_count;
     }
     keep_lower(&all->boost_mhz, seen->boost_mhz);
-    keep_lower(&all->memory_mib, seen->memory_mib);
+    merge_memory(all, seen);
     keep_lower(&all->dram_gbs, seen->dram_gbs);
     keep_lower(&all->l2_kib, seen->l2_kib);
     keep_lower(&all->tdp_w, seen->tdp_w);
@@ -212,9 +227,8 @@ static void take_facts(gp_device *device, const gp_device *seen)
         gp_max(device->limits.shared_bytes_per_block, seen->limits.shared_bytes_per_block);
     TAKE(mig_profiles);
     TAKE(mig_profile_count);
-    /* The files give memory that can be used. */
     TAKE(memory_mib);
-    device->reserved_mib = seen->memory_mib ? 0 : device->reserved_mib;
+    device->reserved_mib = seen->memory_mib ? seen->reserved_mib : device->reserved_mib;
     device->uuid = NULL;
 }
 

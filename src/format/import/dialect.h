@@ -11,12 +11,12 @@ typedef struct {
     gp_table table;
     /* What holds for every row, from columns="percent=50" or an option. 0 or NAN if not given. */
     gp_point given;
-    double latency_scale;   /* turns the latency_ms column's numbers into ms */
-    bool per_process;       /* the throughput column is that of one process */
-    bool device_picked;     /* by where= */
-    const char *form;       /* how a published table was read, in words */
-    const char *neighbours; /* the models that were measured together, if several */
-    gp_row units;           /* a second header row, if the table has one */
+    double latency_scale, memory_scale; /* turn those columns' numbers into ms and MiB */
+    bool per_process;                   /* the throughput column is that of one process */
+    bool device_picked;                 /* by where= */
+    const char *form;                   /* how a published table was read, in words */
+    const char *neighbours;             /* the models that were measured together, if several */
+    gp_row units;                       /* a second header row, if the table has one */
 } gp_reading;
 
 typedef struct {
@@ -36,8 +36,8 @@ extern const gp_dialect gp_plain_dialect, gp_perf_analyzer_dialect, gp_model_ana
 /* The dialect of a file's UTF-8 text; the plain one if it bears no other's marks. */
 const gp_dialect *gp_dialect_of(const gp_file *text);
 
-/* Reads the request's table, and finds its header by the columns that the source renames too. */
-bool gp_reading_open(gp_reading *reading, const gp_dialect *dialect);
+/* Reads the request's table, and gives its dialect or NULL. */
+const gp_dialect *gp_reading_open(gp_reading *reading);
 /* columns=: renames, and figures for every row. */
 bool gp_apply_columns(gp_reading *reading);
 bool gp_rename_column(gp_reading *reading, const char *name, const char *old_name);

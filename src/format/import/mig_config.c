@@ -200,10 +200,12 @@ static bool read_root(const reader *in, const yaml_node_t *root, const char *nam
 {
     static const char *const fields[] = {"version", "mig-configs", NULL};
     const yaml_node_t *configs = lookup(in, root, "mig-configs");
+    const yaml_node_t *version = lookup(in, root, "version");
+    if (strcmp(text_of(version), "v1") != 0)
+        return gp_fail_at(in->ctx, line_of(in, version ? version : root),
+                          "the file must say version: v1, the only one that gpuplan reads");
     if (!check_keys(in, root, fields) || !check_keys(in, configs, NULL))
         return false;
-    if (strcmp(text_of(lookup(in, root, "version")), "v1") != 0)
-        return gp_fail_at(in->ctx, line_of(in, root), "the file must say version: v1");
     if (!pair_count(configs))
         return gp_fail_at(in->ctx, line_of(in, configs), "mig-configs is empty");
     config->name = !name && pair_count(configs) == 1 ? text_of(key_at(in, configs, 0)) : name;

@@ -116,7 +116,7 @@ static bool read_model_analyzer(gp_ctx *ctx, gp_reading *reading, gp_profile *pr
     const gp_table *table = &reading->table;
     gp_texts *notes = reading->request->notes;
     const char *model = gp_table_cell(table, 0, gp_table_column(table, "Model"));
-    if (!gp_require_one_value(reading->scratch, table, "Model", gp_advice_dashes(reading)) ||
+    if (!gp_check_one_subject(reading->scratch, table, gp_advice_dashes(reading)) ||
         !gp_require_one_value(reading->scratch, table, CONFIG_COLUMN, gp_advice_dashes(reading)) ||
         !gp_triton_points(ctx, reading, read_analyzer_row, profile) ||
         (*model && !(profile->name = gp_format(ctx, "%s", model))))

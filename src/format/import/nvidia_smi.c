@@ -5,6 +5,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 /* The first element with this name among `node` and the siblings after it. */
 static const xmlNode *find(const xmlNode *node, const char *name)
@@ -35,7 +36,9 @@ static const char *text_of(const xmlNode *node)
 static bool read_figure(gp_ctx *ctx, const xmlNode *node, const char *unit, double *value)
 {
     const char *text = text_of(node);
-    if (!*text || isalpha((unsigned char)*text) || *text == '[' || strncmp(text, "0 ", 2) == 0)
+    bool is_word = isalpha((unsigned char)*text) && strncasecmp(text, "nan", 3) != 0 &&
+                   strncasecmp(text, "inf", 3) != 0;
+    if (!*text || is_word || *text == '[' || strncmp(text, "0 ", 2) == 0)
         return true;
     return gp_read_quantity(ctx, text, unit, value) ||
            gp_fail_at(ctx, line_of(node), "<%s>: %s", node->name, ctx->error->message);
@@ -45,16 +48,11 @@ static bool read_figure(gp_ctx *ctx, const xmlNode *node, const char *unit, doub
 static bool read_memory(gp_ctx *ctx, const xmlNode *gpu, gp_device *facts)
 {
     const xmlNode *usage = child(gpu, "fb_memory_usage");
-    double reserved_mib = 0;
     if (!read_figure(ctx, child(usage, "total"), "MiB", &facts->memory_mib) ||
-        !read_figure(ctx, child(usage, "reserved"), "MiB", &reserved_mib))
+        !read_figure(ctx, child(usage, "reserved"), "MiB", &facts->reserved_mib))
         return false;
-    if (!facts->memory_mib)
-        return true;
-    if (reserved_mib >= facts->memory_mib)
-        return gp_fail_at(ctx, line_of(usage), "no memory is left beside what is reserved");
-    facts->memory_mib -= reserved_mib;
-    return true;
+    return !facts->memory_mib || facts->reserved_mib < facts->memory_mib ||
+           gp_fail_at(ctx, line_of(usage), "no memory is left beside what is reserved");
 }
 
 /* Both the section and the limit were renamed in driver 535. */

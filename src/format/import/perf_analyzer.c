@@ -103,8 +103,7 @@ static bool read_perf_analyzer(gp_ctx *ctx, gp_reading *reading, gp_profile *pro
     bool derived = !reading->given.batch && gp_table_column(&reading->table, "batch") < 0;
     profile->provenance.method = "perf_analyzer: the throughput at the knee of the load sweep, and "
                                  "the server's compute time there";
-    return gp_require_one_value(reading->scratch, &reading->table, "model",
-                                gp_advice_dashes(reading)) &&
+    return gp_check_one_subject(reading->scratch, &reading->table, gp_advice_dashes(reading)) &&
            (!derived || derive_request_batch(reading)) &&
            gp_triton_points(ctx, reading, read_perf_row, profile) &&
            (!derived || gp_note(ctx, reading->request->notes,

@@ -51,7 +51,8 @@ static bool parse_pairs(const gp_reading *reading, const char *attribute, const 
     return true;
 }
 
-bool gp_reading_open(gp_reading *reading, const gp_dialect *dialect)
+/* The header is found by the columns that the source renames too. */
+static bool read_table(gp_ctx *ctx, gp_reading *reading, const gp_dialect *dialect)
 {
     pairs renames;
     int usual = 0;
@@ -64,27 +65,56 @@ bool gp_reading_open(gp_reading *reading, const gp_dialect *dialect)
         return false;
     for (int i = 0; i < usual + renames.count; i++)
         known[i] = i < usual ? dialect->columns[i] : renames.items[i - usual].value;
-    return (dialect->ragged ? gp_table_read_ragged : gp_table_read)(
-        reading->scratch, reading->request->file, known, &reading->table);
+    return (dialect->ragged ? gp_table_read_ragged : gp_table_read)(ctx, reading->request->file,
+                                                                    known, &reading->table);
 }
 
-/* Milliseconds in the unit that ends a name such as median_step_s or "Time (us)". */
-static double unit_of_time(const char *name)
+const gp_dialect *gp_reading_open(gp_reading *reading)
 {
-    static const struct {
-        const char *word;
-        double ms;
-    } units[] = {{"s", 1000},  {"sec", 1000},  {"seconds", 1000},
-                 {"us", 1e-3}, {"usec", 1e-3}, {"ns", 1e-6}};
+    gp_table_cache *cache = reading->request->cache;
+    if (!cache || !cache->table.path) {
+        gp_file text;
+        if (!gp_file_text(reading->scratch, reading->request->file, &text))
+            return NULL;
+        const gp_dialect *dialect = gp_dialect_of(&text);
+        if (!cache || dialect != &gp_plain_dialect)
+            return read_table(reading->scratch, reading, dialect) ? dialect : NULL;
+        if (!read_table(cache->ctx, reading, dialect))
+            return NULL;
+        cache->table = reading->table;
+    }
+    /* Picking rows and renaming columns change only these two lists. */
+    gp_table *table = &reading->table;
+    *table = cache->table;
+    table->rows =
+        gp_copy(reading->scratch, table->rows, (size_t)table->row_count, sizeof *table->rows);
+    table->header.cells = gp_copy(reading->scratch, table->header.cells,
+                                  (size_t)table->header.count, sizeof *table->header.cells);
+    return table->rows && table->header.cells ? &gp_plain_dialect : NULL;
+}
+
+typedef struct {
+    const char *word;
+    double scale;
+} unit;
+
+static const unit in_ms[] = {
+    {"s", 1000}, {"sec", 1000}, {"seconds", 1000}, {"us", 1e-3}, {"usec", 1e-3}, {"ns", 1e-6}, {0}};
+/* People who write MB of a GPU mostly mean MiB, which also errs on the safe side. */
+static const unit in_mib[] = {{"gib", 1024}, {"gb", 1024}, {"bytes", 1.0 / (1 << 20)}, {0}};
+
+/* Of the unit that ends a name such as median_step_s or "Time (us)". */
+static double scale_of(const char *name, const unit *units)
+{
     const char *end = name + strlen(name);
     end -= end > name && strchr(")]", end[-1]);
     const char *word = end;
     while (word > name && !strchr("_- ([", word[-1]))
         word--;
-    for (int i = 0; word > name && i < GP_LENGTH(units); i++)
+    for (int i = 0; word > name && units[i].word; i++)
         if (strlen(units[i].word) == (size_t)(end - word) &&
             strncasecmp(word, units[i].word, (size_t)(end - word)) == 0)
-            return units[i].ms;
+            return units[i].scale;
     return 1;
 }
 
@@ -99,7 +129,9 @@ bool gp_rename_column(gp_reading *reading, const char *name, const char *old_nam
         table->header.cells[displaced] = "";
     table->header.cells[column] = name;
     if (gp_same_column_name(name, "latency_ms"))
-        reading->latency_scale = unit_of_time(old_name);
+        reading->latency_scale = scale_of(old_name, in_ms);
+    if (gp_same_column_name(name, "memory_mib"))
+        reading->memory_scale = scale_of(old_name, in_mib);
     return true;
 }
 
@@ -140,17 +172,6 @@ bool gp_apply_columns(gp_reading *reading)
     return true;
 }
 
-static bool cell_equals(const gp_table *table, int row, int column, const char *wanted,
-                        double wanted_number)
-{
-    gp_error ignored;
-    gp_ctx quiet = gp_ctx_open(&ignored);
-    double number;
-    return strcasecmp(gp_table_cell(table, row, column), wanted) == 0 ||
-           (!isnan(wanted_number) && gp_table_number(&quiet, table, row, column, &number) &&
-            number == wanted_number);
-}
-
 static bool pick_rows(gp_reading *reading, const char *name, const char *wanted)
 {
     gp_ctx *ctx = reading->scratch;
@@ -163,7 +184,8 @@ static bool pick_rows(gp_reading *reading, const char *name, const char *wanted)
     if (!gp_table_require(ctx, table, name, &column))
         return false;
     for (int row = 0; row < table->row_count; row++)
-        if (cell_equals(table, row, column, wanted, wanted_number))
+        if (strcasecmp(gp_table_cell(table, row, column), wanted) == 0 ||
+            (!isnan(wanted_number) && gp_table_figure(table, row, column) == wanted_number))
             table->rows[kept++] = table->rows[row];
     const char *present = kept ? "" : gp_column_values(ctx, table, column);
     table->row_count = kept;
@@ -172,12 +194,28 @@ static bool pick_rows(gp_reading *reading, const char *name, const char *wanted)
                                table->path, table->header.line, name, wanted, present));
 }
 
+/* Where a spreadsheet's cells were merged, only the first row of each model bears its name. */
+static bool require_names(gp_reading *reading, int column)
+{
+    const gp_table *table = &reading->table;
+    int throughput = gp_table_column(table, "throughput"),
+        latency = gp_table_column(table, "latency_ms");
+    for (int row = 0; column >= 0 && row < table->row_count; row++)
+        if (!*gp_table_cell(table, row, column) &&
+            (*gp_table_cell(table, row, throughput) || *gp_table_cell(table, row, latency)))
+            return gp_fail(reading->scratch, GP_BAD_INPUT, "it is blank; fill in every row's") ||
+                   gp_table_blame(reading->scratch, table, row, column);
+    return true;
+}
+
 bool gp_pick_model(gp_reading *reading)
 {
     const gp_table *table = &reading->table;
     const char *model = reading->request->source->model;
     bool by_job = gp_table_column(table, "model") < 0 && gp_table_column(table, "job") >= 0;
-    return !model || pick_rows(reading, by_job ? "job" : "model", model);
+    const char *name = by_job ? "job" : "model";
+    return !model || (require_names(reading, gp_table_column(table, name)) &&
+                      pick_rows(reading, name, model));
 }
 
 static void pick_device_rows(gp_table *table, int column, const gp_device *device)

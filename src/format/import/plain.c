@@ -1,11 +1,13 @@
 /* Tables with gpuplan's own column names, and published ones that differ only in names and units.
  */
+#include "models/core/number.h"
 #include "src/format/documents.h"
 #include "src/format/experiments.h"
 #include "src/format/import/dialect.h"
 #include "src/format/notes.h"
 #include "src/format/shared_fields.h"
 
+#include <fnmatch.h>
 #include <math.h>
 #include <string.h>
 
@@ -53,23 +55,50 @@ static bool adopt_names(gp_reading *reading, const published_form *form, int sec
     return true;
 }
 
-/* Left unread, these would give a wrong throughput or latency with no sign of it. Follows the
+static bool is_given(const gp_reading *reading, const char *name)
+{
+    const gp_field *field = gp_point_fields;
+    while (!gp_same_column_name(field->name, name))
+        field++;
+    return gp_field_number(field, &reading->given) > 0;
+}
+
+/* The one column that has this name or fits it as a pattern, or NULL. */
+static const char *only_match(const gp_row *header, const char *spelling)
+{
+    const char *match = NULL;
+    for (int i = 0; i < header->count; i++) {
+        const char *name = header->cells[i];
+        if (!gp_same_column_name(name, spelling) && fnmatch(spelling, name, FNM_CASEFOLD) != 0)
+            continue;
+        if (match)
+            return NULL;
+        match = name;
+    }
+    return match;
+}
+
+/* Left unread, these would give wrong figures, or lift a limit, with no sign of it. Follows the
  * picking of rows, which uses the table's own names. */
 static bool adopt_spellings(gp_reading *reading)
 {
-    static const char *const spellings[][2] = {{"batch", "batch_size"},
-                                               {"batch", "batchsize"},
-                                               {"latency_ms", "latency (ms)"},
-                                               {"latency_ms", "latency(ms)"},
-                                               {"latency_ms", "latency [ms]"}};
+    static const char *const spellings[][5] = {
+        {"batch", "batch_size"},
+        {"procs", "processes"},
+        {"throughput", "throughput*/s[])]", "throughput*/sec[])]", "throughput_per_s"},
+        {"latency_ms", "latency_s", "latency_us"},
+        {"memory_mib", "memory_mb", "memory_gib", "memory_gb"},
+        {"dram_pct", "dram %"},
+        {"l2_pct", "l2 %"}};
     const gp_table *table = &reading->table;
     for (int i = 0; i < GP_LENGTH(spellings); i++) {
-        const char *ours = spellings[i][0], *theirs = spellings[i][1];
-        bool known = gp_table_column(table, ours) >= 0 ||
-                     (reading->given.batch && strcmp(ours, "batch") == 0);
-        if (!known && gp_table_column(table, theirs) >= 0 &&
-            !gp_rename_column(reading, ours, theirs))
-            return false;
+        const char *ours = spellings[i][0];
+        for (const char *const *theirs = &spellings[i][1]; *theirs; theirs++) {
+            const char *name = only_match(&table->header, *theirs);
+            if (name && gp_table_column(table, ours) < 0 && !is_given(reading, ours) &&
+                !gp_rename_column(reading, ours, name))
+                return false;
+        }
     }
     return true;
 }
@@ -108,6 +137,7 @@ bool gp_read_point(gp_reading *reading, int row, const int *columns, gp_point *p
     const gp_table *table = &reading->table;
     *point = reading->given;
     point->batch = point->batch ? point->batch : 1;
+    point->procs = point->procs ? point->procs : 1;
     point->line = table->rows[row].line;
     for (int i = 0; gp_point_fields[i].name; i++) {
         double value;
@@ -164,12 +194,26 @@ static bool read_points(gp_ctx *ctx, gp_reading *reading, gp_profile *profile)
             point->throughput *= point->procs;
         if (point->latency_ms > 0)
             point->latency_ms *= reading->latency_scale;
+        point->memory_mib *= reading->memory_scale;
         if (!gp_point_finish(ctx, point))
             return gp_fail_in(ctx, table->path, point->line);
         table->rows[profile->point_count++] = table->rows[row];
     }
     table->row_count = profile->point_count;
     return true;
+}
+
+/* Beside rows of larger batches, a blank is likelier a merged cell than a batch of 1. */
+static bool require_batches(gp_ctx *ctx, const gp_table *table, const gp_point *points)
+{
+    int column = gp_table_column(table, "batch"), blank = -1, largest = 1;
+    for (int row = table->row_count - 1; column >= 0 && row >= 0; row--) {
+        largest = gp_max(largest, points[row].batch);
+        blank = *gp_table_cell(table, row, column) ? blank : row;
+    }
+    return blank < 0 || largest == 1 ||
+           gp_fail(ctx, GP_BAD_INPUT, "it is blank, while other rows give theirs") ||
+           gp_table_blame(ctx, table, blank, column);
 }
 
 static bool read_plain(gp_ctx *ctx, gp_reading *reading, gp_profile *profile)
@@ -187,7 +231,7 @@ static bool read_plain(gp_ctx *ctx, gp_reading *reading, gp_profile *profile)
                        "%scolumns=\"sms=NAME\" renames one, and \"percent=100\" says that its rows "
                        "are whole GPUs",
                        table->path, table->header.line, gp_advice_dashes(reading));
-    if (!read_points(ctx, reading, profile) ||
+    if (!read_points(ctx, reading, profile) || !require_batches(ctx, table, profile->points) ||
         !gp_check_one_experiment(reading->scratch, table, profile->points,
                                  gp_advice_dashes(reading)))
         return false;

@@ -1,6 +1,7 @@
 #include "src/format/import/triton.h"
 
 #include "models/core/number.h"
+#include "src/format/records.h"
 
 #include <stdlib.h>
 
@@ -40,9 +41,7 @@ bool gp_triton_figure(gp_reading *reading, int row, const char *name, double *va
     int column = gp_table_column(table, name);
     if (!gp_table_number(reading->scratch, table, row, column, value))
         return false;
-    if (*value < 0)
-        gp_set_error(reading->scratch, GP_BAD_INPUT, "%g is negative", *value);
-    return !(*value < 0) || gp_table_blame(reading->scratch, table, row, column);
+    return isnan(*value) || gp_record_amount(reading->scratch, table, row, column, value);
 }
 
 bool gp_triton_points(gp_ctx *ctx, gp_reading *reading, gp_triton_row_reader *read_row,

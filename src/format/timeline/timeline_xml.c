@@ -18,9 +18,11 @@ static const gp_element window_element = {.name = "window",
 
 #define TRACK(...) GP_FIELD(gp_track, __VA_ARGS__)
 static const gp_field track_fields[] = {
-    TRACK(job, "job", TEXT, .help = "The job's name", .required = true),
-    TRACK(gpu, "gpu", INT, .help = "The card's index in the plan", .always = true),
-    TRACK(replica, "replica", INT, .help = "Counts the job's partitions from 0"),
+    TRACK(job, "job", TEXT, .identifies = true, .help = "The job's name", .required = true),
+    TRACK(gpu, "gpu", INT, .identifies = true, .help = "The card's index in the plan",
+          .always = true),
+    TRACK(replica, "replica", INT, .identifies = true,
+          .help = "Counts the job's partitions from 0"),
     TRACK(planned_sms, "planned-sms", INT, .help = "The SMs that the plan gives it"),
     TRACK(offered, "offered", REAL, .help = "All the work that arrived"),
     TRACK(done, "done", REAL, .help = "All the work that was done", .always = true),

@@ -1,6 +1,6 @@
 /* Gives each distinct name a number, counting from 0. */
-#ifndef GP_FORMAT_GRAPH_NAMES_H
-#define GP_FORMAT_GRAPH_NAMES_H
+#ifndef GP_FORMAT_NAMES_H
+#define GP_FORMAT_NAMES_H
 
 #include "models/core/context.h"
 

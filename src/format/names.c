@@ -1,6 +1,6 @@
 /* Open addressing. glibc's and libxml2's tables slow to a crawl on a million names that differ only
  * in their last characters, which is how generators name tasks. */
-#include "src/format/graph/names.h"
+#include "src/format/names.h"
 
 typedef struct gp_name_slot {
     uint32_t hash;
@@ -28,6 +28,8 @@ static bool grow(gp_ctx *ctx, gp_names *names)
         if (names->slots[i].count)
             slots[at] = names->slots[i];
     }
+    if (names->slots)
+        gp_free_early(ctx, names->slots);
     names->slots = slots;
     names->slot_count = count;
     return true;
@@ -45,7 +47,7 @@ int gp_name_number(gp_ctx *ctx, gp_names *names, gp_span name, int line)
         if (known.length == name.length && memcmp(known.text, name.text, name.length) == 0)
             return names->slots[at].count - 1;
     }
-    gp_name *item = GP_APPEND(ctx, names->items, names->count);
+    gp_name *item = GP_PUSH(ctx, names->items, names->count);
     if (!item)
         return -1;
     *item = (gp_name){name, line, -1};
