@@ -68,7 +68,7 @@ END_TEST
 static const struct {
     const char *rows, *message;
 } bad_logs[] = {{"serch,1,5\n", "did you mean \"search\""},
-                {"search,1,-5\n", "negative"},
+                {"search,1,-5\n", "at least 0"},
                 {"search,1,\n", "blank"},
                 {"search,1,5\nsearch,2,nan\n", "log.csv:3"},
                 {"", "no rows"}};
