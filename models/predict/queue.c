@@ -5,13 +5,22 @@
 
 /* The queue is simulated at fixed loads, and p99 is linear between them. The odds of the load
  * (load / (1 - load)) double every few steps, so that steps are close at both ends of the range. */
-enum { STEPS_PER_DOUBLING = 4, HALF_LOAD_STEP = 64, LAST_STEP = 104 };
+enum { STEPS_PER_DOUBLING = 4, HALF_LOAD_STEP = 64, LAST_STEP = GP_QUEUE_STEPS - 1 };
 
 /* Near saturation the p99 of any finite run is noisy, by about as much as a fixed small change in
  * the rate would move it. The queue is simulated this much busier to cover that. */
 #define NOISE_COVER 1.007
 
 enum { ROUGH_HALVINGS = 16, EXACT_HALVINGS = 36 };
+
+/* A lesson aims this far below the ceiling. Its run goes on to a little over the limit, so that it
+ * still tells something when the queue is a little faster. */
+#define LESSON_STRIDE 0.95
+#define LESSON_LIMIT 1.1
+/* As parts of a whole simulation: the usual work of one that ends early, and of the first lesson.
+ */
+#define EARLY_END 0.15
+#define FAST_MODEL 0.02
 
 bool gp_queue_make(const gp_model *model, int job, int type, gp_setting setting, double mhz,
                    double slowdown, gp_queue *queue)
@@ -173,6 +182,66 @@ double gp_queue_capacity_above(const gp_queue *queue, double limit_ms, double ri
     return capacity > rival ? capacity : 0;
 }
 
+static int first_step_over(const gp_queue_lessons *lessons, double limit)
+{
+    int step = 0;
+    while (step <= LAST_STEP && gp_at_most(lessons->least_p99[step], limit))
+        step++;
+    return step;
+}
+
+double gp_queue_most_load(const gp_queue_lessons *lessons, double limit)
+{
+    int over = first_step_over(lessons, limit);
+    if (over == 0 || over > LAST_STEP)
+        return step_load(gp_min(over, LAST_STEP)) / NOISE_COVER;
+    double low = lessons->least_p99[over - 1], high = lessons->least_p99[over];
+    double from = step_load(over - 1), along = (limit * (1 + GP_PRECISION) - low) / (high - low);
+    return (from + along * (step_load(over) - from)) / NOISE_COVER * (1 + GP_PRECISION);
+}
+
+/* The step whose p99 would tell most, or -1. */
+static int step_to_learn(const gp_queue *queue, const gp_queue_lessons *lessons, double limit)
+{
+    int over = first_step_over(lessons, limit), within = over - 1;
+    while (within > 0 && !lessons->exact[within])
+        within--;
+    if (over - within > 1) {
+        int stride = step_below(queue, LESSON_STRIDE * step_rate(queue, gp_min(over, LAST_STEP)));
+        return gp_max(gp_min(stride, over - 1), (within + over) / 2);
+    }
+    return over == 0 || over > LAST_STEP || lessons->exact[over] ? -1 : over;
+}
+
+double gp_queue_learn(const gp_queue *queue, double limit_ms, gp_queue_lessons *lessons)
+{
+    double limit = limit_ms / queue->full_ms, *least = lessons->least_p99;
+    if (least[0] == 0) {
+        for (int step = 0; step <= LAST_STEP; step++)
+            least[step] = gp_queue_p99_floor(queue, step_rate(queue, step)) / queue->full_ms;
+        return FAST_MODEL;
+    }
+    int step = step_to_learn(queue, lessons, limit);
+    if (step < 0)
+        return 0;
+    /* Whether a run ends early depends on what is remembered, and must not show in the lesson. */
+    double enough = gp_at_most(least[step], limit) ? LESSON_LIMIT * limit : INFINITY;
+    double p99 = gp_queue_simulate(queue, step_load(step), enough);
+    lessons->exact[step] = p99 <= enough;
+    least[step] = fmax(least[step], fmin(p99, enough));
+    return lessons->exact[step] ? 1 : EARLY_END;
+}
+
+/* The same as holding gp_queue_p99 against the limit, and much quicker where it is far above. */
+static bool queue_holds(const gp_queue *queue, double rate, double limit_ms)
+{
+    double least_rate = rate * (1 - GP_PRECISION);
+    int step = gp_min(step_below(queue, least_rate), LAST_STEP - 1);
+    return gp_at_most(gp_queue_p99_floor(queue, least_rate), limit_ms) &&
+           (step_holds(queue, step, limit_ms) || step_holds(queue, step + 1, limit_ms)) &&
+           gp_at_most(gp_queue_p99(queue, rate), limit_ms);
+}
+
 static double sustained_rate(const gp_model *model, int job, int type, gp_setting setting,
                              double mhz, double slowdown)
 {
@@ -204,8 +273,6 @@ bool gp_replica_holds(const gp_model *model, int job, int type, gp_setting setti
     if (sustained == 0 || !gp_at_most(rate, sustained))
         return false;
     gp_queue queue;
-    return limit_ms == 0 ||
-           (gp_queue_make(model, job, type, setting, mhz, slowdown, &queue) &&
-            gp_at_most(gp_queue_p99_floor(&queue, rate * (1 - GP_PRECISION)), limit_ms) &&
-            gp_at_most(gp_queue_p99(&queue, rate), limit_ms));
+    return limit_ms == 0 || (gp_queue_make(model, job, type, setting, mhz, slowdown, &queue) &&
+                             queue_holds(&queue, rate, limit_ms));
 }

@@ -13,6 +13,7 @@
 
 #define GP_QUEUE_KNOTS 256
 #define GP_QUEUE_PROCS 1024
+#define GP_QUEUE_STEPS 105 /* the loads at which a queue is simulated */
 
 typedef struct {
     int batch;
@@ -43,6 +44,19 @@ double gp_queue_capacity_above(const gp_queue *queue, double limit_ms, double ri
 /* The fast model, for pruning a search. It is never on the pessimistic side of the two above. */
 double gp_queue_p99_floor(const gp_queue *queue, double rate);
 double gp_queue_capacity_ceiling(const gp_queue *queue, double limit_ms);
+
+/* What simulations have shown so far of one queue, at whatever speed. It starts as zeros. With it a
+ * search lowers a ceiling on the capacity only for as long as that could change its answer. */
+typedef struct {
+    double least_p99[GP_QUEUE_STEPS]; /* in full batches' times, as `limit` is below */
+    bool exact[GP_QUEUE_STEPS];
+} gp_queue_lessons;
+
+/* A ceiling on gp_queue_capacity, as a fraction of the throughput. */
+double gp_queue_most_load(const gp_queue_lessons *lessons, double limit);
+/* Learns from the fast model, or else from one more simulation. Gives the work, as a part of a
+ * whole simulation; 0 if the ceiling can fall no further. */
+double gp_queue_learn(const gp_queue *queue, double limit_ms, gp_queue_lessons *lessons);
 
 /* The largest rate that one replica can take within all of the job's limits: its throughput less
  * the margin, max-service-ms and p99-ms. 0 if the setting cannot run or can take none. */

@@ -11,6 +11,7 @@ enum {
     REQUESTS = 1 << 17,
     LATE = REQUESTS / 100,
     TABULATED_BATCHES = 512,
+    SAMPLED = 64,
     MEMO_SETS = 1 << 14,
     MEMO_WAYS = 4
 };
@@ -56,43 +57,77 @@ static void trim_tail(tail *worst)
     worst->count = LATE;
 }
 
+/* Nearly as good as trimming, and much quicker: the new floor comes from a sample. */
+static void thin_tail(tail *worst)
+{
+    double sample[SAMPLED];
+    for (int i = 0; i < SAMPLED; i++)
+        sample[i] = worst->values[i * worst->count / SAMPLED];
+    int spare = SAMPLED * (worst->count - LATE) / worst->count, above = 0;
+    double floor = gsl_stats_select(sample, 1, SAMPLED, spare * 4 / 5);
+    for (int i = 0; i < worst->count; i++) {
+        double value = worst->values[i];
+        worst->values[i] = worst->values[above];
+        worst->values[above] = value;
+        above += value > floor;
+    }
+    if (above < LATE) {
+        trim_tail(worst);
+        return;
+    }
+    worst->floor = floor;
+    worst->count = above;
+}
+
+/* `others` holds the times at which all but one process are free, ascending. Adds that one's, and
+ * takes out the earliest. A branch here would be mispredicted once a batch. */
+static double next_to_be_free(double *others, int count, double end)
+{
+    for (int place = count - 1; place >= 0; place--) {
+        double other = others[place];
+        others[place] = other > end ? other : end;
+        end = other < end ? other : end;
+    }
+    return end;
+}
+
 static double simulate(const gp_queue *queue, double load, double limit)
 {
     static pthread_once_t drawn = PTHREAD_ONCE_INIT;
     pthread_once(&drawn, draw_arrivals);
 
-    int full = queue->knots[queue->knot_count - 1].batch;
-    double unit = load * full * queue->procs;
-    double times[TABULATED_BATCHES + 1];
-    for (int batch = 0; batch <= TABULATED_BATCHES; batch++)
-        times[batch] = unit * gp_queue_batch_time(queue, batch < full ? batch : full);
+    int full = queue->knots[queue->knot_count - 1].batch, procs = queue->procs;
+    double unit = load * full * procs;
+    double times[TABULATED_BATCHES + 1] = {0};
+    for (int batch = 1; batch <= TABULATED_BATCHES && batch <= full; batch++)
+        times[batch] = unit * gp_queue_batch_time(queue, batch);
 
-    double free_at[GP_QUEUE_PROCS] = {0}; /* ascending */
+    double free_at = 0, others[GP_QUEUE_PROCS] = {0};
     tail worst;
     worst.count = 0;
     worst.floor = 0;
     for (int first = 0, arrived = 0, late = 0; first < REQUESTS;) {
-        if (late > LATE)
-            return INFINITY;
-        double start = free_at[0] > arrivals[first] ? free_at[0] : arrivals[first];
-        while (arrivals[arrived] <= start)
-            arrived++;
-        int batch = arrived - first < full ? arrived - first : full;
+        double start = free_at > arrivals[first] ? free_at : arrivals[first];
+        int batch = 1;
+        if (full > 1) {
+            while (arrivals[arrived] <= start)
+                arrived++;
+            batch = arrived - first < full ? arrived - first : full;
+        }
         double end =
             start +
             (batch <= TABULATED_BATCHES ? times[batch] : unit * gp_queue_batch_time(queue, batch));
-        for (int i = first; i < first + batch && end - arrivals[i] > worst.floor; i++) {
-            late += end - arrivals[i] > limit * unit;
+        for (int i = first; end - arrivals[i] > worst.floor && i < first + batch; i++) {
+            if ((late += end - arrivals[i] > limit * unit) > LATE)
+                return INFINITY;
             worst.values[worst.count++] = end - arrivals[i];
             if (worst.count == GP_LENGTH(worst.values))
-                trim_tail(&worst);
+                thin_tail(&worst);
         }
         first += batch;
-        int place = 0;
-        for (; place + 1 < queue->procs && free_at[place + 1] < end; place++)
-            free_at[place] = free_at[place + 1];
-        free_at[place] = end;
+        free_at = next_to_be_free(others, procs - 1, end);
     }
+    thin_tail(&worst);
     trim_tail(&worst);
     return worst.floor / unit;
 }

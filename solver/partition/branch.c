@@ -17,11 +17,16 @@ static double unrated_slowdown(const gp_bounder *bounder, int resource, double t
         gp_pick pick = bounder->best_picks[job];
         gp_crowd crowd = relaxation->crowds[job];
         gp_reading rated, real;
-        if (pick.choice->kind == GP_ENVELOPE ||
-            !gp_read_choice(relaxation->space, (gp_goal){0}, pick.choice, pick.mhz, &crowd, &rated))
+        if (!pick.choice->part_count)
+            continue;
+        /* An envelope's rating knows of one replica at a time. */
+        gp_part first = {pick.choice->parts->setting, 1};
+        gp_choice replica = {.job = job, .parts = &first, .part_count = 1};
+        const gp_choice *choice = pick.choice->kind == GP_ENVELOPE ? &replica : pick.choice;
+        if (!gp_read_choice(relaxation->space, (gp_goal){0}, choice, pick.mhz, &crowd, &rated))
             continue;
         crowd.total.on[resource] = total;
-        gp_read_choice(relaxation->space, (gp_goal){0}, pick.choice, pick.mhz, &crowd, &real);
+        gp_read_choice(relaxation->space, (gp_goal){0}, choice, pick.mhz, &crowd, &real);
         missed += 1 - rated.slowdown / real.slowdown;
     }
     return missed / job_count(bounder);
@@ -111,9 +116,11 @@ bool gp_node_branch(gp_bounder *bounder, const gp_node *node, gp_branch *branch)
 {
     const gp_relaxation *relaxation = &bounder->relaxation;
     *branch = (gp_branch){.resource = -1, .job = -1};
-    bool leaf = relaxation->count <= job_count(bounder);
-    /* A leaf's pressure is still open if its clocks are. */
-    if (bounder->search->problem->contended && !(leaf && relaxation->space->one_clock) &&
+    /* A leaf's pressure is still open if its clocks or its bundles are. */
+    bool settled = relaxation->count <= job_count(bounder) && relaxation->space->one_clock;
+    for (int i = 0; settled && i < relaxation->count; i++)
+        settled = relaxation->choices[i]->kind != GP_ENVELOPE;
+    if (bounder->search->problem->contended && !settled &&
         branch_on_pressure(bounder, node, branch))
         return true;
     if (!branch_on_disagreement(bounder, branch) && !branch_on_widest(bounder, branch))

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #define TRIAL_EFFORT (5 * GP_QUICK_EFFORT)
+#define QUEUE_TRIAL_EFFORT (GP_FULL_EFFORT / 2)
 /* A limit that has to move by more than this factor is as good as removed. */
 #define LARGEST_CHANGE 1e4
 #define NAMES_SHOWN 12
@@ -31,9 +32,8 @@ static verdict try_model(inquiry *ask, const gp_model *model)
     if (ask->failed || gp_search_must_end(&ask->options))
         return UNDECIDED;
     gp_planner *planner = gp_planner_new(&scratch, model, &ask->options);
-    double bound;
-    if (!planner ||
-        !gp_planner_pursue(planner, GP_EVERY_STEP, TRIAL_EFFORT, TRIAL_EFFORT, &bound)) {
+    double bound, effort = model->limits_tails ? QUEUE_TRIAL_EFFORT : TRIAL_EFFORT;
+    if (!planner || !gp_planner_pursue(planner, GP_EVERY_STEP, effort, effort, &bound)) {
         ask->failed = true;
         return UNDECIDED;
     }

@@ -93,7 +93,7 @@ static double feel_clocks(const gp_problem *problem, gp_draft *draft)
     return card_mhz;
 }
 
-static int replica_count(const gp_draft *draft, int first)
+int gp_draft_replicas(const gp_draft *draft, int first)
 {
     int count = 1;
     while (first + count < draft->count &&
@@ -136,18 +136,19 @@ static void split_rate(const gp_problem *problem, gp_tenant *replicas, int count
 static bool find_outcomes(const gp_problem *problem, gp_draft *draft, bool exact)
 {
     for (int t = 0, count; t < draft->count; t += count) {
-        count = replica_count(draft, t);
+        count = gp_draft_replicas(draft, t);
         for (int r = 0; r < count; r++)
             draft->tenants[t + r].rate = problem->jobs[draft->tenants[t].job].rate / count;
     }
     if (!gp_card_outcomes(problem->model, GP_ONLY_TYPE, draft->tenants, draft->count))
         return false;
-    int rounds = draft->count == problem->job_count ? 0 : problem->contended ? SPLIT_ROUNDS : 1;
+    bool traffic_presses = problem->contended && !problem->model->limits_tails;
+    int rounds = draft->count == problem->job_count ? 0 : traffic_presses ? SPLIT_ROUNDS : 1;
     for (int round = 0; round < rounds; round++) {
         for (int t = 0, count; t < draft->count; t += count)
-            if ((count = replica_count(draft, t)) > 1)
+            if ((count = gp_draft_replicas(draft, t)) > 1)
                 split_rate(problem, &draft->tenants[t], count, exact);
-        if (problem->contended)
+        if (traffic_presses)
             gp_card_outcomes(problem->model, GP_ONLY_TYPE, draft->tenants, draft->count);
     }
     return true;
@@ -186,7 +187,7 @@ bool gp_draft_judge(const gp_problem *problem, gp_draft *draft, bool exact)
         return false;
     }
     for (int t = 0, count; t < draft->count; t += count)
-        judge_job(problem, draft, t, count = replica_count(draft, t));
+        judge_job(problem, draft, t, count = gp_draft_replicas(draft, t));
     for (int t = 0; t < draft->count; t++)
         draft->memory_mib += draft->tenants[t].outcome.memory_mib;
     if (problem->counts_power)

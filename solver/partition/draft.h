@@ -30,6 +30,8 @@ void gp_draft_copy(const gp_problem *problem, gp_draft *to, const gp_draft *from
 
 void gp_draft_add(gp_draft *draft, int job, gp_setting setting, int replicas);
 int gp_draft_units(const gp_draft *draft);
+/* How many tenants the job has whose first one this is. */
+int gp_draft_replicas(const gp_draft *draft, int first);
 /* Gives the tenants SMs in the order of rank. */
 void gp_draft_seat_in_order(const gp_problem *problem, gp_draft *draft);
 

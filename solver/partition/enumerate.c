@@ -12,11 +12,6 @@ typedef struct {
     int *seats; /* by tenant: the SMs that it still lacks */
 } enumerator;
 
-static double judging_work(const enumerator *all)
-{
-    return 4.0 * all->problem->sm_count + GP_WORK_READING * all->draft->count;
-}
-
 static bool spend(enumerator *all, double work)
 {
     gp_search *search = all->realiser->search;
@@ -24,14 +19,20 @@ static bool spend(enumerator *all, double work)
     return search->enumeration_left >= 0 && !gp_search_must_end(search->options);
 }
 
+static bool offer(enumerator *all)
+{
+    gp_search *search = all->realiser->search;
+    double before = search->work;
+    gp_search_offer(search, all->draft);
+    return spend(all, search->work - before);
+}
+
 /* SMs of one clock are alike, so among them owners only rise. Idle counts as the last owner. */
 static bool seat_from(enumerator *all, int rank, int lowest_owner, int idle_left)
 {
     gp_draft *draft = all->draft;
-    if (rank == all->problem->sm_count) {
-        gp_search_offer(all->realiser->search, draft);
-        return spend(all, judging_work(all));
-    }
+    if (rank == all->problem->sm_count)
+        return offer(all);
     if (rank > 0 &&
         gp_draft_mhz(all->problem, draft, rank) != gp_draft_mhz(all->problem, draft, rank - 1))
         lowest_owner = 0;
@@ -87,10 +88,10 @@ static bool place_tenants(enumerator *all)
     gp_search *search = all->realiser->search;
     if (all->realiser->space->one_clock) {
         gp_draft_seat_in_order(all->problem, all->draft);
-        gp_search_offer(search, all->draft);
-        return spend(all, judging_work(all));
+        return offer(all);
     }
-    if (log_placements(all) > log(fmax(search->enumeration_left, 1) / judging_work(all)))
+    if (log_placements(all) >
+        log(fmax(search->enumeration_left, 1) / gp_judging_work(all->problem, all->draft)))
         return false;
     for (int t = 0; t < all->draft->count; t++)
         all->seats[t] = all->draft->tenants[t].setting.size.sms;

@@ -1,10 +1,16 @@
 #include "solver/partition/planner.h"
 
+#include <string.h>
+
+#define MOST_REFUSALS 8
+
 typedef struct {
     gp_planner *planner;
     const gp_problem *problem;
     gp_draft *best, trial;
-    bool *content; /* by job: nothing that is left would give it more headroom */
+    bool *content;  /* by job: nothing that is left would give it more headroom */
+    bool simulates; /* the queues after each step, and not only after the last */
+    int refusals;   /* by those simulations, in this job's turn */
 } sharer;
 
 static bool costs_nothing(sharer *share, bool exact)
@@ -102,7 +108,8 @@ static bool try_setting(sharer *share, int t, gp_setting setting)
     bool helps = costs_nothing(share, false) && trial->headroom[job] > before[job] * (1 + 1e-9);
     for (int other = 0; helps && other < share->problem->job_count; other++)
         helps = trial->headroom[other] >= fmin(before[other], before[job]) * (1 - 1e-12);
-    helps = helps && (!share->problem->queues || costs_nothing(share, true));
+    if (helps && share->simulates && !(helps = costs_nothing(share, true)))
+        share->refusals++;
     gp_draft_copy(share->problem, helps ? share->best : trial, helps ? trial : share->best);
     return helps;
 }
@@ -116,7 +123,10 @@ static bool grow(sharer *share, int job)
     int least = tenant->setting.size.units;
     int most = least + share->problem->budget - gp_draft_units(share->best);
     bool grown = false;
-    for (int i = 0; i < menu->single_count && menu->singles[i].units <= most; i++) {
+    share->refusals = 0;
+    for (int i = 0; i < menu->single_count && menu->singles[i].units <= most &&
+                    share->refusals < MOST_REFUSALS;
+         i++) {
         gp_setting setting = menu->singles[i].parts->setting;
         if (setting.size.units >= least && could_help(share, tenant, setting) &&
             try_setting(share, t, setting)) {
@@ -127,20 +137,36 @@ static bool grow(sharer *share, int job)
     return grown;
 }
 
+static void grow_all(sharer *share)
+{
+    const gp_solve_options *options = share->planner->search.options;
+    memset(share->content, 0, sizeof(bool) * share->problem->job_count);
+    gp_draft_copy(share->problem, &share->trial, share->best);
+    for (int job; (job = neediest_job(share)) >= 0;)
+        share->content[job] =
+            (share->simulates && gp_search_must_end(options)) || !grow(share, job);
+}
+
 bool gp_share_leftovers(gp_planner *planner)
 {
     const gp_problem *problem = &planner->problem;
     GP_SCRATCH(scratch, planner->space_memory.error);
     sharer share = {.planner = planner, .problem = problem, .best = &planner->search.best};
+    gp_draft searched;
     if (!gp_draft_make(&scratch, problem, &share.trial) ||
+        !gp_draft_make(&scratch, problem, &searched) ||
         !(share.content = GP_NEW(&scratch, bool, problem->job_count)))
         return false;
     gp_draft_copy(problem, &share.trial, share.best);
     restore_clocks(&share);
     if (planner->search.goal.aim == GP_AIM_ENERGY)
         return true;
-    for (int job; (job = neediest_job(&share)) >= 0;)
-        share.content[job] =
-            (problem->queues && gp_search_must_end(planner->search.options)) || !grow(&share, job);
+    gp_draft_copy(problem, &searched, share.best);
+    grow_all(&share);
+    if (!problem->queues || keep_if_free(&share))
+        return true;
+    gp_draft_copy(problem, share.best, &searched);
+    share.simulates = true;
+    grow_all(&share);
     return true;
 }

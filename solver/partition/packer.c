@@ -3,38 +3,63 @@
 /* Where only speed counts. */
 #define NARROW_COVER 5e-5
 
-static gp_replica_point read_replica(gp_packer *split, const gp_replica *item, double mhz)
+/* A replica's own pressure is at most that of the job's whole rate, and the rest is on it. */
+static void slow_replica(const gp_packer *split, gp_tenant *tenant)
 {
     const gp_problem *problem = split->space->problem;
-    gp_tenant tenant = {.job = split->job, .setting = *item->setting, .mhz = mhz, .slowdown = 1};
-    int sms = tenant.setting.size.sms;
-    if (!gp_model_outcome(problem->model, split->job, GP_ONLY_TYPE, tenant.setting, mhz, 1,
-                          &tenant.outcome))
-        return (gp_replica_point){0};
-    double capacity = gp_tenant_capacity(problem->model, &tenant, item->exact);
-    double power = gp_tenant_power(&tenant) * gp_space_least_mix(split->space, mhz);
-    double busy = split->rate / tenant.outcome.throughput;
-    if (problem->contended) {
-        gp_pressure pressure =
-            gp_demand_of(problem->device, &tenant.outcome.alone, sms, 1).pressure;
-        for (int r = 0; r < GP_RESOURCE_COUNT; r++)
-            split->least_pressure.on[r] = fmin(split->least_pressure.on[r], pressure.on[r] * busy);
-    }
-    return (gp_replica_point){capacity,
-                              {[GP_CLOCK_SUM] = sms * mhz,
-                               [GP_MEMORY_SUM] = tenant.outcome.memory_mib,
-                               [GP_PEAK_SUM] = power,
-                               [GP_MEAN_SUM] = power * capacity / tenant.outcome.throughput,
-                               [GP_REPLICA_COUNT] = 1}};
+    const gp_prediction *alone = &tenant->outcome.alone;
+    tenant->demand = gp_demand_of(problem->device, alone, tenant->setting.size.sms,
+                                  gp_pressing_time(problem->model, split->rate, alone->throughput));
+    gp_pressure others = gp_pressure_minus(split->crowd.total, tenant->demand.pressure);
+    for (int r = 0; r < GP_RESOURCE_COUNT; r++)
+        others.on[r] = fmax(others.on[r], split->crowd.others.on[r]);
+    tenant->slowdown = gp_slowdown(problem->device, &tenant->demand, others);
+    gp_outcome_slow(problem->model, split->job, GP_ONLY_TYPE, tenant->slowdown, &tenant->outcome);
 }
 
-/* Where capacity may jump between two knots, the lower is credited with the higher's. */
+static double replica_capacity(const gp_packer *split, const gp_replica *item, int k,
+                               const gp_outcome *outcome)
+{
+    double sustained = outcome->within_limits ? outcome->throughput * (1 - outcome->margin) : 0;
+    if (!item->simulated || !sustained)
+        return sustained;
+    double full_ms = gp_batch_reciprocal(item->setting->batch, item->setting->procs, sustained);
+    double limit_ms = split->space->problem->jobs[split->job].p99_ms;
+    return sustained * gp_queue_most_load(&item->lessons[k], limit_ms / full_ms);
+}
+
+static void rate_point(const gp_packer *split, gp_replica *item, int k)
+{
+    const gp_problem *problem = split->space->problem;
+    gp_replica_point *point = &item->points[k];
+    gp_tenant tenant = {split->job, *item->setting, point->mhz, .slowdown = 1};
+    *point = (gp_replica_point){point->mhz, .slowdown = 1};
+    if (!gp_model_outcome(problem->model, split->job, GP_ONLY_TYPE, tenant.setting, point->mhz, 1,
+                          &tenant.outcome))
+        return;
+    if (problem->contended)
+        slow_replica(split, &tenant);
+    double power = gp_tenant_power(&tenant) * gp_space_least_mix(split->space, point->mhz);
+    point->slowdown = tenant.slowdown;
+    point->capacity = replica_capacity(split, item, k, &tenant.outcome);
+    point->totals[GP_CLOCK_SUM] = tenant.setting.size.sms * point->mhz;
+    point->totals[GP_MEMORY_SUM] = tenant.outcome.memory_mib;
+    point->totals[GP_PEAK_SUM] = power;
+    point->totals[GP_MEAN_SUM] = power * point->capacity / tenant.outcome.throughput;
+    point->totals[GP_REPLICA_COUNT] = 1;
+    double busy =
+        gp_pressing_time(problem->model, point->capacity, tenant.outcome.alone.throughput);
+    for (int r = 0; r < GP_RESOURCE_COUNT && point->capacity > 0; r++)
+        point->totals[GP_PRESSURE_SUM + r] = tenant.demand.use.on[r] * busy;
+}
+
+/* Where capacity may jump or turn between two knots, the lower is credited with the higher's. */
 static void cover_between_knots(const gp_packer *split, gp_replica *item)
 {
     const gp_problem *problem = split->space->problem;
     for (int k = 0; k + 1 < item->point_count; k++) {
         gp_replica_point *point = &item->points[k];
-        if ((point->capacity > 0 && !problem->jobs[split->job].p99_ms) ||
+        if ((point->capacity > 0 && !problem->jobs[split->job].p99_ms && point->slowdown == 1) ||
             point[1].capacity <= point->capacity)
             continue;
         point->totals[GP_MEAN_SUM] = point[1].totals[GP_MEAN_SUM] * point->totals[GP_PEAK_SUM] /
@@ -47,38 +72,54 @@ static void cover_between_knots(const gp_packer *split, gp_replica *item)
             1 + (problem->counts_power || problem->contended ? GP_WIDE_COVER : NARROW_COVER);
 }
 
-static void sample_replica(gp_packer *split, gp_replica *item)
+static void rate_replica(gp_packer *split, gp_replica *item)
 {
-    const gp_menu *menu = &split->space->menus[split->job];
-    gp_choice range = {.units = item->setting->size.units};
-    gp_choice_set_range(split->space, &range);
-    item->point_count = 0;
-    if (range.low_mhz < range.high_mhz)
-        item->points[item->point_count++] = read_replica(split, item, range.low_mhz);
-    for (int k = 0; k < menu->knot_count; k++)
-        if (menu->knots[k] > range.low_mhz && menu->knots[k] < range.high_mhz)
-            item->points[item->point_count++] = read_replica(split, item, menu->knots[k]);
-    item->points[item->point_count++] = read_replica(split, item, range.high_mhz);
+    for (int k = 0; k < item->point_count; k++)
+        rate_point(split, item, k);
     cover_between_knots(split, item);
     split->search->work += item->point_count * GP_WORK_READING;
+}
+
+/* A bundle has at least two replicas, so each leaves room for the smallest. */
+void gp_packer_narrow(gp_packer *split, int largest)
+{
+    gp_replica *first = split->replicas, *end = first + split->replica_count;
+    while (end > first && end[-1].setting->size.units + first->setting->size.units > largest)
+        end--;
+    split->largest = largest;
+    split->end = end;
+}
+
+void gp_packer_rate(gp_packer *split, const gp_crowd *crowd, int largest)
+{
+    split->crowd = *crowd;
+    gp_packer_narrow(split, largest);
+    for (gp_replica *item = split->replicas; item < split->end; item++)
+        rate_replica(split, item);
+}
+
+/* Whether a replica that is sent nothing adds nothing to the quantity. */
+static bool follows_traffic(const gp_packer *split, gp_quantity counted)
+{
+    return counted == GP_MEAN_SUM || (counted >= GP_PRESSURE_SUM && counted < GP_QUANTITIES &&
+                                      !split->space->problem->model->limits_tails);
 }
 
 static void price_replicas(gp_packer *split, gp_quantity counted, double price)
 {
     for (int units = 0; units <= split->largest; units++)
         split->one[units] = (gp_packing){.profit = -INFINITY};
-    for (const gp_replica *item = split->replicas; item < split->replicas + split->replica_count;
-         item++) {
+    bool may_idle = follows_traffic(split, counted);
+    for (const gp_replica *item = split->replicas; item < split->end; item++) {
         gp_packing *best = &split->one[item->setting->size.units];
         for (const gp_replica_point *point = item->points; point < item->points + item->point_count;
              point++) {
             double profit = counted == GP_QUANTITIES
                                 ? point->capacity
                                 : price * point->capacity - point->totals[counted];
-            /* A replica that is sent nothing spends no energy. */
-            if (counted == GP_MEAN_SUM && profit < 0)
+            if (may_idle && profit < 0)
                 profit = 0;
-            if (point->capacity > 0 && profit > best->profit && (item->exact || !split->exact_only))
+            if (point->capacity > 0 && profit > best->profit)
                 *best = (gp_packing){profit, point->capacity, item};
         }
     }
@@ -104,7 +145,8 @@ void gp_pack(gp_packer *split, gp_quantity counted, double price)
             split->useful_units[useful++] = units;
         }
     }
-    split->search->work += (double)split->largest * useful;
+    split->search->work +=
+        (double)split->largest * useful + 5.0 * (double)(split->end - split->replicas);
 }
 
 bool gp_pack_suffices(const gp_packer *split, int units)
@@ -120,57 +162,108 @@ int gp_pack_smallest(const gp_packer *split)
     return units;
 }
 
-int gp_pack_simulate_smallest(gp_packer *split)
+int gp_pack_parts(const gp_packer *split, int units, gp_part parts[GP_MOST_PARTS])
 {
-    int simulated = 0, units = gp_pack_smallest(split);
-    const gp_packing *at = units <= split->largest ? &split->several[units] : NULL;
-    for (; at && units > 0; at = &split->any[units]) {
-        gp_replica *item = &split->replicas[at->last - split->replicas];
-        units -= item->setting->size.units;
-        if (item->exact || gp_search_must_end(split->search->options))
-            continue;
-        item->exact = true;
-        sample_replica(split, item);
-        simulated++;
+    const gp_replica *sources[GP_MOST_PARTS];
+    int count = 0;
+    for (const gp_packing *at = &split->several[units]; units > 0; at = &split->any[units]) {
+        int p = 0;
+        while (p < count && sources[p] != at->last)
+            p++;
+        if (p == GP_MOST_PARTS)
+            return 0;
+        if (p == count)
+            parts[count++] = (gp_part){*(sources[p] = at->last)->setting, 0};
+        parts[p].replicas++;
+        units -= at->last->setting->size.units;
     }
-    return simulated;
+    return count;
+}
+
+static bool learn_replica(gp_packer *split, gp_replica *item)
+{
+    const gp_model *model = split->space->problem->model;
+    double simulations = 0;
+    for (int k = 0; k < item->point_count; k++) {
+        gp_queue queue;
+        if (gp_queue_make(model, split->job, GP_ONLY_TYPE, *item->setting, item->points[k].mhz,
+                          item->points[k].slowdown, &queue))
+            simulations +=
+                gp_queue_learn(&queue, model->workload->jobs[split->job].p99_ms, &item->lessons[k]);
+    }
+    gp_search_count_simulations(split->search, simulations);
+
+    item->simulated = true;
+    rate_replica(split, item);
+    return simulations > 0;
+}
+
+bool gp_pack_learn(gp_packer *split, int units)
+{
+    bool learnt = false;
+    const gp_replica *previous = NULL;
+    for (const gp_packing *at = &split->several[units]; units > 0 && at->last;
+         at = &split->any[units]) {
+        if (at->last != previous)
+            learnt |= learn_replica(split, &split->replicas[at->last - split->replicas]);
+        previous = at->last;
+        units -= at->last->setting->size.units;
+    }
+    return learnt;
 }
 
 double gp_pack_lowest_price(const gp_packer *split, gp_quantity counted)
 {
     double lowest = INFINITY;
-    for (int i = 0; i < split->replica_count; i++)
-        for (int k = 0; k < split->replicas[i].point_count; k++) {
-            const gp_replica_point *point = &split->replicas[i].points[k];
+    for (const gp_replica *item = split->replicas; item < split->end; item++)
+        for (int k = 0; k < item->point_count; k++) {
+            const gp_replica_point *point = &item->points[k];
             if (point->capacity > 0 && point->totals[counted] > 0)
                 lowest = fmin(lowest, point->totals[counted] / point->capacity);
         }
     return lowest;
 }
 
-bool gp_packer_prepare(gp_packer *split, gp_ctx *scratch)
+static void list_points(const gp_packer *split, gp_replica *item)
 {
     const gp_menu *menu = &split->space->menus[split->job];
-    int sizes = split->largest + 1;
-    for (int r = 0; r < GP_RESOURCE_COUNT; r++)
-        split->least_pressure.on[r] = INFINITY;
-    for (int q = 0; q < GP_QUANTITIES; q++)
-        if (!(split->least[q] = GP_NEW(scratch, double, sizes)))
-            return false;
-    if (!(split->one = GP_NEW(scratch, gp_packing, sizes)) ||
-        !(split->any = GP_NEW(scratch, gp_packing, sizes)) ||
-        !(split->several = GP_NEW(scratch, gp_packing, sizes)) ||
-        !(split->useful_units = GP_NEW(scratch, int, sizes)) ||
-        !(split->enough = GP_NEW(scratch, bool, sizes)) ||
-        !(split->replicas = GP_NEW(scratch, gp_replica, menu->single_count)))
+    gp_choice range = {.units = item->setting->size.units};
+    gp_choice_set_range(split->space, &range);
+    if (range.low_mhz < range.high_mhz)
+        item->points[item->point_count++].mhz = range.low_mhz;
+    for (int k = 0; k < menu->knot_count; k++)
+        if (menu->knots[k] > range.low_mhz && menu->knots[k] < range.high_mhz)
+            item->points[item->point_count++].mhz = menu->knots[k];
+    item->points[item->point_count++].mhz = range.high_mhz;
+}
+
+bool gp_packer_prepare(gp_packer *split, gp_ctx *ctx)
+{
+    const gp_menu *menu = &split->space->menus[split->job];
+    int sizes = split->largest + 1, count = 0;
+    size_t knots = split->space->one_clock ? 1 : menu->knot_count + 2;
+    while (count < menu->single_count && menu->singles[count].units < split->largest)
+        count++;
+    bool queues = split->space->problem->jobs[split->job].p99_ms > 0;
+    gp_replica_point *points = GP_NEW(ctx, gp_replica_point, count * knots);
+    /* One block, since the pages of those that are never simulated then cost nothing. */
+    gp_queue_lessons *lessons = GP_NEW(ctx, gp_queue_lessons, queues ? count * knots : 0);
+    if (!points || !lessons || !(split->one = GP_NEW(ctx, gp_packing, sizes)) ||
+        !(split->any = GP_NEW(ctx, gp_packing, sizes)) ||
+        !(split->several = GP_NEW(ctx, gp_packing, sizes)) ||
+        !(split->useful_units = GP_NEW(ctx, int, sizes)) ||
+        !(split->enough = GP_NEW(ctx, bool, sizes)) ||
+        !(split->replicas = GP_NEW(ctx, gp_replica, count)))
         return false;
-    for (int i = 0; i < menu->single_count && menu->singles[i].units < split->largest; i++) {
-        gp_replica *item = &split->replicas[split->replica_count++];
-        item->setting = &menu->singles[i].parts->setting;
-        item->exact = !split->space->problem->jobs[split->job].p99_ms;
-        if (!(item->points = GP_NEW(scratch, gp_replica_point, menu->knot_count + 2)))
+    for (int q = 0; q < GP_PRESSURE_SUM; q++)
+        if (!(split->least[q] = GP_NEW(ctx, double, sizes)))
             return false;
-        sample_replica(split, item);
+    for (int i = 0; i < count; i++) {
+        split->replicas[i] = (gp_replica){&menu->singles[i].parts->setting, points + i * knots,
+                                          .lessons = queues ? lessons + i * knots : NULL};
+        list_points(split, &split->replicas[i]);
     }
+    split->replica_count = count;
+    gp_packer_rate(split, &(gp_crowd){0}, split->largest);
     return true;
 }

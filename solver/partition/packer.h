@@ -2,7 +2,8 @@
 #ifndef GP_PARTITION_PACKER_H
 #define GP_PARTITION_PACKER_H
 
-#include "solver/partition/space.h"
+#include "models/predict/queue.h"
+#include "solver/partition/rating.h"
 
 /* Covers what a smooth curve can gain between knots where power or contention counts. */
 #define GP_WIDE_COVER 5e-4
@@ -14,18 +15,23 @@ typedef enum {
     GP_PEAK_SUM,
     GP_MEAN_SUM,
     GP_REPLICA_COUNT,
-    GP_QUANTITIES
+    GP_PRESSURE_SUM,
+    GP_QUANTITIES = GP_PRESSURE_SUM + GP_RESOURCE_COUNT
 } gp_quantity;
 
 typedef struct {
+    double mhz, slowdown;
     double capacity, totals[GP_QUANTITIES];
+
 } gp_replica_point;
 
 typedef struct {
     const gp_setting *setting;
     gp_replica_point *points; /* by ascending clock */
     int point_count;
-    bool exact;
+    gp_queue_lessons *lessons; /* under p99-ms, for each point */
+    bool simulated;
+
 } gp_replica;
 
 typedef struct {
@@ -33,25 +39,29 @@ typedef struct {
     const gp_replica *last;
 } gp_packing;
 
-typedef struct {
+typedef struct gp_packer {
     gp_space *space;
     gp_search *search;
     int job;
     double rate;
-    int largest; /* the most units worth a look */
-    gp_replica *replicas;
+    int largest;          /* the most units worth a look */
+    gp_replica *replicas; /* by ascending size */
     int replica_count;
-    bool exact_only;
+    gp_replica *end; /* of those that fit a bundle of the largest size */
+    gp_crowd crowd;  /* that the replicas are rated in */
     bool shares_more_than_sms;
-    gp_pressure least_pressure;
     gp_packing *one, *any, *several; /* by units: of one replica, of one or more, of two or more */
     int *useful_units;
-    double *least[GP_QUANTITIES];
+    double *least[GP_PRESSURE_SUM];
     bool *enough; /* by units */
 } gp_packer;
 
 /* Needs the space, search, job, rate and largest size. */
-bool gp_packer_prepare(gp_packer *split, gp_ctx *scratch);
+bool gp_packer_prepare(gp_packer *split, gp_ctx *ctx);
+/* Rates the replicas again, for bundles no larger than at first. */
+void gp_packer_rate(gp_packer *split, const gp_crowd *crowd, int largest);
+/* Sets the largest size, to at most the one that was last rated. */
+void gp_packer_narrow(gp_packer *split, int largest);
 
 /* A replica earns price × capacity, less its quantity; with GP_QUANTITIES, just its capacity. */
 void gp_pack(gp_packer *split, gp_quantity counted, double price);
@@ -62,7 +72,9 @@ double gp_pack_lowest_price(const gp_packer *split, gp_quantity counted);
 bool gp_pack_suffices(const gp_packer *split, int units);
 /* Above the largest size if none suffices. */
 int gp_pack_smallest(const gp_packer *split);
-/* Simulates the queues in that bundle, and gives how many were still to do. */
-int gp_pack_simulate_smallest(gp_packer *split);
+/* Gives the number of parts, or 0 if there are too many. */
+int gp_pack_parts(const gp_packer *split, int units, gp_part parts[GP_MOST_PARTS]);
+/* Simulates a little more of each queue in the bundle. False if there was no more to learn. */
+bool gp_pack_learn(gp_packer *split, int units);
 
 #endif

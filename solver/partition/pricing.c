@@ -41,7 +41,9 @@ static gp_window best_window(const gp_relaxation *relaxation, const gp_choice *c
 {
     const gp_ladder *ladder = &relaxation->space->ladder;
     gp_window window;
-    if (!choice->closed) {
+    if (!choice->closed && relaxation->space->one_clock) {
+        window = (gp_window){priced(choice->samples, use_prices), choice->samples->mhz};
+    } else if (!choice->closed) {
         window = best_sampled_window(ladder, choice, use_prices);
     } else {
         window = gp_ladder_best_window(ladder, choice->units, choice->worth, choice->least_mhz,

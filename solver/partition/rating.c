@@ -33,6 +33,13 @@ static void slow_parts(const gp_problem *problem, const gp_choice *choice, const
     }
 }
 
+/* Even the fast model of a queue costs many readings, so it too waits for an examination. */
+static double part_capacity(const gp_model *model, const gp_choice *choice, const gp_tenant *tenant)
+{
+    return choice->examined ? gp_tenant_capacity(model, tenant, choice->kind != GP_SINGLE)
+                            : tenant->outcome.throughput * (1 - tenant->outcome.margin);
+}
+
 static void read_limits(const gp_problem *problem, gp_goal goal, const gp_choice *choice,
                         gp_tenant *tenants, gp_reading *reading)
 {
@@ -49,8 +56,7 @@ static void read_limits(const gp_problem *problem, gp_goal goal, const gp_choice
         reading->allowed &= tenants[p].outcome.within_limits;
         if (job->rate)
             reading->capacity +=
-                choice->parts[p].replicas *
-                gp_tenant_capacity(model, &tenants[p], choice->examined && !single);
+                choice->parts[p].replicas * part_capacity(model, choice, &tenants[p]);
     }
     if (!job->rate)
         return;

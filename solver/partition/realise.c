@@ -52,15 +52,15 @@ static void seat_replicas(gp_realiser *realiser, const gp_claim *claim, int firs
     }
 }
 
-static void seat_claims(gp_realiser *realiser, const gp_pick *picks)
+static void seat_claims(gp_realiser *realiser)
 {
     const gp_problem *problem = realiser->space->problem;
     for (int rank = 0; rank < problem->sm_count; rank++)
         realiser->draft.owners[rank] = GP_IDLE;
     for (int job = 0, first = 0; job < problem->job_count; job++) {
-        seat_replicas(realiser, &realiser->assigner.claims[job], first,
-                      picks[job].choice->replicas);
-        first += picks[job].choice->replicas;
+        int count = gp_draft_replicas(&realiser->draft, first);
+        seat_replicas(realiser, &realiser->assigner.claims[job], first, count);
+        first += count;
     }
 }
 
@@ -150,7 +150,7 @@ static bool place_and_offer(gp_realiser *realiser, const gp_pick *picks)
             realiser->search->work += gp_assign_improve(assigner);
         if (realiser->persistence > 0)
             persist(realiser);
-        seat_claims(realiser, picks);
+        seat_claims(realiser);
         if (gp_tunes_groups(problem))
             gp_tune_clocks(realiser, picks, power_w);
         judged = true;
@@ -172,7 +172,7 @@ bool gp_realise(gp_realiser *realiser, const gp_pick *picks)
     draft->count = 0;
     for (int job = 0; job < problem->job_count; job++) {
         const gp_choice *choice = picks[job].choice;
-        if (choice->kind == GP_ENVELOPE)
+        if (!choice->part_count)
             return false;
         for (int p = 0; p < choice->part_count; p++)
             gp_draft_add(draft, job, choice->parts[p].setting, choice->parts[p].replicas);

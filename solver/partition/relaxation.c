@@ -1,11 +1,18 @@
 /* Which choices are open. */
 #include "solver/partition/relaxation.h"
 
+#include "solver/partition/envelopes.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 /* Power rises with about the cube of the clock. */
 #define POWER_TILT 3
+/* In simulations: the work of judging a choice's queue. Most fail early, or are remembered. */
+#define FIRST_LOOK 0.4
+#define SECOND_LOOK 0.04
+/* Of the scale. */
+#define AS_GOOD 1e-3
 
 void gp_relaxation_load(gp_relaxation *relaxation, gp_choice *const *choices, int count)
 {
@@ -75,6 +82,15 @@ static int list_choices(gp_relaxation *relaxation, int job, gp_choice_kind kind,
     return count;
 }
 
+/* What was found in one crowd need not hold in the next. */
+static void forget_crowd(const gp_space *space, gp_choice *choice)
+{
+    if (choice->kind == GP_ENVELOPE && space->menus[choice->job].packer)
+        gp_reset_envelope(space->menus[choice->job].packer, choice);
+    else if (space->problem->contended)
+        choice->examined = !space->problem->jobs[choice->job].p99_ms;
+}
+
 static void open_job(gp_relaxation *relaxation, int job, gp_choice_kind kind)
 {
     gp_choice **list = relaxation->choices + relaxation->count;
@@ -82,6 +98,8 @@ static void open_job(gp_relaxation *relaxation, int job, gp_choice_kind kind)
     double best_score = -INFINITY;
     for (int i = 0; i < count; i++) {
         gp_choice *choice = list[i];
+        forget_crowd(relaxation->space, choice);
+
         if (!gp_rate_choice(relaxation->space, relaxation->search, choice, NULL))
             continue;
         double score = gp_worth_at(choice->worth, choice->high_mhz);
@@ -189,26 +207,51 @@ static void total_least_uses(const gp_relaxation *relaxation, double total[GP_US
     }
 }
 
+/* Gives the least that the other jobs use, and notes their pressure. */
+static void find_crowd(gp_relaxation *relaxation, int job, const double total[GP_USES],
+                       double others[GP_USES])
+{
+    gp_pressure *pressure = &relaxation->crowds[job].others;
+    least_uses(relaxation, job, others);
+    for (int u = 0; u < GP_USES; u++)
+        others[u] = total[u] - others[u];
+    memcpy(pressure->on, others + GP_USE_PRESSURE, sizeof pressure->on);
+}
+
+static void tighten_envelopes(gp_relaxation *relaxation, int job)
+{
+    double total[GP_USES], others[GP_USES];
+    const int *first = relaxation->first + job;
+    total_least_uses(relaxation, total);
+    find_crowd(relaxation, job, total, others);
+    gp_rate_envelopes(relaxation->space->menus[job].packer, relaxation->choices + first[0],
+                      first[1] - first[0], &relaxation->crowds[job]);
+    compact(relaxation);
+}
+
 void gp_relaxation_tighten(gp_relaxation *relaxation, gp_pressure least_total)
 {
     const gp_problem *problem = relaxation->space->problem;
+    for (int i = 0; i < relaxation->count; i++)
+        forget_crowd(relaxation->space, relaxation->choices[i]);
+    for (int job = 0; job < problem->job_count; job++) {
+        relaxation->crowds[job].total = least_total;
+        if (relaxation->space->menus[job].packer)
+            tighten_envelopes(relaxation, job);
+    }
     double total[GP_USES], others[GP_USES];
     total_least_uses(relaxation, total);
     for (int job = 0; job < problem->job_count; job++) {
-        gp_crowd *crowd = &relaxation->crowds[job];
-        least_uses(relaxation, job, others);
-        for (int u = 0; u < GP_USES; u++)
-            others[u] = total[u] - others[u];
-        memcpy(crowd->others.on, others + GP_USE_PRESSURE, sizeof crowd->others.on);
-        crowd->total = least_total;
+        find_crowd(relaxation, job, total, others);
         for (int i = relaxation->first[job]; i < relaxation->first[job + 1]; i++) {
             gp_choice *choice = relaxation->choices[i];
             /* A simulation may have ruled it out since it was listed. */
             bool fits = problem->contended || isfinite(choice->least_mhz);
             for (int u = 0; u < GP_USES; u++)
                 fits &= others[u] + choice->use[u] <= relaxation->limits[u];
-            if (!fits || (problem->contended &&
-                          !gp_rate_choice(relaxation->space, relaxation->search, choice, crowd)))
+            if (!fits ||
+                (problem->contended && !gp_rate_choice(relaxation->space, relaxation->search,
+                                                       choice, &relaxation->crowds[job])))
                 relaxation->choices[i] = NULL;
         }
     }
@@ -219,22 +262,50 @@ void gp_relaxation_tighten(gp_relaxation *relaxation, gp_pressure least_total)
 static bool examine(gp_relaxation *relaxation, gp_choice *choice)
 {
     const gp_crowd *crowd = &relaxation->crowds[choice->job];
+    const int *first = relaxation->first + choice->job;
     if (choice->examined || gp_search_must_end(relaxation->search->options))
         return false;
     choice->examined = true;
-    relaxation->search->work += GP_WORK_SIMULATION;
+    if (choice->kind == GP_ENVELOPE) {
+        gp_examine_envelope(relaxation->space->menus[choice->job].packer,
+                            relaxation->choices + first[0], first[1] - first[0], choice->units);
+        return true;
+    }
+
     gp_rate_closed_form(relaxation->space, choice);
     if (!gp_rate_choice(relaxation->space, relaxation->search, choice,
                         relaxation->space->problem->contended ? crowd : NULL))
         relaxation->choices[choice->place] = NULL;
+    gp_search_count_simulations(relaxation->search,
+                                choice->examined_before ? SECOND_LOOK : FIRST_LOOK);
+    choice->examined_before = true;
     return true;
+}
+
+/* The open choice that would take the place of one just closed, if it is all but as good. */
+static gp_choice *stand_in(const gp_relaxation *relaxation, const gp_choice *closed)
+{
+    gp_choice *best = NULL;
+    double most = relaxation->profits[closed->place] - AS_GOOD * relaxation->scale;
+    for (int i = relaxation->first[closed->job]; i < relaxation->first[closed->job + 1]; i++)
+        if (relaxation->units[i] == closed->units && relaxation->choices[i] &&
+            relaxation->profits[i] > most) {
+            most = relaxation->profits[i];
+            best = relaxation->choices[i];
+        }
+    return best;
 }
 
 bool gp_relaxation_examine_picks(gp_relaxation *relaxation)
 {
     bool any = false;
     for (int job = 0; job < relaxation->space->problem->job_count; job++)
-        any |= examine(relaxation, relaxation->picks[job].choice);
+        for (gp_choice *choice = relaxation->picks[job].choice;
+             choice && examine(relaxation, choice);) {
+            any = true;
+            choice =
+                gp_relaxation_is_open(relaxation, choice) ? NULL : stand_in(relaxation, choice);
+        }
     if (any)
         compact(relaxation);
     return any;
@@ -244,7 +315,8 @@ void gp_relaxation_examine_all(gp_relaxation *relaxation)
 {
     gp_relaxation_tighten(relaxation, (gp_pressure){0});
     for (int i = 0; i < relaxation->count; i++)
-        examine(relaxation, relaxation->choices[i]);
+        if (relaxation->choices[i]->kind != GP_ENVELOPE)
+            examine(relaxation, relaxation->choices[i]);
     compact(relaxation);
 }
 

@@ -3,6 +3,13 @@
 /* Scores closer than this differ by rounding alone. */
 #define ROUNDING 1e-10
 
+void gp_search_count_simulations(gp_search *search, double simulations)
+{
+    search->work += simulations * GP_WORK_SIMULATION;
+    if (!search->found)
+        search->work_limit += simulations * GP_WORK_SIMULATION;
+}
+
 double gp_search_score(const gp_search *search, const gp_draft *draft)
 {
     if (search->goal.aim == GP_AIM_ANY_PLAN)
@@ -25,17 +32,25 @@ static bool meets_goal(const gp_search *search, const gp_draft *draft)
     return draft->feasible && draft->fairness >= search->goal.level * (1 - ROUNDING);
 }
 
+double gp_judging_work(const gp_problem *problem, const gp_draft *draft)
+{
+    bool splits = draft->count > problem->job_count;
+    double readings = (1 + problem->contended) * (1 + 2 * splits) + 10 * problem->queues;
+    return 4.0 * problem->sm_count + GP_WORK_READING * readings * draft->count;
+}
+
 bool gp_search_offer(gp_search *search, gp_draft *draft)
 {
     const gp_problem *problem = search->problem;
-    search->work +=
-        4 * problem->sm_count + GP_WORK_READING * draft->count * (1 + problem->contended);
+    search->work += gp_judging_work(problem, draft);
     gp_draft_judge(problem, draft, false);
     double score = gp_search_score(search, draft);
     if (!meets_goal(search, draft) ||
         (search->found && score <= search->score + ROUNDING / 10 * fabs(score)))
         return meets_goal(search, draft);
 
+    if (problem->queues)
+        gp_search_count_simulations(search, draft->count);
     if (problem->queues && !gp_draft_judge(problem, draft, true))
         return false;
     score = gp_search_score(search, draft);

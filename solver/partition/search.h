@@ -38,7 +38,10 @@ typedef struct {
 } gp_search;
 
 /* Rough costs, in those steps. */
-enum { GP_WORK_READING = 150, GP_WORK_WINDOW = 40, GP_WORK_SIMULATION = 1000000 };
+enum { GP_WORK_READING = 150, GP_WORK_WINDOW = 40, GP_WORK_SIMULATION = 600000 };
+
+/* Until there is a plan they do not bring the limit nearer, as a new start would need them too. */
+void gp_search_count_simulations(gp_search *search, double simulations);
 
 double gp_search_score(const gp_search *search, const gp_draft *draft);
 
@@ -49,6 +52,8 @@ static inline bool gp_search_spent(const gp_search *search)
 {
     return search->work > search->work_limit || gp_search_must_end(search->options);
 }
+
+double gp_judging_work(const gp_problem *problem, const gp_draft *draft);
 
 /* Judges the draft, and keeps it if it is the best so far. True if it meets the goal's limits. */
 bool gp_search_offer(gp_search *search, gp_draft *draft);

@@ -33,10 +33,12 @@ typedef enum { GP_SINGLE, GP_BUNDLE, GP_ENVELOPE } gp_choice_kind;
 typedef struct {
     gp_choice_kind kind;
     int job, units, replicas;
-    int units_end; /* an envelope stands for bundles of fewer units than this, too */
-    const gp_part *parts;
+    int units_end;  /* an envelope stands for bundles of fewer units than this, too */
+    gp_part *parts; /* of an envelope: the best bundle when it was last rated, or none */
     int part_count;
-    bool examined; /* p99-ms is judged by simulation, which waits until the choice looks good */
+    /* p99-ms is judged by simulation, which waits until the choice looks good. Under contention
+     * that holds for one node only, but a second look is mostly remembered. */
+    bool examined, examined_before;
     double low_mhz, high_mhz; /* the mean clocks that it can have */
 
     /* Its rating. In closed form, `worth` is its score and `use` is constant. Otherwise straight
@@ -59,7 +61,8 @@ typedef struct {
     int single_count;
     gp_choice *splits; /* bundles and envelopes */
     int split_count;
-    double *knots; /* the clocks at which its choices are sampled, ascending */
+    struct gp_packer *packer; /* only where its envelopes are rated again as the search goes */
+    double *knots;            /* the clocks at which its choices are sampled, ascending */
     int knot_count;
 } gp_menu;
 

@@ -7,8 +7,6 @@
 
 #define PRICES 64
 #define PRICE_RANGE 40
-/* The queues of this many settings are simulated; the rest keep their optimistic capacity. */
-#define MOST_SIMULATED 32
 
 static bool same_parts(const gp_choice *choice, const gp_part *parts, int count)
 {
@@ -25,19 +23,9 @@ static bool add_bundle(gp_packer *split, int units)
 {
     gp_menu *menu = &split->space->menus[split->job];
     gp_part parts[GP_MOST_PARTS];
-    const gp_replica *sources[GP_MOST_PARTS];
-    int count = 0;
-    for (const gp_packing *at = &split->several[units]; units > 0; at = &split->any[units]) {
-        int p = 0;
-        while (p < count && sources[p] != at->last)
-            p++;
-        if (p == GP_MOST_PARTS)
-            return true;
-        if (p == count)
-            parts[count++] = (gp_part){*(sources[p] = at->last)->setting, 0};
-        parts[p].replicas++;
-        units -= at->last->setting->size.units;
-    }
+    int count = gp_pack_parts(split, units, parts);
+    if (!count)
+        return true;
     for (int i = 0; i < menu->split_count; i++)
         if (same_parts(&menu->splits[i], parts, count))
             return true;
@@ -49,24 +37,18 @@ static bool add_bundle(gp_packer *split, int units)
            gp_choice_finish(split->space, bundle);
 }
 
-/* Lists the bundles with the most capacity, and notes which sizes can be enough at all. */
+/* Notes which sizes can be enough at all, and lists the bundles with the most capacity. Under
+ * p99-ms those are not known until their envelopes are examined. */
 static bool pack_most_capacity(gp_packer *split)
 {
-    for (int left = MOST_SIMULATED, simulated = 1; left > 0 && simulated; left -= simulated) {
-        gp_pack(split, GP_QUANTITIES, 0);
-        simulated = gp_pack_simulate_smallest(split);
-    }
-    split->exact_only = true;
     gp_pack(split, GP_QUANTITIES, 0);
-    if (split->space->one_clock && !split->shares_more_than_sms)
-        split->largest = gp_min(split->largest, gp_pack_smallest(split));
+    bool queues = split->space->problem->jobs[split->job].p99_ms > 0;
+    if (split->space->one_clock && !split->shares_more_than_sms && !queues)
+        gp_packer_narrow(split, gp_min(split->largest, gp_pack_smallest(split)));
     for (int units = 1; units <= split->largest; units++)
-        if (gp_pack_suffices(split, units) && !add_bundle(split, units))
+        if ((split->enough[units] = gp_pack_suffices(split, units)) && !queues &&
+            !add_bundle(split, units))
             return false;
-    split->exact_only = false;
-    gp_pack(split, GP_QUANTITIES, 0);
-    for (int units = 1; units <= split->largest; units++)
-        split->enough[units] = gp_pack_suffices(split, units);
     return true;
 }
 
@@ -99,17 +81,16 @@ static gp_choice envelope_of(const gp_packer *split, int units)
         .kind = GP_ENVELOPE,
         .job = split->job,
         .units = units,
-        .units_end = problem->budget + 1,
+        .units_end = split->space->menus[split->job].packer ? units + 1 : problem->budget + 1,
         .replicas = problem->budget + 1,
-        .examined = true,
+        .examined = !problem->jobs[split->job].p99_ms,
         .closed = true,
         .share = {.gain = split->rate / problem->model->solo[split->job], .fixed = 1},
         .mean_w = split->least[GP_MEAN_SUM][units],
         .use = {[GP_USE_MEMORY] = split->least[GP_MEMORY_SUM][units],
                 [GP_USE_POWER] = split->least[GP_PEAK_SUM][units]},
     };
-    for (int r = 0; r < GP_RESOURCE_COUNT && problem->contended; r++)
-        envelope.use[GP_USE_PRESSURE + r] = split->least_pressure.on[r] * (1 - GP_WIDE_COVER);
+
     gp_choice_set_range(split->space, &envelope);
     envelope.limit_mhz = fmax(envelope.low_mhz, split->least[GP_CLOCK_SUM][units] / units);
     envelope.limit_mhz = fmin(envelope.limit_mhz, envelope.high_mhz);
@@ -123,14 +104,22 @@ static bool improves_on(const gp_choice *next, const gp_choice *last)
            next->use[GP_USE_POWER] < last->use[GP_USE_POWER];
 }
 
+/* Then which sizes are enough is found out as the search goes, so each has its own envelope. */
+static bool capacity_is_unsettled(const gp_problem *problem, int job)
+{
+    return problem->contended || problem->jobs[job].p99_ms;
+}
+
 static bool add_envelopes(gp_packer *split)
 {
     gp_menu *menu = &split->space->menus[split->job];
     gp_choice *last = NULL;
     for (int units = 1; units <= split->largest; units++) {
         gp_choice next = envelope_of(split, units);
-        if (!split->enough[units] || !improves_on(&next, last))
+        if (!split->enough[units] || (!menu->packer && !improves_on(&next, last)))
             continue;
+        if (menu->packer && !(next.parts = GP_NEW(split->space->ctx, gp_part, GP_MOST_PARTS)))
+            return false;
         if (last)
             last->units_end = units;
         if (!(last = GP_APPEND(split->space->ctx, menu->splits, menu->split_count)))
@@ -167,27 +156,31 @@ static bool split_job(gp_space *space, gp_search *search, int job)
 {
     const gp_problem *problem = space->problem;
     GP_SCRATCH(scratch, space->ctx->error);
-    gp_packer split = {
-        .space = space, .search = search, .job = job, .rate = problem->jobs[job].rate};
-    split.shares_more_than_sms = shares_more_than_sms(&split);
-    split.largest = largest_worth_splitting(&split);
-    if (split.largest < 2)
-        return true;
-    if (!gp_packer_prepare(&split, &scratch) || !pack_most_capacity(&split))
+    gp_ctx *ctx = capacity_is_unsettled(problem, job) ? space->ctx : &scratch;
+    gp_packer *split = GP_NEW(ctx, gp_packer, 1);
+    if (!split)
         return false;
-    if (gp_pack_smallest(&split) > split.largest)
+    *split = (gp_packer){space, search, job, problem->jobs[job].rate};
+    split->shares_more_than_sms = shares_more_than_sms(split);
+    split->largest = largest_worth_splitting(split);
+    if (split->largest < 2)
         return true;
-    const bool counted[GP_QUANTITIES] = {
+    if (!gp_packer_prepare(split, ctx) || !pack_most_capacity(split))
+        return false;
+    if (gp_pack_smallest(split) > split->largest)
+        return true;
+    const bool counted[GP_PRESSURE_SUM] = {
         [GP_CLOCK_SUM] = space->ladder.drop_count > 0,
         [GP_MEMORY_SUM] = isfinite(problem->memory_mib),
         [GP_PEAK_SUM] = isfinite(problem->cap_w),
         [GP_MEAN_SUM] = problem->model->workload->objective == GP_ENERGY,
-        [GP_REPLICA_COUNT] = true,
+        [GP_REPLICA_COUNT] = !problem->jobs[job].p99_ms,
     };
-    for (gp_quantity q = 0; q < GP_QUANTITIES; q++)
-        if (counted[q] && !sweep_prices(&split, &scratch, q))
+    for (gp_quantity q = 0; q < GP_PRESSURE_SUM; q++)
+        if (counted[q] && !sweep_prices(split, &scratch, q))
             return false;
-    return add_envelopes(&split);
+    space->menus[job].packer = ctx == space->ctx ? split : NULL;
+    return add_envelopes(split);
 }
 
 bool gp_space_add_splits(gp_space *space, gp_search *search)

@@ -169,6 +169,19 @@ TEST(sms_stay_idle_where_using_them_would_break_a_neighbours_floor)
     ck_assert(number_at(plan, PART(1, "sms")) < 5 && number_at(plan, PART(0, "share")) >= 0.9);
 }
 
+static const char *const crowded_services[] = {
+    "bfs.xml --rate attention=962", "stencil.xml --rate attention=864.6 --p99-ms attention=21"};
+
+TEST_LOOP(replicas_are_ruled_out_for_a_service_that_its_neighbour_slows,
+          GP_LENGTH(crowded_services))
+{
+    json_t *plan =
+        shell_json("cp '%s'/*.xml . && gpuplan plan --device h100-sxm attention.xml %s --json",
+                   source_path("examples/h100"), crowded_services[_i]);
+    ck_assert_str_eq(text_at(plan, "status"), "optimal");
+}
+END_TEST
+
 TEST(a_conflict_names_its_jobs_and_no_others)
 {
     write_equal_die(10, "");

@@ -65,6 +65,27 @@ TEST_LOOP(an_independent_simulation_confirms_the_capacity, 12)
 }
 END_TEST
 
+TEST_LOOP(lessons_lower_the_ceiling_to_the_capacity_and_no_further, 8)
+{
+    uint64_t seed = 50 + _i;
+    serving_point by_batch[SERVING_BATCH + 1] = {0};
+    gp_queue queue = random_queue(&seed, by_batch);
+    gp_queue_lessons lessons = {0};
+    double limit_ms = queue.full_ms * (2 + 2 * serving_random(&seed)), ceiling;
+    for (int slowed = 0; slowed < 2; slowed++) {
+        double capacity = gp_queue_capacity(&queue, limit_ms);
+        for (bool learning = true; learning;) {
+            learning = gp_queue_learn(&queue, limit_ms, &lessons) > 0;
+            ceiling = gp_queue_throughput(&queue) *
+                      gp_queue_most_load(&lessons, limit_ms / queue.full_ms);
+            ck_assert_double_ge(ceiling, capacity);
+        }
+        assert_near(ceiling, capacity, 1e-3);
+        queue.full_ms *= 1.2;
+    }
+}
+END_TEST
+
 TEST_LOOP(a_slowdown_only_changes_the_unit_of_time, 4)
 {
     uint64_t seed = 100 + _i;
