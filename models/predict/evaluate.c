@@ -194,6 +194,17 @@ double gp_shares_value(const gp_workload *workload, const double *shares)
     return value;
 }
 
+double gp_plan_throughput(const gp_workload *workload, const gp_plan *plan)
+{
+    double total = 0;
+    for (const gp_plan_gpu *gpu = plan->gpus; gpu < plan->gpus + plan->gpu_count; gpu++)
+        for (int i = 0; i < gpu->partition_count; i++)
+            total +=
+                workload->jobs[gp_workload_job_index(workload, gpu->partitions[i].job)].weight *
+                gpu->partitions[i].share;
+    return total;
+}
+
 static bool evaluate_chains(gp_ctx *ctx, const gp_model *model, gp_plan *plan)
 {
     plan->pipeline_count = model->workload->pipeline_count;

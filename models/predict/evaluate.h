@@ -12,6 +12,9 @@ bool gp_evaluate_plan(gp_ctx *ctx, const gp_model *model, gp_plan *plan);
 /* The value of the throughput or fairness objective, given each job's share. */
 double gp_shares_value(const gp_workload *workload, const double *shares);
 
+/* The sum of weight × share over an evaluated plan, whatever its objective. */
+double gp_plan_throughput(const gp_workload *workload, const gp_plan *plan);
+
 /* One card of a plan as the model sees it. */
 typedef struct {
     int type;

@@ -1,6 +1,7 @@
 #include "solver/fleet/fleet.h"
 
 #include "models/predict/evaluate.h"
+#include "solver/fleet/deal.h"
 #include "solver/fleet/recut.h"
 #include "solver/fleet/search.h"
 #include "solver/fleet/settle.h"
@@ -105,13 +106,16 @@ static bool search_thoroughly(gp_ctx *ctx, const gp_model *model, gp_idset lost,
     return true;
 }
 
-bool gp_fleet_solve_without(gp_ctx *ctx, const gp_model *model, gp_idset lost,
-                            const gp_solve_options *options, gp_plan *plan)
+static bool search_menus(gp_ctx *ctx, const gp_model *model, gp_idset lost,
+                         const gp_solve_options *options, gp_plan *plan)
 {
     fresh_start start = {.options = options, .cards_lost = lost.count > 0, .bound = NAN};
-    if (!search_afresh(ctx, model, lost, &start, plan) ||
-        (can_be_thorough(&start) && !search_thoroughly(ctx, model, lost, start, plan)))
-        return false;
+    return search_afresh(ctx, model, lost, &start, plan) &&
+           (!can_be_thorough(&start) || search_thoroughly(ctx, model, lost, start, plan));
+}
+
+static bool has_plan(gp_ctx *ctx, const gp_solve_options *options, const gp_plan *plan)
+{
     return plan->gpus ||
            gp_fail(ctx, GP_OUT_OF_TIME, "%s",
                    gp_search_must_end(options)
@@ -120,9 +124,44 @@ bool gp_fleet_solve_without(gp_ctx *ctx, const gp_model *model, gp_idset lost,
                          "a GPU, or try --solver ilp");
 }
 
+bool gp_fleet_solve_without(gp_ctx *ctx, const gp_model *model, gp_idset lost,
+                            const gp_solve_options *options, gp_plan *plan)
+{
+    return search_menus(ctx, model, lost, options, plan) && has_plan(ctx, options, plan);
+}
+
+/* Whether a card's jobs affect each other's speed in ways that a menu cannot see. */
+static bool is_coupled(const gp_model *model)
+{
+    bool coupled = gp_jobs_contend(model);
+    for (int type = 0; type < model->workload->type_count; type++)
+        coupled |= gp_sms_differ(model, type);
+    return coupled;
+}
+
+static bool plan_card_by_card(gp_ctx *ctx, const gp_model *model, const gp_solve_options *options,
+                              gp_plan *plan)
+{
+    gp_card_goal goal = {model, plan->objective};
+    bool may_deal = options->solver != GP_SOLVER_HEURISTIC;
+    if (plan->gpus &&
+        !(gp_evaluate_plan(ctx, model, plan) && gp_recut_cards(ctx, &goal, options, plan)))
+        return false;
+    if ((!plan->gpus || (may_deal && gp_plan_proven_gap(plan) > options->gap)) &&
+        !gp_deal_jobs(ctx, &goal, options, plan))
+        return false;
+    if (!plan->gpus || plan->objective != GP_FAIRNESS || !is_coupled(model))
+        return true;
+    /* What the fleet's level leaves to spare goes to throughput. */
+    goal = (gp_card_goal){model, GP_THROUGHPUT, plan->value};
+    return gp_recut_cards(ctx, &goal, options, plan) &&
+           (!may_deal || gp_deal_jobs(ctx, &goal, options, plan));
+}
+
 bool gp_fleet_solve(gp_ctx *ctx, const gp_model *model, const gp_solve_options *options,
                     gp_plan *plan)
 {
-    return gp_fleet_solve_without(ctx, model, (gp_idset){0}, options, plan) &&
-           gp_recut_cards(ctx, model, options, plan);
+    return search_menus(ctx, model, (gp_idset){0}, options, plan) &&
+           (model->rules->placed || plan_card_by_card(ctx, model, options, plan)) &&
+           has_plan(ctx, options, plan);
 }

@@ -3,11 +3,11 @@
 #ifndef GP_FLEET_RECUT_H
 #define GP_FLEET_RECUT_H
 
-#include "models/predict/model.h"
+#include "solver/fleet/piece.h"
 #include "solver/options.h"
 
-/* Never lowers the plan's value, and leaves its bound alone. */
-bool gp_recut_cards(gp_ctx *ctx, const gp_model *model, const gp_solve_options *options,
+/* The plan is and stays evaluated. It never gets worse, and its bound is left alone. */
+bool gp_recut_cards(gp_ctx *ctx, const gp_card_goal *goal, const gp_solve_options *options,
                     gp_plan *plan);
 
 #endif

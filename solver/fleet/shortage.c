@@ -204,6 +204,13 @@ static bool count_needed(gp_ctx *ctx, const gp_fleet_menu *menu, int type,
     return gp_search_menu(ctx, unlimited, (gp_search_goal){0}, options, found);
 }
 
+static const char *describe_count(gp_ctx *ctx, const gp_device *device, int needed, int there)
+{
+    return gp_format(ctx, "%d GPU%s of type %s, and there %s %d; raise its count by %d", needed,
+                     needed == 1 ? "" : "s", device->name, there == 1 ? "is" : "are", there,
+                     needed - there);
+}
+
 static const char *describe_need(gp_ctx *ctx, const gp_fleet_menu *menu, int type,
                                  const gp_found *found)
 {
@@ -215,11 +222,10 @@ static const char *describe_need(gp_ctx *ctx, const gp_fleet_menu *menu, int typ
     const char *text = "";
     for (int t = 0; text && t < menu->stock_count; t++) {
         int used = found->packing->cards_used[t], there = menu->stocks[t].count;
-        if (used > there && (type < 0 || t == type))
-            text = gp_format(ctx, "%s%s%d GPU%s of type %s, and there %s %d; raise its count by %d",
-                             text, *text ? ", and " : "", used, used == 1 ? "" : "s",
-                             workload->types[t].device->name, there == 1 ? "is" : "are", there,
-                             used - there);
+        if (used <= there || (type >= 0 && t != type))
+            continue;
+        const char *more = describe_count(ctx, workload->types[t].device, used, there);
+        text = more ? gp_format(ctx, "%s%s%s", text, *text ? ", and " : "", more) : NULL;
     }
     return text;
 }
@@ -259,4 +265,15 @@ bool gp_explain_shortage(gp_ctx *ctx, const gp_fleet_menu *menu, const gp_solve_
     return need && memory && jobs &&
            gp_fail(ctx, GP_INFEASIBLE, "too few GPUs: %s %s%s%s", jobs, need, memory,
                    sharing_note(menu->model->workload));
+}
+
+bool gp_fail_for_want_of(gp_ctx *ctx, const gp_workload *workload, int type, int more)
+{
+    GP_SCRATCH(scratch, ctx->error);
+    const gp_gpu_type *stock = &workload->types[type];
+    const char *need = describe_count(&scratch, stock->device, stock->count + more, stock->count);
+    const char *jobs = name_jobs(&scratch, workload);
+    return need && jobs &&
+           gp_fail(ctx, GP_INFEASIBLE, "too few GPUs: at their speeds side by side, %s %s", jobs,
+                   need);
 }

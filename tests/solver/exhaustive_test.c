@@ -42,9 +42,10 @@ static void compare(const gp_model *model, gp_solver_kind solver, exhaustive_ans
     ck_assert_msg(close_to(plan.value, best.value) && close_to(plan.bound, best.value),
                   "%s: value %.9g, bound %.9g, best %.9g", name, plan.value, plan.bound,
                   best.value);
-    ck_assert_msg(
-        plan.objective != GP_FAIRNESS || close_to(plan_throughput(model, &plan), best.throughput),
-        "%s: throughput %.9g, best %.9g", name, plan_throughput(model, &plan), best.throughput);
+    ck_assert_msg(plan.objective != GP_FAIRNESS ||
+                      close_to(gp_plan_throughput(model->workload, &plan), best.throughput),
+                  "%s: throughput %.9g, best %.9g", name,
+                  gp_plan_throughput(model->workload, &plan), best.throughput);
 }
 
 static const struct {

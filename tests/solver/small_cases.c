@@ -114,17 +114,6 @@ gp_workload *small_case(gp_ctx *ctx, int seed, int features)
     return workload;
 }
 
-double plan_throughput(const gp_model *model, const gp_plan *plan)
-{
-    double total = 0;
-    for (int i = 0; i < plan->gpus->partition_count; i++) {
-        const gp_partition *partition = &plan->gpus->partitions[i];
-        int job = gp_workload_job_index(model->workload, partition->job);
-        total += model->workload->jobs[job].weight * partition->share;
-    }
-    return total;
-}
-
 typedef struct {
     const gp_model *model;
     const gp_device *device;
@@ -184,7 +173,7 @@ static void judge(searcher *search)
         return;
     exhaustive_answer *best = &search->best;
     double gain = (plan.value - best->value) * (gp_objective_minimises(plan.objective) ? -1 : 1);
-    double throughput = plan_throughput(search->model, &plan);
+    double throughput = gp_plan_throughput(search->model->workload, &plan);
     if (!best->feasible || gain > 1e-12 || (gain > -1e-12 && throughput > best->throughput))
         *best = (exhaustive_answer){true, plan.value, throughput};
 }

@@ -22,7 +22,4 @@ typedef struct {
 /* Puts every plan to the checker. On a contended card, replicas share a rate in one way only. */
 exhaustive_answer exhaustive_search(const gp_model *model);
 
-/* The sum of weight × share over an evaluated plan. */
-double plan_throughput(const gp_model *model, const gp_plan *plan);
-
 #endif
