@@ -48,12 +48,24 @@ static void compare(gp_checker *checker, int line, const char *kind, const char 
     }
 }
 
+/* `exec` and `run` find their card by these. */
+static void compare_identity(gp_checker *checker, const gp_plan_gpu *gpu, const char *name,
+                             const char *said, const char *truth)
+{
+    if (said && (!truth || strcmp(said, truth) != 0))
+        gp_find(checker, gpu->line, "GPU %d: %s is \"%s\", but its device gives \"%s\"", gpu->index,
+                name, said, truth ? truth : "");
+}
+
 static void compare_gpu(gp_checker *checker, const gp_plan_gpu *stated, const gp_plan_gpu *derived)
 {
     if (strcmp(stated->device, derived->device) != 0 || stated->mechanism != derived->mechanism ||
         (stated->sms && stated->sms != derived->sms))
         gp_find(checker, stated->line, "GPU %d should be a %s of %d SMs under %s", stated->index,
                 derived->device, derived->sms, gp_mechanism_names[derived->mechanism]);
+    compare_identity(checker, stated, "product", stated->product, derived->product);
+    compare_identity(checker, stated, "uuid", stated->uuid, derived->uuid);
+    compare_identity(checker, stated, "pci-ids", stated->pci_ids, derived->pci_ids);
     compare(checker, stated->line, "GPU", derived->device, gpu_figures, stated, derived);
     for (int i = 0; i < stated->partition_count; i++) {
         const gp_partition *said = &stated->partitions[i], *truth = &derived->partitions[i];

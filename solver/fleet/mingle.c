@@ -159,8 +159,13 @@ static double cards_cost(const gp_packing *packing)
 {
     const gp_workload *workload = packing->menu->model->workload;
     double cost = 0;
-    for (int type = 0; workload->objective == GP_COST && type < workload->type_count; type++)
-        cost += packing->cards_used[type] * workload->types[type].cost;
+    for (int type = 0; gp_objective_minimises(workload->objective) && type < workload->type_count;
+         type++)
+        cost +=
+            packing->cards_used[type] * (workload->objective == GP_COST
+                                             ? workload->types[type].cost
+                                             : gp_idle_power(workload->types[type].device,
+                                                             packing->menu->model->mean_mhz[type]));
     return cost;
 }
 
@@ -185,7 +190,8 @@ bool gp_mingle(gp_packing *packing, bool may_spend, const gp_solve_options *opti
     gp_objective objective = menu->model->workload->objective;
     bool cost_is_fixed = objective == GP_COST || (objective != GP_ENERGY && isinf(mingle.level));
     double budget = may_spend ? INFINITY : cards_cost(packing) * (1 + 1e-12);
-    int patience = options->solver == GP_SOLVER_HEURISTIC ? PATIENCE / 4 : PATIENCE;
+    int patience =
+        gp_patience_for(menu, options->solver == GP_SOLVER_HEURISTIC ? PATIENCE / 4 : PATIENCE);
     for (int idle = 0; idle < patience && ++mingle.try < MOST_TRIES && !packing->failed; idle++) {
         if ((cost_is_fixed && !mingle.strained) ||
             (mingle.try % 64 == 0 && gp_search_must_end(options)))

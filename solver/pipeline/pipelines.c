@@ -11,6 +11,8 @@
 
 /* Counted in plans, so that the same input gives the same result. */
 enum { MOST_TRIES_TO_IMPROVE = 150, MOST_TRIES = 1000, MOST_CURE_TRIES = 60, CURE_STEPS = 12 };
+/* A plan that stays unproven was slow to make, and leaves a gap that no division can close. */
+#define UNPROVEN_TRIES 15
 /* A cure is sought up to this many times the limits, and to within this fraction. */
 #define FARTHEST_CURE 1e6
 #define CURE_TOLERANCE 0.01
@@ -99,9 +101,11 @@ static bool try_caps(search *self, const double *caps, attempt *result)
 {
     GP_SCRATCH(trial, self->ctx->error);
     gp_plan plan;
-    self->tries++;
-    if (!solve_capped(&trial, self, caps, &plan)) {
-        gp_status status = trial.error->status;
+    bool solved = solve_capped(&trial, self, caps, &plan);
+    gp_status status = trial.error->status;
+    self->tries +=
+        (solved ? plan.status == GP_OPTIMAL : status == GP_INFEASIBLE) ? 1 : UNPROVEN_TRIES;
+    if (!solved) {
         *result = (attempt){.bound = status == GP_INFEASIBLE ? -INFINITY : INFINITY};
         if (status != GP_INFEASIBLE && status != GP_OUT_OF_TIME)
             return false;
