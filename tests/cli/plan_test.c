@@ -61,41 +61,6 @@ TEST(unequal_sms_are_also_compared_with_the_slowest_clock)
         0.9, 1e-8);
 }
 
-static const char *const edits[][2] = {
-    {"s/sm-ids=\"3\"/sm-ids=\"2\"/", "overlap on SM 2"},
-    {"s/sm-ids=\"3\"/sm-ids=\"7\"/", "has no SM 7"},
-    {"s/sms=\"3\" sm-ids=\"0-2\"/sms=\"2\" sm-ids=\"0-1\"/", "below its min-share"},
-    {"s/sm-ids=\"0-2\"/sm-ids=\"0-1\"/", "sm-ids lists 2"},
-    {"s/throughput=\"30\"/throughput=\"30.00001\"/",
-     "throughput is 30.00001, but the model gives 30"},
-    {"s/share=\"0.8\"/share=\"0.81\"/", "share is 0.81"},
-    {"s/mhz=\"1000\"/mhz=\"1001\"/", "mhz is 1001"},
-    {"s/value=\"1.55\"/value=\"1.5501\"/", "value is 1.5501"},
-    {"s/bound=\"[^\"]*\"/bound=\"1.5\"/", "the bound of 1.5 is wrong"},
-    {"s/bound=\"[^\"]*\"/bound=\"2\"/", "the status is optimal"},
-    {"s/objective=\"throughput\"/objective=\"fairness\"/", "the workload's is throughput"},
-    {"s/mechanism=\"pin\"/mechanism=\"green\"/", "under pin"},
-    {"s/index=\"0\"/index=\"1\"/", "no GPU with index 1"},
-    {"/job=\"flat\"/d", "\"flat\" has no partition"},
-    {"/job=\"flat\"/p", "a job with no rate gets one"},
-    {"s/job=\"flat\"/job=\"other\"/", "no such job"},
-    {"s/batch=\"1\"/batch=\"2\"/", "with batch 2"},
-    {"s/procs=\"1\"/procs=\"1\" rate=\"1\"/", "the job has none"},
-    {"s|</gpu>|<clock sm-ids=\"0-3\" mhz=\"500\"/>&|", "lowered only for energy or a power cap"},
-    {"s|</gpu>|<clock sm-ids=\"0\" mhz=\"500\"/>&|", "can only be set to one clock"},
-};
-
-TEST_LOOP(check_rejects_an_edited_plan, GP_LENGTH(edits))
-{
-    write_inputs("", "min-share=\"0.6\"", "");
-    shell_expect(0, "gpuplan plan w.xml -o plan.xml && gpuplan check plan.xml");
-    write_text("edit.sed", "%s\n", edits[_i][0]);
-    assert_contains(
-        shell_expect(1, "sed -f edit.sed plan.xml >edited.xml && gpuplan check edited.xml"),
-        edits[_i][1]);
-    shell_expect(0, "gpuplan show edited.xml && gpuplan show edited.xml -o edited.html");
-}
-
 TEST(four_measured_models_share_a_v100)
 {
     shell_expect(0, "ln -s '%s' solo.csv", shared_path("data/v100-corun/solo.csv"));

@@ -67,3 +67,36 @@ TEST(a_service_leaves_the_fast_sms_to_a_job_that_earns_by_them)
     assert_near(number_at(plan_and_check(""), "value"), (13.9 + 16 + 30) / 30, 1e-6);
 }
 END_TEST
+
+static void write_streams_and_computes(int cards, const char *stream_limits)
+{
+    write_text("stream.csv", "sms,throughput,dram_pct\n10,40,40\n20,80,80\n40,95,95\n");
+    write_text("compute.csv", "sms,throughput,dram_pct\n10,10,1\n40,40,4\n");
+    write_text("workload.xml",
+               "<workload version='1'><gpu device='t4' count='%d'/>"
+               "<job name='a' profile='stream.csv' %s/><job name='b' profile='stream.csv' %s/>"
+               "<job name='c' profile='stream.csv' %s/><job name='d' profile='compute.csv'/>"
+               "</workload>",
+               cards, stream_limits, stream_limits, stream_limits);
+}
+
+TEST(a_few_jobs_that_contend_get_a_proven_plan)
+{
+    write_streams_and_computes(2, "");
+    json_t *quick = plan_and_check("--solver heuristic"), *plan = plan_and_check("");
+    ck_assert_str_eq(text_at(quick, "status"), "feasible");
+    ck_assert_str_eq(text_at(plan, "status"), "optimal");
+    ck_assert_double_ge(number_at(plan, "value"), number_at(quick, "value"));
+}
+END_TEST
+
+/* Two streams would fit on a card if they did not slow each other. */
+TEST(a_fleet_that_is_too_small_only_under_contention_is_proven_so)
+{
+    write_streams_and_computes(2, "min-share='0.7'");
+    assert_contains(shell_expect(3, "gpuplan plan workload.xml"),
+                    "need 3 GPUs of type t4, and there are 2");
+    write_streams_and_computes(3, "min-share='0.7'");
+    plan_and_check("");
+}
+END_TEST

@@ -1,7 +1,7 @@
 /* tests/planted/workloads [COUNT [FIRST_SEED]] plans random workloads that are known to be
  * feasible, under every objective and mechanism. It fails if one is called infeasible, if a plan
- * as written fails its check, or if the known plan beats a bound. With a count of 1 it leaves the
- * files in the current folder. */
+ * as written fails its check, or if the known plan beats a bound. It writes in the current folder,
+ * and with a count of 1 adds the known plan. */
 #include "models/predict/check.h"
 #include "models/predict/evaluate.h"
 #include "models/predict/variation.h"
