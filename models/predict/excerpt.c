@@ -18,7 +18,6 @@ gp_excerpt *gp_excerpt_new(gp_ctx *ctx, const gp_model *model, int type, const i
     workload->type_count = excerpt->type.count = 1;
     workload->job_count = count;
     workload->pipeline_count = 0;
-    workload->llm = (gp_llm){0};
     if (!(workload->jobs = GP_NEW(ctx, gp_job, count)) ||
         !(part->curves = GP_NEW(ctx, const gp_curve *, count)) ||
         !(part->solo = GP_NEW(ctx, double, count)))
