@@ -1,6 +1,9 @@
 #include "models/core/plan.h"
 
+#include "models/core/number.h"
+
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 gp_partition gp_blank_partition(const char *job)
@@ -21,6 +24,64 @@ bool gp_has_shared_sms(const gp_plan_gpu *gpu)
         if (gpu->partitions[i].blocks_per_sm || gpu->partitions[i].quota)
             return true;
     return false;
+}
+
+/* The digit in a MIG name. An instance has at least so many slots. */
+static int least_slots(const gp_partition *partition)
+{
+    return partition->mig_profile ? gp_max((int)strtol(partition->mig_profile, NULL, 10), 1) : 0;
+}
+
+static bool check_apart(gp_ctx *ctx, const gp_partition *a, const gp_partition *b)
+{
+    for (int i = 0; !gp_share_sms(a, b) && i < a->sm_ids.count; i++)
+        if (gp_idset_has(b->sm_ids, a->sm_ids.ids[i]))
+            return gp_fail_at(ctx, b->line, "jobs \"%s\" and \"%s\" overlap on SM %d", a->job,
+                              b->job, a->sm_ids.ids[i]);
+    return a->mig_start == b->mig_start || a->mig_start >= b->mig_start + least_slots(b) ||
+           b->mig_start >= a->mig_start + least_slots(a) ||
+           gp_fail_at(ctx, b->line, "the instances of jobs \"%s\" and \"%s\" overlap", a->job,
+                      b->job);
+}
+
+static bool check_partition(gp_ctx *ctx, const gp_plan_gpu *gpu, const gp_partition *partition)
+{
+    const gp_mechanism_rules *rules = gp_rules(gpu->mechanism);
+    int whole = 100, percent = 0, sms = 0;
+    double memory_mib = 0;
+    if (rules->unit == GP_UNIT_PERCENT && !partition->percent)
+        return gp_fail_at(ctx, partition->line, "an MPS partition needs a percent");
+    if (rules->placed && (!partition->mig_profile || partition->mig_start < 0))
+        return gp_fail_at(ctx, partition->line,
+                          "a MIG partition needs mig-start and a mig-profile");
+    for (const gp_partition *other = gpu->partitions; other <= partition; other++) {
+        if (other < partition && !check_apart(ctx, other, partition))
+            return false;
+        if (other->mig_start == partition->mig_start)
+            percent += other->percent ? other->percent : other->mig_profile ? whole : 0;
+        sms += rules->one_process && !other->sm_ids.count ? other->sms : 0;
+        memory_mib += other->memory_mib;
+    }
+    if (percent > whole)
+        return gp_fail_at(
+            ctx, partition->line,
+            "job \"%s\" overlaps others on GPU %d: together they take %d percent of %s",
+            partition->job, gpu->index, percent, partition->mig_profile ? "one instance" : "it");
+    if (gpu->sms && sms > gpu->sms)
+        return gp_fail_at(ctx, partition->line, "the jobs on GPU %d take %d of its %d SMs",
+                          gpu->index, sms, gpu->sms);
+    /* Rounding each figure for the file can add a little. */
+    return !gpu->memory_mib || floor(memory_mib) <= ceil(gpu->memory_mib) ||
+           gp_fail_at(ctx, partition->line, "the jobs on GPU %d take %.9g of its %.9g MiB",
+                      gpu->index, memory_mib, gpu->memory_mib);
+}
+
+bool gp_check_room(gp_ctx *ctx, const gp_plan_gpu *gpu)
+{
+    for (int i = 0; i < gpu->partition_count; i++)
+        if (!check_partition(ctx, gpu, &gpu->partitions[i]))
+            return false;
+    return true;
 }
 
 int gp_card_type(const gp_workload *workload, int card_index)

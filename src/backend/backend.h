@@ -5,6 +5,8 @@
 #include "kernels/kernel.h"
 #include "models/core/device.h"
 
+#define GP_DEFAULT_HANG_SECONDS 10
+
 /* How a session's jobs divide the device. The last two are baselines, which ignore shares. */
 typedef enum {
     GP_SHARE_PINNED,     /* persistent blocks on named SMs */
@@ -28,7 +30,8 @@ typedef struct {
     const gp_launch_spec *jobs;
     int job_count;
     bool shares_sms;     /* some SM will hold blocks of two jobs */
-    double hang_seconds; /* a busy job that finishes no block for this long has hung; 0 is 10 */
+    double hang_seconds; /* a busy job that finishes no block for this long has hung; 0 is the
+                            default */
 } gp_session_spec;
 
 /* A job's row of the ownership table. */
@@ -124,5 +127,8 @@ struct gp_backend {
 gp_backend *gp_cuda_open(gp_ctx *ctx, int ordinal);
 /* The SMs are the cores that this process may use, and their ids the system's. */
 gp_backend *gp_cpu_open(gp_ctx *ctx);
+/* The first GPU's names and totals. It launches nothing, so it works however busy the GPU is. On
+ * failure, `absent` tells a machine with no CUDA from one whose CUDA is at fault. */
+const gp_device *gp_cuda_identify(gp_ctx *ctx, bool *absent);
 
 #endif

@@ -35,7 +35,7 @@ struct gp_host {
 };
 
 /* `card` is the index of the GPU within a scheduler's allocation, unless the choice names one.
- * Without `needs_gpu`, a machine with no driver still gives a host, which only sets variables. */
+ * Without `needs_gpu`, a machine with no CUDA still gives a host, which only sets variables. */
 gp_host *gp_host_open(gp_ctx *ctx, const gp_backend_choice *choice, int card, bool needs_gpu);
 
 gp_host *gp_cpu_host_open(gp_ctx *ctx);

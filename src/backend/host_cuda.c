@@ -42,18 +42,19 @@ static bool add_percentage(gp_ctx *ctx, gp_environment *environment, double perc
                               gp_format(ctx, "%s", gp_real_digits(percent).text));
 }
 
-static gp_device *look_at(gp_ctx *ctx, const target *place, double percent)
+static gp_device *look_at(gp_ctx *ctx, const target *place, double percent, bool *absent)
 {
     gp_environment environment = {0};
     return select_target(ctx, place, &environment) && add_percentage(ctx, &environment, percent)
-               ? gp_cuda_look(ctx, &environment)
+               ? gp_cuda_look(ctx, &environment, absent)
                : NULL;
 }
 
 /* With no daemon, CUDA ignores the percentage without a word. */
 static bool check_mps(gp_ctx *ctx, const target *place, int all_sms, double percent)
 {
-    const gp_device *granted = look_at(ctx, place, percent);
+    bool absent;
+    const gp_device *granted = look_at(ctx, place, percent, &absent);
     double due = all_sms * percent / 100;
     if (!granted)
         return false;
@@ -260,9 +261,12 @@ gp_host *gp_cuda_host_open(gp_ctx *ctx, int card, bool needs_gpu)
         return NULL;
     self->ctx = ctx;
     self->host = (gp_host){.confine = confine, .memory_mib = memory_mib, .detach = detach};
-    gp_device *device = look_at(ctx, &(target){.visible = self->allocation.visible}, 100);
+    bool absent = false;
+    gp_device *device = look_at(ctx, &(target){.visible = self->allocation.visible}, 100, &absent);
     if (!device) {
-        if (needs_gpu || !(self->no_gpu = gp_format(ctx, "%s", ctx->error->message)))
+        /* A GPU that is there but does not answer may answer the program, which nothing would
+         * confine. */
+        if (needs_gpu || !absent || !(self->no_gpu = gp_format(ctx, "%s", ctx->error->message)))
             return NULL;
         gp_clear_error(ctx);
         return &self->host;

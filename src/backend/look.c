@@ -17,6 +17,7 @@ enum { NAME, PRODUCT, UUID, CAPABILITY, DRIVER, TEXTS };
 
 typedef struct {
     gp_error error;
+    bool absent;
     char texts[TEXTS][256];
     int sm_count;
     double mhz, process_mib;
@@ -30,18 +31,17 @@ static _Noreturn void look_and_exit(const gp_environment *environment, sighting 
         if (setenv(environment->items[i].name, environment->items[i].value, true) != 0)
             _exit(EXIT_FAILURE);
     gp_ctx ctx = gp_ctx_open(&seen->error);
-    const gp_backend *backend = gp_cuda_open(&ctx, 0);
-    if (backend) {
-        const gp_device *device = backend->device;
+    const gp_device *device = gp_cuda_identify(&ctx, &seen->absent);
+    if (device) {
         const char *texts[TEXTS] = {device->name, device->product, device->uuid, device->capability,
                                     device->provenance.driver};
         for (int i = 0; i < TEXTS; i++)
             snprintf(seen->texts[i], sizeof seen->texts[i], "%s", texts[i] ? texts[i] : "");
-        seen->mhz = device->sms->fmax_mhz;
+        seen->mhz = device->boost_mhz;
         gp_device described = {0};
         if (gp_nvml_describe(&ctx, gp_nvml_find(device->uuid), &described))
-            seen->process_mib = described.process_mib;
-        seen->sm_count = device->sm_count;
+            seen->sm_count = device->sm_count;
+        seen->process_mib = described.process_mib;
     }
     gp_ctx_close(&ctx);
     _exit(EXIT_SUCCESS);
@@ -66,7 +66,7 @@ static gp_device *device_of(gp_ctx *ctx, const sighting *shared)
     return gp_device_finish(ctx, device) ? device : NULL;
 }
 
-gp_device *gp_cuda_look(gp_ctx *ctx, const gp_environment *environment)
+gp_device *gp_cuda_look(gp_ctx *ctx, const gp_environment *environment, bool *absent)
 {
     sighting *seen =
         mmap(NULL, sizeof *seen, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -78,6 +78,7 @@ gp_device *gp_cuda_look(gp_ctx *ctx, const gp_environment *environment)
         gp_set_error(ctx, GP_SYSTEM_FAILED, "cannot start a process: %s", strerror(errno));
     } else {
         TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
+        *absent = seen->absent;
         if (seen->sm_count > 0)
             device = device_of(ctx, seen);
         else

@@ -6,7 +6,7 @@
 #include "src/format/environment.h"
 
 /* A device with its names, its driver, the memory of a bare context, and as many SMs as were
- * granted. */
-gp_device *gp_cuda_look(gp_ctx *ctx, const gp_environment *environment);
+ * granted. `absent` is set if it fails because the machine has no CUDA. */
+gp_device *gp_cuda_look(gp_ctx *ctx, const gp_environment *environment, bool *absent);
 
 #endif

@@ -4,8 +4,6 @@
 
 #include <time.h>
 
-#define DEFAULT_HANG_SECONDS 10
-
 int gp_seats_of(const gp_code *code)
 {
     int most = code->kernel->most_blocks_per_sm;
@@ -26,5 +24,5 @@ double gp_wall_clock(gp_backend *backend)
 
 double gp_hang_seconds(const gp_session_spec *spec)
 {
-    return spec->hang_seconds > 0 ? spec->hang_seconds : DEFAULT_HANG_SECONDS;
+    return spec->hang_seconds > 0 ? spec->hang_seconds : GP_DEFAULT_HANG_SECONDS;
 }

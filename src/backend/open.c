@@ -4,6 +4,8 @@
 #include "src/backend/sim/sim.h"
 #include "src/format/catalogue.h"
 
+#include <stdlib.h>
+
 const char *const gp_backend_names[] = {"cuda", "cpu", "sim", NULL};
 
 gp_backend *gp_backend_open(gp_ctx *ctx, const gp_backend_choice *choice,
@@ -15,8 +17,14 @@ gp_backend *gp_backend_open(gp_ctx *ctx, const gp_backend_choice *choice,
                      gp_backend_names[choice->kind]);
         return NULL;
     }
-    if (choice->kind == GP_BACKEND_CUDA)
-        return gp_cuda_open(ctx, gp_max(choice->gpu, 0));
+    if (choice->kind == GP_BACKEND_CUDA) {
+        /* Streams share hardware queues, of which there are 8 unless the driver is told otherwise.
+         */
+        if (setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", false) == 0)
+            return gp_cuda_open(ctx, gp_max(choice->gpu, 0));
+        gp_fail_memory(ctx);
+        return NULL;
+    }
     if (choice->kind == GP_BACKEND_CPU)
         return gp_cpu_open(ctx);
     if (choice->device)

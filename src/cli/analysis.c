@@ -18,8 +18,7 @@ bool gp_check_outputs(gp_ctx *ctx, const char *report, const char *csv, const gp
         if (outputs[i] && !(gp_check_not_among(ctx, outputs[i], inputs, count) &&
                             gp_file_check_writable(ctx, outputs[i])))
             return false;
-    return !report || !csv || strcmp(report, csv) != 0 ||
-           gp_fail(ctx, GP_BAD_INPUT, "the figure and the table cannot both be %s", csv);
+    return gp_check_distinct_outputs(ctx, report, csv);
 }
 
 bool gp_present(gp_invocation *call, const char *path, gp_reporter *report,

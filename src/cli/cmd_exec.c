@@ -43,7 +43,8 @@ static bool run(gp_invocation *call, const void *values)
     const gp_partition *partition;
     if (!plan)
         return false;
-    if (!gp_plan_find(ctx, plan, job, chosen->replica, &card, &partition))
+    if (!gp_plan_find(ctx, plan, job, chosen->replica, &card, &partition) ||
+        !gp_check_room(ctx, card))
         return gp_fail_in(ctx, path, plan->line);
 
     gp_host *host = gp_host_open(ctx, &chosen->backend, card->index, false);

@@ -45,7 +45,9 @@ static bool run(gp_invocation *call, const void *values)
         if (gp_same_file(chosen->output, paths.items[i]))
             return gp_fail(ctx, GP_BAD_INPUT, "-o %s would replace an input", chosen->output);
     gp_imported imported;
-    if (!gp_import(ctx, paths, &chosen->import, &imported))
+    /* A capture may bring a device's own file up to date. */
+    if (!gp_import(ctx, paths, &chosen->import, &imported) ||
+        (!imported.device && !gp_check_not_input(ctx, chosen->output, chosen->import.device)))
         return false;
     gp_notes_print(imported.notes, stderr);
 

@@ -146,8 +146,11 @@ static bool run(gp_invocation *call, const void *values)
     if (composed &&
         !gp_check_not_among(ctx, file.path, workload->inputs + 1, workload->input_count - 1))
         return false;
-    if (composed && chosen->output && strcmp(chosen->output, file.path) == 0)
-        return gp_fail(ctx, GP_BAD_INPUT, "the plan and its workload cannot both be %s", file.path);
+    if (!gp_check_distinct_outputs(ctx, chosen->output, file.path) ||
+        !gp_check_distinct_outputs(ctx, chosen->lp_path, file.path) ||
+        !gp_check_distinct_outputs(ctx, chosen->lp_path, chosen->output) ||
+        !gp_check_not_input(ctx, chosen->lp_path, chosen->replan.from))
+        return false;
     const gp_model *model = gp_model_new(ctx, workload);
     if (!model)
         return gp_fail_in(ctx, file.path, 0);

@@ -35,16 +35,21 @@ static const gp_field options[] = {
     GP_BACKEND_OPTIONS(run_options),
     {0}};
 
-/* Inputs in the role `replaceable` may be written over. */
-static bool check_output(gp_invocation *call, const gp_plan *plan, const char *output,
-                         const char *replaceable)
+static bool check_outputs(gp_ctx *ctx, const run_options *chosen, const char *plan_path,
+                          const gp_workload *workload)
 {
-    for (const gp_input *input = plan->inputs; input < plan->inputs + plan->input_count; input++)
-        if (strcmp(input->role, replaceable) != 0 &&
-            !gp_check_not_input(call->ctx, output, input->path))
+    const char *const outputs[] = {chosen->calibrated, chosen->output, chosen->watch.timeline,
+                                   chosen->watch.metrics};
+    for (int i = 1; i < GP_LENGTH(outputs); i++) {
+        if (!gp_check_not_input(ctx, outputs[i], chosen->backend.device))
             return false;
-    return !output || (gp_check_not_input(call->ctx, output, call->operands[0]) &&
-                       gp_file_check_writable(call->ctx, output));
+        for (int earlier = 0; earlier < i; earlier++)
+            if (!gp_check_distinct_outputs(ctx, outputs[earlier], outputs[i]))
+                return false;
+    }
+    return gp_check_run_output(ctx, chosen->output, plan_path, workload, "") &&
+           gp_check_run_output(ctx, chosen->calibrated, plan_path, workload, "device") &&
+           gp_check_watch_outputs(ctx, plan_path, workload, &chosen->watch);
 }
 
 static bool calibrate(gp_ctx *ctx, const char *path, const gp_plan *plan,
@@ -74,8 +79,7 @@ static bool run(gp_invocation *call, const void *values)
     gp_ctx *ctx = call->ctx;
     const char *path = call->operands[0];
     const gp_plan *plan = gp_plan_load(ctx, path);
-    if (!plan || !check_output(call, plan, chosen->output, "") ||
-        !check_output(call, plan, chosen->calibrated, "device"))
+    if (!plan)
         return false;
     bool shared = plan->gpu_count && gp_has_shared_sms(plan->gpus);
     if (chosen->calibrated && (chosen->watch.adapt || shared))
@@ -85,7 +89,7 @@ static bool run(gp_invocation *call, const void *values)
     const gp_workload *workload = gp_plan_workload(ctx, plan);
     if (!workload)
         return gp_fail_in(ctx, path, plan->line);
-    if (!gp_check_watch_outputs(ctx, path, workload, &chosen->watch, chosen->output))
+    if (!check_outputs(ctx, chosen, path, workload))
         return false;
     if (chosen->calibrated && workload->type_count > 1)
         return gp_fail(ctx, GP_BAD_INPUT, "--calibrate needs a workload with one type of GPU");

@@ -1,7 +1,9 @@
 #include "src/cli/command.h"
 #include "src/cli/formats.h"
 #include "src/format/catalogue.h"
+#include "src/format/documents.h"
 #include "src/format/graph/graph_file.h"
+#include "src/format/load.h"
 #include "src/format/profile_table.h"
 
 #include <string.h>
@@ -80,6 +82,13 @@ static bool show_xml(gp_invocation *call, const show_options *chosen, const gp_f
             call->ctx, GP_BAD_INPUT,
             "%s:1: <%.80s> is not one of gpuplan's files; gpuplan import reads other tools'",
             file->path, root);
+    if (chosen->output && access(chosen->output, F_OK) == 0 &&
+        format->element == &gp_plan_element) {
+        const gp_plan *plan = gp_plan_read(call->ctx, file);
+        if (!plan ||
+            !gp_check_not_among(call->ctx, chosen->output, plan->inputs, plan->input_count))
+            return false;
+    }
     return present(call, chosen, format, format->read(call->ctx, file));
 }
 

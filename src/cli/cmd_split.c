@@ -68,10 +68,15 @@ static bool open_targets(gp_ctx *ctx, const split_options *chosen, gp_split_targ
     const gp_backend_choice *choice = &chosen->backend;
     if (chosen->on.count && (choice->kind != GP_BACKEND_CUDA || choice->device || choice->gpu >= 0))
         return gp_fail(ctx, GP_BAD_INPUT, "--on takes the place of --backend, --device and --gpu");
-    if (chosen->on.count)
-        return gp_split_targets_open(ctx, chosen->on, targets);
-    gp_backend *backend = gp_backend_open(ctx, choice, NULL);
-    return backend && gp_split_targets_of(ctx, backend, targets);
+    if (!chosen->on.count) {
+        gp_backend *backend = gp_backend_open(ctx, choice, NULL);
+        return backend && gp_check_not_input(ctx, chosen->output, choice->device) &&
+               gp_split_targets_of(ctx, backend, targets);
+    }
+    bool opened = gp_split_targets_open(ctx, chosen->on, targets);
+    for (int i = 0; opened && i < targets->count; i++)
+        opened = gp_check_not_input(ctx, chosen->output, targets->items[i].simulated);
+    return opened;
 }
 
 static gp_split *run_live(gp_ctx *ctx, const split_options *chosen)

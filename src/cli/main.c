@@ -1,10 +1,12 @@
 #include "models/core/number.h"
 #include "src/cli/command.h"
+#include "src/format/text_table.h"
 
 #include <errno.h>
 #include <locale.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #define GP_COMMAND(name) extern const gp_command gp_command_##name;
 #include "commands.inc"
@@ -55,6 +57,49 @@ static bool dispatch(gp_invocation *call, int argc, char **argv)
     return gp_fail(call->ctx, GP_BAD_INPUT, "unknown command \"%s\"; see gpuplan --help", argv[0]);
 }
 
+/* A message may quote a file, whose escape sequences must not reach the terminal. */
+static void print_error(char *message)
+{
+    fputs("gpuplan: ", stderr);
+    for (char *line; (line = strsep(&message, "\n"));) {
+        gp_blank_controls(line);
+        fprintf(stderr, "%s\n", line);
+    }
+}
+
+static volatile sig_atomic_t pipe_closed;
+
+static void note_refused_write(int signal_number)
+{
+    pipe_closed |= signal_number == SIGPIPE;
+}
+
+/* A closed pipe or a limit on file size fails one write, and costs no file that is yet to be
+ * written. Unlike SIG_IGN, a handler is not handed down to the programs that gpuplan starts. */
+static void outlive_refused_writes(void)
+{
+    struct sigaction action = {.sa_handler = note_refused_write, .sa_flags = SA_RESTART};
+    sigaction(SIGPIPE, &action, NULL);
+    sigaction(SIGXFSZ, &action, NULL);
+}
+
+static void end_from_main_thread(int signal_number)
+{
+    if (gettid() == getpid())
+        signal(signal_number, SIG_DFL);
+    tgkill(getpid(), getpid(), signal_number);
+}
+
+/* Writing a file blocks signals only in its own thread, and a driver has others. */
+static void end_between_files(void)
+{
+    static const int signals[] = {SIGHUP, SIGINT, SIGTERM};
+    struct sigaction action = {.sa_handler = end_from_main_thread, .sa_flags = SA_RESTART}, before;
+    for (int i = 0; i < GP_LENGTH(signals); i++)
+        if (sigaction(signals[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
+            sigaction(signals[i], &action, NULL);
+}
+
 int main(int argc, char **argv)
 {
     if (argc < 2) {
@@ -64,14 +109,20 @@ int main(int argc, char **argv)
     /* Names are measured as UTF-8, and output is the same whatever the user's locale. */
     setlocale(LC_CTYPE, "C.UTF-8");
 
+    outlive_refused_writes();
+    end_between_files();
     gp_error error = {0};
     GP_SCRATCH(ctx, &error);
     gp_invocation call = {.ctx = &ctx, .started = gp_now()};
     bool done = dispatch(&call, argc - 1, argv + 1);
-    if ((fflush(stdout) != 0 || ferror(stdout)) && done)
+    bool unwritten = fflush(stdout) != 0 || ferror(stdout);
+    /* As under any other program, a reader such as head may leave early without complaint. */
+    if (done && unwritten && pipe_closed)
+        return 128 + SIGPIPE;
+    if (done && unwritten)
         done = gp_fail(&ctx, GP_SYSTEM_FAILED, "standard output: %s", strerror(errno));
     if (done)
         return call.exit_status;
-    fprintf(stderr, "gpuplan: %s\n", error.message);
+    print_error(error.message);
     return error.status == GP_OK ? GP_SYSTEM_FAILED : (int)error.status;
 }

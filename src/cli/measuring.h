@@ -7,7 +7,7 @@
 
 #define GP_TIMEOUT_OPTION(type, member)                                                            \
     GP_FIELD(type, member, "timeout", REAL,                                                        \
-             .help = "Seconds after which a command or graph that gives no figure has hung",       \
+             .help = "Seconds after which a job that shows no progress has hung",                  \
              .positive = true, .absent = 300, .placeholder = "S")
 
 /* Makes the sweep report on standard error, with a running count if that is a terminal. */

@@ -13,9 +13,12 @@
     GP_FIELD(type, watch.window, "window", REAL, .help = "The length of the timeline's windows", .min = 0.01, .max = 3600, .absent = GP_DEFAULT_WINDOW_SECONDS, .placeholder = "S")
 /* clang-format on */
 
-/* Refuses an output that cannot be written, or that would replace the plan, one of its inputs, a
- * load trace or another output. `report` is the command's own, and may be NULL. */
+/* Refuses an output, which may be NULL, that cannot be written or that would replace the plan or
+ * anything that its run reads. Inputs in the role `replaceable` may be written over. */
+bool gp_check_run_output(gp_ctx *ctx, const char *output, const char *plan_path,
+                         const gp_workload *workload, const char *replaceable);
+/* The same for the timeline and the metrics. */
 bool gp_check_watch_outputs(gp_ctx *ctx, const char *plan_path, const gp_workload *workload,
-                            const gp_watch_options *watch, const char *report);
+                            const gp_watch_options *watch);
 
 #endif

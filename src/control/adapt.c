@@ -11,7 +11,6 @@ typedef struct {
     gp_ctx *kept; /* holds the timeline */
     const gp_model *model;
     gp_watch_options watch;
-    const volatile sig_atomic_t *interrupt;
     gp_timeline *timeline;
 } watcher;
 
@@ -105,6 +104,20 @@ static double next_recall(const flight *self)
     return soonest;
 }
 
+static bool note_owners(gp_ctx *ctx, const gp_controller *controller, const gp_card *card)
+{
+    for (int sm = 0; sm < card->device->sm_count; sm++) {
+        if (controller->owners[sm] == GP_NOBODY)
+            continue;
+        gp_idset *owned = &card->seats[controller->owners[sm]].moved_to;
+        int *id = GP_APPEND(ctx, owned->ids, owned->count);
+        if (!id)
+            return false;
+        *id = card->device->sms[sm].id;
+    }
+    return true;
+}
+
 static bool play(gp_ctx *ctx, gp_pilot *pilot, const gp_card *card, gp_kernels *kernels,
                  double seconds)
 {
@@ -125,13 +138,11 @@ static bool play(gp_ctx *ctx, gp_pilot *pilot, const gp_card *card, gp_kernels *
     for (double began = kernels->rewound;;) {
         double now = gp_kernels_gauge(kernels, gauges) - began;
         bool over = now > seconds - instant;
-        if (self->interrupt && *self->interrupt)
-            return gp_fail(ctx, GP_SYSTEM_FAILED, "interrupted");
         if (!gp_recorder_note(ctx, recorder, now, gauges, over) ||
             !steer(ctx, &under_way, now, gauges))
             return false;
         if (over)
-            return true;
+            return !under_way.controller || note_owners(ctx, under_way.controller, card);
         double epoch_end =
             under_way.controller ? under_way.controller->next_epoch : now + GP_EPOCH_SECONDS;
         double until = fmin(fmin(epoch_end, seconds), next_recall(&under_way) - began);
@@ -144,9 +155,7 @@ gp_run *gp_run_watched(gp_ctx *ctx, const gp_plan *plan, const gp_workload *work
                        const gp_run_options *options, const gp_watch_options *watch,
                        gp_timeline *timeline)
 {
-    watcher self = {
-        {admit, play}, ctx, gp_model_new(ctx, workload), *watch, options->patience.interrupt,
-        timeline};
+    watcher self = {{admit, play}, ctx, gp_model_new(ctx, workload), *watch, timeline};
     gp_run_options piloted = *options;
     piloted.pilot = &self.pilot;
     self.watch.tolerance = options->tolerance;

@@ -56,23 +56,14 @@ static bool prepare_seat(gp_ctx *ctx, const gp_workload *workload, int type, gp_
     return locate_program(ctx, workload, &seat->program) && choose_load(ctx, seat);
 }
 
-static bool check_disjoint(gp_ctx *ctx, const gp_plan_gpu *gpu, const gp_partition *partition)
-{
-    for (const gp_partition *other = gpu->partitions; other < partition; other++)
-        for (int i = 0; i < partition->sm_ids.count; i++)
-            if (gp_idset_has(other->sm_ids, partition->sm_ids.ids[i]) &&
-                !gp_share_sms(other, partition))
-                return gp_fail(ctx, GP_CHECK_FAILED, "its SM %d is also given to job \"%s\"",
-                               partition->sm_ids.ids[i], other->job);
-    return true;
-}
-
 bool gp_card_prepare(gp_ctx *ctx, const gp_workload *workload, const gp_plan_gpu *gpu,
                      unsigned seed, gp_card *card)
 {
     int type = gp_card_type(workload, gpu->index);
     if (type < 0)
         return gp_fail(ctx, GP_BAD_INPUT, "the workload has no GPU %d", gpu->index);
+    if (!gp_check_room(ctx, gpu))
+        return false;
     *card = (gp_card){.gpu = gpu,
                       .device = workload->types[type].device,
                       .seats = GP_NEW(ctx, gp_seat, gpu->partition_count)};
@@ -80,7 +71,7 @@ bool gp_card_prepare(gp_ctx *ctx, const gp_workload *workload, const gp_plan_gpu
         gp_seat *seat = &card->seats[i];
         seat->partition = &gpu->partitions[i];
         seat->seed = (seed * 1000003u + gpu->index) * GP_MAX_SMS + i;
-        if (!prepare_seat(ctx, workload, type, seat) || !check_disjoint(ctx, gpu, seat->partition))
+        if (!prepare_seat(ctx, workload, type, seat))
             return gp_fail_within(ctx, "job \"%s\"", seat->partition->job);
         ++*(seat->program.command ? &card->command_count : &card->kernel_count);
     }
@@ -208,7 +199,10 @@ gp_kernels *gp_card_open_kernels(gp_ctx *ctx, const gp_card *card, gp_backend *b
         }
         spec.hang_seconds = fmax(spec.hang_seconds, gp_hang_seconds(program, patience.timeout));
     }
-    return gp_kernels_open(ctx, backend, spec, tenants, card->kernel_count);
+    gp_kernels *kernels = gp_kernels_open(ctx, backend, spec, tenants, card->kernel_count);
+    if (kernels)
+        kernels->interrupt = patience.interrupt;
+    return kernels;
 }
 
 gp_commands *gp_card_open_commands(gp_ctx *ctx, const gp_card *card, gp_host *host,

@@ -13,6 +13,7 @@ typedef struct {
     gp_load_trace load; /* this replica's part; no steps if it always has work */
     gp_links links;
     unsigned seed;
+    gp_idset moved_to; /* the SMs that a pilot left it with, if it moves them */
 } gp_seat;
 
 typedef struct {
@@ -23,7 +24,7 @@ typedef struct {
     bool movable; /* its SMs are to change hands in mid-run */
 } gp_card;
 
-/* A job that names nothing to run is bad input, and so is an SM that two partitions claim. */
+/* A job that names nothing to run is bad input, and so is a card that is overbooked. */
 bool gp_card_prepare(gp_ctx *ctx, const gp_workload *workload, const gp_plan_gpu *gpu,
                      unsigned seed, gp_card *card);
 

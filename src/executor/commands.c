@@ -102,8 +102,9 @@ static bool start_run(gp_ctx *ctx, worker *self, int batch)
     gp_environment *variables = &confinement.environment;
     confinement.directory = self->job->program.directory;
     variables->items = gp_copy(&scratch, variables->items, variables->count, sizeof(gp_variable));
-    /* Its output is a terminal only so that lines come at once. */
-    if (!variables->items || !gp_environment_add(&scratch, variables, "TERM", "dumb") ||
+    /* Its output is a terminal only so that lines come at once, and may have to be a pipe. */
+    if (!variables->items || !gp_environment_add(&scratch, variables, "PYTHONUNBUFFERED", "1") ||
+        !gp_environment_add(&scratch, variables, "TERM", "dumb") ||
         !gp_environment_add(&scratch, variables, "NO_COLOR", "1") ||
         !gp_environment_add(&scratch, variables, "GPUPLAN_BATCH", gp_format(&scratch, "%d", batch)))
         return false;

@@ -112,6 +112,8 @@ bool gp_kernels_advance(gp_ctx *ctx, gp_kernels *kernels, double seconds)
     double watch =
         kernels->counts_passes ? fmax(PASS_WATCH_SECONDS, seconds / MOST_PASS_WATCHES) : INFINITY;
     while (now < until) {
+        if (kernels->interrupt && *kernels->interrupt)
+            return gp_fail(ctx, GP_SYSTEM_FAILED, "interrupted");
         double next_sample = kernels->sampled + TELEMETRY_SECONDS;
         double wake = fmin(fmin(until, now + watch), next_sample);
         if (!dispatch(ctx, kernels, now, &wake) ||

@@ -5,6 +5,8 @@
 #include "src/backend/backend.h"
 #include "src/executor/service.h"
 
+#include <signal.h>
+
 typedef struct {
     gp_launch_spec launch; /* on_demand follows from the load */
     gp_share share;
@@ -16,7 +18,8 @@ typedef struct {
 
 typedef struct {
     gp_backend *backend;
-    gp_session *session; /* assign through it to move SMs between windows */
+    gp_session *session;                    /* assign through it to move SMs between windows */
+    const volatile sig_atomic_t *interrupt; /* may be set, and then fails an advance */
     bool counts_passes;
     int count;
     const gp_tenant *tenants; /* as they were opened */

@@ -5,16 +5,17 @@
 #include "models/core/program.h"
 #include "src/backend/backend.h"
 
+#include <math.h>
+
 /* Sets the kernel and its size. A user's kernel that is to be pinned is first held against its
  * plain launch, so the back end must have no session. */
 bool gp_load_program(gp_ctx *ctx, gp_backend *backend, const gp_program *program,
                      gp_sharing sharing, gp_launch_spec *launch);
 
-/* For a session. A task graph ends no block until all of it has run, so it gets as long as a
- * command; other kernels get the back end's default. */
+/* For a session. A built-in kernel's blocks are known to be brief at its usual size. */
 static inline double gp_hang_seconds(const gp_program *program, double timeout)
 {
-    return program->graph ? timeout : 0;
+    return program->kernel && !program->size ? fmin(timeout, GP_DEFAULT_HANG_SECONDS) : timeout;
 }
 
 #endif

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -14,6 +15,8 @@
 #include <unistd.h>
 
 #define GRACE_SECONDS 2.0
+#define ABANDON_SECONDS 60.0
+#define RECHECK_MS 20
 #define DISMISS_SIGNAL SIGRTMIN
 
 static const int passed_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM};
@@ -24,8 +27,8 @@ typedef struct {
     char **variables;
     const char *directory;
     cpu_set_t cores;
-    int terminal; /* -1 in the foreground */
-    int report;   /* takes the errno of a program that cannot start */
+    int output; /* -1 in the foreground */
+    int report; /* takes the errno of a program that cannot start */
     pid_t parent;
     sigset_t mask;
 } launch;
@@ -44,22 +47,27 @@ static _Noreturn void report_failure(const launch *start)
 static _Noreturn void become_program(const launch *start)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (start->output >= 0)
+        setpgid(0, 0);
     if (CPU_COUNT(&start->cores) && sched_setaffinity(0, sizeof start->cores, &start->cores) != 0)
         report_failure(start);
     if (start->directory && chdir(start->directory) != 0)
         report_failure(start);
-    if (start->terminal >= 0 &&
+    if (start->output >= 0 &&
         (dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO) < 0 ||
-         dup2(start->terminal, STDOUT_FILENO) < 0 || dup2(start->terminal, STDERR_FILENO) < 0))
+         dup2(start->output, STDOUT_FILENO) < 0 || dup2(start->output, STDERR_FILENO) < 0))
         report_failure(start);
     sigprocmask(SIG_SETMASK, &start->mask, NULL);
     execvpe(start->argv[0], start->argv, start->variables);
     report_failure(start);
 }
 
-static void signal_children(int signal_number)
+/* Where the system does not list children, as in a bare chroot, `fallback` gets the signal. */
+static void signal_children(int signal_number, pid_t fallback)
 {
     int list = open("/proc/thread-self/children", O_RDONLY);
+    if (list < 0 && fallback)
+        kill(fallback, signal_number);
     pid_t child = 0;
     for (char digit; read(list, &digit, 1) == 1;) {
         if (digit != ' ') {
@@ -75,9 +83,10 @@ static void signal_children(int signal_number)
 /* The keeper's life: every signal is blocked, and taken here in turn. */
 static _Noreturn void keep(const launch *start, pid_t program)
 {
-    const struct timespec recheck = {.tv_nsec = 20000000};
+    const struct timespec recheck = {.tv_nsec = RECHECK_MS * 1000000L};
     sigset_t every;
     sigfillset(&every);
+    const pid_t group = -program;
     int status = 0;
     double deadline = INFINITY;
     for (;;) {
@@ -97,22 +106,25 @@ static _Noreturn void keep(const launch *start, pid_t program)
                 ending = true;
             }
         }
-        if (ended < 0)
-            _exit(status);
+        /* What SIGKILL has not ended by now is out of reach, or stuck in a driver. */
+        if (ended < 0 || gp_now() > deadline + ABANDON_SECONDS)
+            _exit(program ? 128 + SIGKILL : status);
         if (ending)
             deadline = fmin(deadline, gp_now() + GRACE_SECONDS);
         if (ending || gp_now() > deadline)
-            signal_children(ending ? SIGTERM : SIGKILL);
+            signal_children(ending ? SIGTERM : SIGKILL, start->output >= 0 ? group : program);
     }
 }
 
 static _Noreturn void become_keeper(const launch *start)
 {
+    /* Under gpuplan's name, killall would end it too, and leave the program's children. */
+    prctl(PR_SET_NAME, "job-keeper");
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     prctl(PR_SET_PDEATHSIG, DISMISS_SIGNAL);
     if (getppid() != start->parent)
         _exit(EXIT_FAILURE);
-    if (start->terminal >= 0)
+    if (start->output >= 0)
         setsid();
     pid_t program = fork();
     if (program < 0)
@@ -160,11 +172,11 @@ static char **merge_environment(gp_ctx *ctx, const gp_environment *environment)
 }
 
 /* `mask` is the signal mask that the program starts with. */
-static bool spawn(gp_ctx *ctx, char *const *argv, const gp_confinement *confinement, int terminal,
+static bool spawn(gp_ctx *ctx, char *const *argv, const gp_confinement *confinement, int output,
                   const sigset_t *mask, pid_t *keeper)
 {
     GP_SCRATCH(scratch, ctx->error);
-    launch start = {.argv = argv, .terminal = terminal, .parent = getpid(), .mask = *mask};
+    launch start = {.argv = argv, .output = output, .parent = getpid(), .mask = *mask};
     start.directory = confinement->directory;
     if (!(start.variables = merge_environment(&scratch, &confinement->environment)))
         return false;
@@ -197,29 +209,33 @@ static bool spawn(gp_ctx *ctx, char *const *argv, const gp_confinement *confinem
                    argv[0], strerror(cause));
 }
 
+/* Opens the reading and the writing end of a terminal, as pipe2 does those of a pipe. */
+static bool open_terminal(int ends[2])
+{
+    const int flags = O_RDWR | O_NOCTTY | O_CLOEXEC;
+    char name[64];
+    if ((ends[0] = posix_openpt(flags)) < 0)
+        return false;
+    if (unlockpt(ends[0]) == 0 && ptsname_r(ends[0], name, sizeof name) == 0 &&
+        (ends[1] = open(name, flags)) >= 0)
+        return true;
+    close(ends[0]);
+    return false;
+}
+
 bool gp_process_start(gp_ctx *ctx, char *const *argv, const gp_confinement *confinement,
                       gp_process *process)
 {
-    const int flags = O_RDWR | O_NOCTTY | O_CLOEXEC;
-    *process = (gp_process){.output = posix_openpt(flags)};
-    char name[64];
-    int terminal = -1;
-    if (process->output >= 0 && unlockpt(process->output) == 0 &&
-        ptsname_r(process->output, name, sizeof name) == 0)
-        terminal = open(name, flags);
-    if (terminal < 0)
-        gp_set_error(ctx, GP_SYSTEM_FAILED,
-                     "cannot open a terminal for %s, which needs /dev/pts: %s", argv[0],
-                     strerror(errno));
+    int ends[2];
+    if (!open_terminal(ends) && pipe2(ends, O_CLOEXEC) != 0)
+        return gp_fail(ctx, GP_SYSTEM_FAILED, "cannot start %s: %s", argv[0], strerror(errno));
     sigset_t none;
     sigemptyset(&none);
-    process->started = gp_now();
-    bool started =
-        terminal >= 0 && spawn(ctx, argv, confinement, terminal, &none, &process->keeper);
-    if (terminal >= 0)
-        close(terminal);
-    if (!started && process->output >= 0)
-        close(process->output);
+    *process = (gp_process){.output = ends[0], .started = gp_now()};
+    bool started = spawn(ctx, argv, confinement, ends[1], &none, &process->keeper);
+    close(ends[1]);
+    if (!started)
+        close(ends[0]);
     return started;
 }
 
@@ -235,11 +251,15 @@ void gp_process_reap(gp_process *process)
         return;
     /* A program that prints as it ends must not block on a full terminal. */
     char discarded[4096];
-    while (TEMP_FAILURE_RETRY(read(process->output, discarded, sizeof discarded)) > 0)
-        continue;
     int wait_status = 0;
     struct rusage usage = {0};
-    TEMP_FAILURE_RETRY(wait4(process->keeper, &wait_status, 0, &usage));
+    /* A process that the keeper has abandoned may hold the terminal open, so its end is not
+     * awaited. */
+    for (int waiting = WNOHANG;
+         TEMP_FAILURE_RETRY(wait4(process->keeper, &wait_status, waiting, &usage)) == 0;)
+        if (poll(&(struct pollfd){process->output, POLLIN, 0}, 1, RECHECK_MS) > 0 &&
+            read(process->output, discarded, sizeof discarded) <= 0)
+            waiting = 0;
     close(process->output);
     process->keeper = 0;
     process->ended = gp_now();

@@ -13,7 +13,8 @@ typedef struct {
     double peak_mib; /* of host memory, in its largest process */
 } gp_process;
 
-/* Starts a program with no input. Its output is a terminal, so that it is not held in a buffer. */
+/* Starts a program with no input. Its output is a terminal, so that it is not held in a buffer, or
+ * a pipe where there is no /dev/pts. */
 bool gp_process_start(gp_ctx *ctx, char *const *argv, const gp_confinement *confinement,
                       gp_process *process);
 /* Asks it to end: SIGTERM now, and SIGKILL after a grace of two seconds. */

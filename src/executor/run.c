@@ -5,7 +5,8 @@
 #include "src/executor/pipeline.h"
 
 #define MOST_WARM_UP_SECONDS 1.0
-#define INTERRUPT_SECONDS 0.25
+/* Short advances let the ends of passes be watched closely. */
+#define ADVANCE_SECONDS 0.25
 /* Kernels and commands that share a card are tended in turns this long. */
 #define TURN_SECONDS 0.002
 
@@ -13,23 +14,20 @@ typedef struct {
     gp_ctx *ctx; /* holds the result */
     const gp_run_options *options;
     gp_run *run;
+    gp_run_partition *next; /* for the card under way */
 } runner;
 
 /* What runs in one window. Either may be NULL. */
 typedef struct {
     gp_kernels *kernels;
     gp_commands *commands;
-    const volatile sig_atomic_t *interrupt;
 } stage;
 
 static bool play_kernels(gp_ctx *ctx, stage jobs, double seconds)
 {
-    for (long turn = 0, turns = lround(ceil(seconds / INTERRUPT_SECONDS)); turn < turns; turn++) {
-        if (jobs.interrupt && *jobs.interrupt)
-            return gp_fail(ctx, GP_SYSTEM_FAILED, "interrupted");
+    for (long turn = 0, turns = lround(ceil(seconds / ADVANCE_SECONDS)); turn < turns; turn++)
         if (!gp_kernels_advance(ctx, jobs.kernels, seconds / (double)turns))
             return false;
-    }
     return true;
 }
 
@@ -108,7 +106,7 @@ static bool collect(gp_ctx *scratch, runner *self, const gp_card *card, stage jo
     gp_run *run = self->run;
     for (int i = 0; i < card->gpu->partition_count; i++) {
         const gp_seat *seat = &card->seats[i];
-        gp_run_partition *result = &run->partitions[run->partition_count++];
+        gp_run_partition *result = self->next++;
         if (seat->program.command) {
             *result = result_of(card, seat, *of_commands++, run->seconds);
             continue;
@@ -116,7 +114,9 @@ static bool collect(gp_ctx *scratch, runner *self, const gp_card *card, stage jo
         const gp_proof *proof = proofs++;
         *result = result_of(card, seat, *of_kernels++, run->seconds);
         result->blocks = proof->proven ? (double)proof->blocks : 0;
-        if (!gp_idset_make(self->ctx, proof->sms.ids, proof->sms.count, &result->sm_ids))
+        gp_idset sms = card->movable ? seat->moved_to : proof->sms;
+        result->sms = card->movable ? sms.count : result->sms;
+        if (!gp_idset_make(self->ctx, sms.ids, sms.count, &result->sm_ids))
             return false;
     }
     return true;
@@ -174,7 +174,7 @@ static bool run_window(runner *self, const gp_card *card, const gp_device *simul
 {
     GP_SCRATCH(scratch, self->ctx->error);
     double seconds = self->run->seconds;
-    stage jobs = {.interrupt = self->options->patience.interrupt};
+    stage jobs = {0};
     if ((card->command_count && !(jobs.commands = open_commands(&scratch, self, card))) ||
         (card->kernel_count && !(jobs.kernels = open_kernels(&scratch, self, card, simulated))))
         return false;
@@ -231,6 +231,21 @@ static bool run_card(runner *self, const gp_card *card)
     return true;
 }
 
+/* Cards with commands go first: their limits are tried in a child process, and CUDA does not work
+ * in the child of a process that has started it. */
+static bool run_cards(runner *self, const gp_card *cards, int count, bool with_commands)
+{
+    gp_run_partition *results = self->run->partitions;
+    for (const gp_card *card = cards; card < cards + count;
+         results += card++->gpu->partition_count) {
+        self->next = results;
+        if (card->gpu->partition_count && (card->command_count > 0) == with_commands &&
+            !run_card(self, card))
+            return false;
+    }
+    return true;
+}
+
 /* By default the window covers every load trace, unless their times can only be dates. */
 static bool choose_seconds(gp_ctx *ctx, const gp_card *cards, int count, double *seconds)
 {
@@ -275,9 +290,10 @@ gp_run *gp_run_plan(gp_ctx *ctx, const gp_plan *plan, const gp_workload *workloa
     if (!(run->partitions = GP_NEW(ctx, gp_run_partition, partitions)))
         return NULL;
     runner self = {ctx, options, run};
-    for (int i = 0; i < plan->gpu_count; i++)
-        if (plan->gpus[i].partition_count > 0 && !run_card(&self, &cards[i]))
-            return NULL;
+    run->partition_count = partitions;
+    if (!run_cards(&self, cards, plan->gpu_count, true) ||
+        !run_cards(&self, cards, plan->gpu_count, false))
+        return NULL;
     if (isnan(run->power_w))
         run->power_w = 0;
     return gp_run_judge(ctx, plan, workload, options->tolerance, run) ? run : NULL;

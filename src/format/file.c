@@ -5,6 +5,7 @@
 #include <iconv.h>
 #include <nettle/base16.h>
 #include <nettle/sha2.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -57,6 +58,14 @@ bool gp_file_read_up_to(gp_ctx *ctx, const char *path, size_t limit, gp_file *fi
     return read;
 }
 
+int gp_file_line(const gp_file *file, const char *at)
+{
+    int line = 1;
+    for (const char *c = file->bytes; (c = memchr(c, '\n', (size_t)(at - c))); c++)
+        line++;
+    return line;
+}
+
 static bool is_utf16(const gp_file *file)
 {
     return strncmp(file->bytes, "\xff\xfe", 2) == 0 || strncmp(file->bytes, "\xfe\xff", 2) == 0;
@@ -76,7 +85,8 @@ static bool decode_utf16(gp_ctx *ctx, gp_file *text)
     iconv_close(converter);
     *text = (gp_file){text->path, start, (size_t)(out - start)};
     return result != (size_t)-1 ||
-           gp_fail(ctx, GP_BAD_INPUT, "%s: the UTF-16 text is broken or cut short", text->path);
+           gp_fail(ctx, GP_BAD_INPUT, "%s:%d: the UTF-16 text is broken or cut short", text->path,
+                   gp_file_line(text, out));
 }
 
 bool gp_file_text(gp_ctx *ctx, const gp_file *file, gp_file *text)
@@ -88,9 +98,10 @@ bool gp_file_text(gp_ctx *ctx, const gp_file *file, gp_file *text)
         text->bytes += 3;
         text->size -= 3;
     }
-    return !memchr(text->bytes, '\0', text->size) ||
-           gp_fail(ctx, GP_BAD_INPUT, "%s: the file holds NUL bytes; save it as UTF-8 text",
-                   text->path);
+    const char *nul = memchr(text->bytes, '\0', text->size);
+    return !nul ||
+           gp_fail(ctx, GP_BAD_INPUT, "%s:%d: the file holds NUL bytes; save it as UTF-8 text",
+                   text->path, gp_file_line(text, nul));
 }
 
 bool gp_file_is_xml(const gp_file *file)
@@ -127,84 +138,110 @@ static bool write_all(int descriptor, const char *bytes, size_t size)
     return true;
 }
 
-/* Where the bytes go: a new file that will be renamed, or a device or pipe itself. */
-typedef struct {
-    int descriptor;
-    const char *target;
-    const char *temporary; /* NULL when writing in place */
-    bool replaces;
-} destination;
+static bool is_standard_output(const char *path)
+{
+    return strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
+}
 
-static bool open_destination(gp_ctx *ctx, const char *path, destination *to)
+/* A descriptor's name may lead to a regular file, such as a log, but asks only to add to it. */
+static bool is_stream(const char *path)
 {
     struct stat status;
-    *to = (destination){.target = path, .replaces = stat(path, &status) == 0};
-    if (to->replaces && !S_ISREG(status.st_mode)) {
-        to->descriptor = open(path, O_WRONLY | O_CLOEXEC);
-        return to->descriptor >= 0 || fail_errno(ctx, "write", path);
-    }
-    if (to->replaces) {
-        /* A symbolic link stays one, and a read-only file stays as it is. */
-        char *real = access(path, W_OK) == 0 ? realpath(path, NULL) : NULL;
-        if (!real)
-            return fail_errno(ctx, "write", path);
-        if (!gp_defer(ctx, free, real))
-            return false;
-        to->target = real;
-    }
-    int folder_length = (int)(basename(to->target) - to->target);
-    for (int attempt = 0;; attempt++) {
+    return strcmp(path, "/dev/stderr") == 0 || strncmp(path, "/dev/fd/", strlen("/dev/fd/")) == 0 ||
+           strncmp(path, "/proc/", strlen("/proc/")) == 0 ||
+           (stat(path, &status) == 0 && !S_ISREG(status.st_mode));
+}
+
+static bool write_stream(gp_ctx *ctx, const char *path, const void *bytes, size_t size)
+{
+    int descriptor = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    bool written = descriptor >= 0 && write_all(descriptor, bytes, size);
+    return (descriptor >= 0 && close(descriptor) == 0 && written) || fail_errno(ctx, "write", path);
+}
+
+/* A new file that will be renamed to its target. */
+typedef struct {
+    int descriptor;
+    const char *target, *temporary;
+    bool replaces;
+} draft;
+
+static bool open_draft(gp_ctx *ctx, const char *path, draft *to)
+{
+    struct stat status;
+    *to = (draft){.descriptor = -1, .target = gp_path_follow_links(ctx, path)};
+    to->replaces = stat(path, &status) == 0;
+    if (!to->target)
+        return false;
+    /* A read-only file stays as it is. */
+    if (to->replaces ? access(path, W_OK) != 0 : errno != ENOENT)
+        return fail_errno(ctx, "write", path);
+    for (int attempt = 0; to->descriptor < 0; attempt++) {
         to->temporary =
-            gp_format(ctx, "%.*s.gpuplan-%d-%d", folder_length, to->target, getpid(), attempt);
+            gp_format(ctx, "%.*s.gpuplan-%d-%d", (int)(basename(to->target) - to->target),
+                      to->target, getpid(), attempt);
         if (!to->temporary)
             return false;
         mode_t mode = to->replaces ? 0600 : 0666;
         to->descriptor = open(to->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-        if (to->descriptor >= 0)
-            break;
-        if (errno != EEXIST)
+        if (to->descriptor < 0 && errno != EEXIST)
             return fail_errno(ctx, "write", path);
     }
-    if (to->replaces)
+    if (to->replaces) {
+        /* Only root can keep the owner, but any member can keep the group. */
+        (void)!fchown(to->descriptor, geteuid() == 0 ? status.st_uid : (uid_t)-1, status.st_gid);
         fchmod(to->descriptor, status.st_mode & 0777);
+    }
     return true;
+}
+
+/* With no bytes, it only finds out whether it could. */
+static bool replace(gp_ctx *ctx, const char *path, const void *bytes, size_t size)
+{
+    GP_SCRATCH(scratch, ctx->error);
+    draft to;
+    if (!open_draft(&scratch, path, &to))
+        return false;
+    /* Only a replacement has anything to lose in a power cut, so only it waits for the disk. */
+    bool written = !bytes || (write_all(to.descriptor, bytes, size) &&
+                              (!to.replaces || fsync(to.descriptor) == 0));
+    written =
+        close(to.descriptor) == 0 && written && (!bytes || rename(to.temporary, to.target) == 0);
+    if (!written)
+        fail_errno(ctx, "write", path);
+    if (!written || !bytes)
+        unlink(to.temporary);
+    return written;
+}
+
+/* Signals wait until there is no draft to leave behind. */
+static bool replace_undisturbed(gp_ctx *ctx, const char *path, const void *bytes, size_t size)
+{
+    sigset_t every, before;
+    sigfillset(&every);
+    pthread_sigmask(SIG_BLOCK, &every, &before);
+    bool replaced = replace(ctx, path, bytes, size);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return replaced;
 }
 
 bool gp_file_write(gp_ctx *ctx, const char *path, const void *bytes, size_t size)
 {
-    if (strcmp(path, "-") == 0)
-        return fwrite(bytes, 1, size, stdout) == size ||
+    if (is_standard_output(path))
+        return fwrite(bytes, 1, size, stdout) == size || errno == EPIPE ||
                fail_errno(ctx, "write", "standard output");
-    GP_SCRATCH(scratch, ctx->error);
-    destination to;
-    if (!open_destination(&scratch, path, &to))
-        return false;
-    /* Only a replacement has anything to lose in a power cut, so only it waits for the disk. */
-    bool written = write_all(to.descriptor, bytes, size) &&
-                   (!to.temporary || !to.replaces || fsync(to.descriptor) == 0);
-    written = close(to.descriptor) == 0 && written;
-    if (written && (!to.temporary || rename(to.temporary, to.target) == 0))
-        return true;
-    fail_errno(ctx, "write", path);
-    if (to.temporary)
-        unlink(to.temporary);
-    return false;
+    return is_stream(path) ? write_stream(ctx, path, bytes, size)
+                           : replace_undisturbed(ctx, path, bytes, size);
 }
 
 bool gp_file_check_writable(gp_ctx *ctx, const char *path)
 {
-    GP_SCRATCH(scratch, ctx->error);
-    destination to;
     struct stat status;
     /* Opening and closing a pipe would end its reader's input. */
-    if (strcmp(path, "-") == 0 || (stat(path, &status) == 0 && S_ISFIFO(status.st_mode)))
+    if (is_standard_output(path) || (stat(path, &status) == 0 && S_ISFIFO(status.st_mode)))
         return true;
-    if (!open_destination(&scratch, path, &to))
-        return false;
-    close(to.descriptor);
-    if (to.temporary)
-        unlink(to.temporary);
-    return true;
+    return is_stream(path) ? write_stream(ctx, path, "", 0)
+                           : replace_undisturbed(ctx, path, NULL, 0);
 }
 
 typedef struct {
@@ -247,18 +284,4 @@ bool gp_file_print(gp_ctx *ctx, const char *path, gp_printer *print, const void 
     gp_file text;
     return gp_print_to_memory(&scratch, print, subject, &text) &&
            gp_file_write(ctx, path, text.bytes, text.size);
-}
-
-bool gp_same_file(const char *path, const char *other)
-{
-    struct stat a, b;
-    return stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
-           a.st_ino == b.st_ino;
-}
-
-bool gp_check_not_input(gp_ctx *ctx, const char *output, const char *input)
-{
-    return !output || !input || !gp_same_file(output, input) ||
-           gp_fail(ctx, GP_BAD_INPUT, "%s is an input, and would be lost; name another output",
-                   output);
 }

@@ -19,10 +19,13 @@ bool gp_file_read(gp_ctx *ctx, const char *path, gp_file *file);
 bool gp_file_read_up_to(gp_ctx *ctx, const char *path, size_t limit, gp_file *file);
 /* The file as UTF-8 with no byte-order mark; a mark may also announce UTF-16. */
 bool gp_file_text(gp_ctx *ctx, const gp_file *file, gp_file *text);
+/* The line of the byte at `at`, counted from 1. */
+int gp_file_line(const gp_file *file, const char *at);
 bool gp_file_is_xml(const gp_file *file);
 const char *gp_file_sha256(gp_ctx *ctx, const gp_file *file);
 
-/* Replaces the file in one step, or leaves it as it was. A path of "-" is standard output. */
+/* Replaces the file in one step, or leaves it as it was. A path of "-" is standard output,
+ * whose reader may have left. */
 bool gp_file_write(gp_ctx *ctx, const char *path, const void *bytes, size_t size);
 /* The same, for what `print` writes to a stream. */
 typedef bool gp_printer(gp_ctx *ctx, FILE *stream, const void *subject);
@@ -33,10 +36,14 @@ bool gp_file_check_writable(gp_ctx *ctx, const char *path);
 bool gp_same_file(const char *path, const char *other);
 /* Refuses an output that would replace an input. Either may be NULL. */
 bool gp_check_not_input(gp_ctx *ctx, const char *output, const char *input);
+/* Refuses two names for one output, which need not exist yet. Either may be NULL. */
+bool gp_check_distinct_outputs(gp_ctx *ctx, const char *path, const char *other);
 
 /* The path that `reference` means when it stands in the file `holder`, and the reverse. */
 const char *gp_path_resolve(gp_ctx *ctx, const char *holder, const char *reference);
 const char *gp_path_reference(gp_ctx *ctx, const char *holder, const char *path);
+/* Unlike realpath, this also follows a link to a file that does not exist yet. */
+const char *gp_path_follow_links(gp_ctx *ctx, const char *path);
 /* The file's name without its folder and extension. */
 const char *gp_path_stem(gp_ctx *ctx, const char *path);
 bool gp_path_has_extension(const char *path, const char *extension);

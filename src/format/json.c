@@ -1,5 +1,6 @@
 #include "src/format/json.h"
 
+#include <errno.h>
 #include <math.h>
 #include <string.h>
 
@@ -81,7 +82,8 @@ bool gp_json_print(gp_ctx *ctx, FILE *stream, json_t *value)
     bool printed = value && json_dump_callback(value, write_piece, stream,
                                                JSON_INDENT(2) | JSON_REAL_PRECISION(9)) == 0;
     json_decref(value);
-    if (!printed)
+    /* As for gp_file_write, a reader that has left is no failure. */
+    if (!printed && !(ferror(stream) && errno == EPIPE))
         return gp_fail(ctx, GP_SYSTEM_FAILED, "cannot write the JSON: %s",
                        ferror(stream) ? "the output failed"
                                       : "out of memory, or text is not UTF-8");

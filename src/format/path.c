@@ -1,10 +1,12 @@
 #include "src/format/file.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 static const char *real_path(gp_ctx *ctx, const char *path)
 {
@@ -22,14 +24,26 @@ static const char *folder_of(gp_ctx *ctx, const char *path)
     return gp_format(ctx, "%.*s", (int)(basename(path) - path), path);
 }
 
+const char *gp_path_follow_links(gp_ctx *ctx, const char *path)
+{
+    enum { MOST_LINKS = 40 };
+    char text[PATH_MAX];
+    ssize_t length;
+    for (int i = 0; path && i < MOST_LINKS && (length = readlink(path, text, sizeof text)) > 0;
+         i++) {
+        const char *folder = *text == '/' ? "" : folder_of(ctx, path);
+        path = folder ? gp_format(ctx, "%s%.*s", folder, (int)length, text) : NULL;
+    }
+    return path;
+}
+
 /* The folder that a file's references start from. A pipe or a terminal has the current one. */
 static const char *home_of(gp_ctx *ctx, const char *holder)
 {
     struct stat status;
     if (!holder || (stat(holder, &status) == 0 && !S_ISREG(status.st_mode)))
         return "";
-    if (lstat(holder, &status) == 0 && S_ISLNK(status.st_mode))
-        holder = real_path(ctx, holder);
+    holder = gp_path_follow_links(ctx, holder);
     return holder ? folder_of(ctx, holder) : NULL;
 }
 
@@ -74,4 +88,34 @@ bool gp_path_has_extension(const char *path, const char *extension)
 {
     const char *dot = strrchr(basename(path), '.');
     return dot && strcasecmp(dot + 1, extension + (*extension == '.')) == 0;
+}
+
+bool gp_same_file(const char *path, const char *other)
+{
+    struct stat a, b;
+    return stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
+bool gp_check_not_input(gp_ctx *ctx, const char *output, const char *input)
+{
+    return !output || !input || !gp_same_file(output, input) ||
+           gp_fail(ctx, GP_BAD_INPUT, "%s is an input, and would be lost; name another output",
+                   output);
+}
+
+bool gp_check_distinct_outputs(gp_ctx *ctx, const char *path, const char *other)
+{
+    if (!path || !other || strcmp(path, "/dev/null") == 0)
+        return true;
+    GP_SCRATCH(scratch, ctx->error);
+    const char *a = gp_path_follow_links(&scratch, path),
+               *b = gp_path_follow_links(&scratch, other);
+    if (!a || !b || strcmp(basename(a), basename(b)) != 0)
+        return a && b;
+    const char *folder_a = gp_path_resolve(&scratch, a, "."),
+               *folder_b = gp_path_resolve(&scratch, b, ".");
+    return folder_a && folder_b &&
+           (!gp_same_file(folder_a, folder_b) ||
+            gp_fail(ctx, GP_BAD_INPUT, "two outputs cannot both be %s", path));
 }

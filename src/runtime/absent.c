@@ -16,6 +16,12 @@ gp_backend *gp_cuda_open(gp_ctx *ctx, int ordinal)
     return refuse(ctx, "; --backend cpu and --backend sim need none");
 }
 
+const gp_device *gp_cuda_identify(gp_ctx *ctx, bool *absent)
+{
+    *absent = !gp_cuda_open(ctx, 0);
+    return NULL;
+}
+
 gp_tenant **gp_tenants_open(gp_ctx *ctx, const gp_plan_gpu *planned, int ordinal,
                             gp_steering *steering)
 {

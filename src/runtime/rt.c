@@ -61,7 +61,7 @@ static bool apply(gpuplan_rt *rt, const char *path, int gpu, int device)
         gp_set_error(ctx, GP_BAD_INPUT,
                      "the jobs of an %s plan are processes; start them with gpuplan exec",
                      gp_mechanism_names[rt->planned->mechanism]);
-    else
+    else if (gp_check_room(ctx, rt->planned))
         rt->tenants = gp_tenants_open(ctx, rt->planned, device, rt->steering);
     return rt->tenants ||
            (ctx->error->status == GP_BAD_INPUT && gp_fail_in(ctx, path, rt->planned->line));

@@ -1,3 +1,4 @@
+#include "models/core/device.h"
 #include "tests/support/support.h"
 
 static void plan_example(const char *edit)
@@ -20,6 +21,16 @@ TEST(adapting_meets_the_limits_that_the_fixed_plan_misses)
     ck_assert(json_is_true(json_at(run, "jobs.0.qos_met")));
     ck_assert_double_gt(number_at(run, "jobs.0.measured"),
                         1.15 * number_at(run, "jobs.0.predicted"));
+    bool owned[GP_MAX_SMS] = {0};
+    for (int job = 0; job < 3; job++) {
+        json_t *partition = json_array_get(json_at(run, "partitions"), job);
+        gp_idset sms;
+        assert_ok(gp_idset_parse(test_ctx, text_at(partition, "sm_ids"), &sms));
+        ck_assert_int_eq(sms.count, number_at(partition, "sms"));
+        for (int i = 0; i < sms.count; owned[sms.ids[i++]] = true)
+            ck_assert(!owned[sms.ids[i]]);
+    }
+
     json_t *timeline = shell_json("gpuplan show t.xml --json -o t.svg");
     ck_assert_double_eq(number_at(timeline, "tracks.0.missed"), 0);
     ck_assert_msg(number_at(timeline, "tracks.0.windows.18.sms") == 0,

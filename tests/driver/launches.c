@@ -34,12 +34,14 @@ static void serve_tasks(const gp_work *work)
 
 static const gp_kernel *kernel_of(const fatbin_header *image)
 {
-    static const char *const task_images[] = {"cholesky", "factorisation", "smith_waterman",
-                                              "timed"};
-    static const gp_kernel tasks = {.name = "tasks", .threads = 256, .body = serve_tasks};
-    for (int i = 0; i < GP_LENGTH(task_images); i++)
-        if (is_image_of(image, task_images[i]))
-            return &tasks;
+    static const gp_kernel tasks[] = {
+        {.name = "cholesky", .threads = 256, .body = serve_tasks},
+        {.name = "factorisation", .threads = 128, .body = serve_tasks},
+        {.name = "smith_waterman", .threads = 128, .body = serve_tasks},
+        {.name = "timed", .threads = 128, .body = serve_tasks}};
+    for (int i = 0; i < GP_LENGTH(tasks); i++)
+        if (is_image_of(image, tasks[i].name))
+            return &tasks[i];
     for (const gp_kernel *const *kernel = gp_suite; *kernel; kernel++)
         if (is_image_of(image, (*kernel)->name))
             return *kernel;

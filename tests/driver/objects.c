@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 gpu_state gpu = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
 stand_in_controls stand_in = {.held_sm = -1};
@@ -20,7 +21,8 @@ void breach(const char *rule)
 
 static CUresult inject(const char *call)
 {
-    if (!stand_in.fail_in || --stand_in.fail_in)
+    bool injected = fault_is_due && fault_is_due("driver");
+    if (!injected && (!stand_in.fail_in || --stand_in.fail_in))
         return CUDA_SUCCESS;
     stand_in.failed = call;
     return CUDA_ERROR_OPERATING_SYSTEM;
@@ -159,10 +161,14 @@ static void choose_device(void)
 CUresult fake_Init(unsigned flags)
 {
     REQUIRE(!flags);
+    if (gpu.started && gpu.started != getpid())
+        return CUDA_ERROR_NOT_INITIALIZED; /* in the child of a process that had started it */
+    if (setting("stuck", 0))
+        return CUDA_ERROR_MPS_RPC_FAILURE;
     CUresult result = setting("gpus", 1) ? inject("Init") : CUDA_ERROR_NO_DEVICE;
     if (result == CUDA_SUCCESS && !gpu.started) {
         choose_device();
-        gpu.started = true;
+        gpu.started = getpid();
     }
     return result;
 }
@@ -185,7 +191,7 @@ CUresult fake_GetErrorString(CUresult result, const char **text)
 CUresult fake_DeviceGetCount(int *count)
 {
     ENTER;
-    *count = 1;
+    *count = setting("gpus", 1);
     return CUDA_SUCCESS;
 }
 
@@ -193,7 +199,7 @@ CUresult fake_DeviceGet(CUdevice *device, int ordinal)
 {
     ENTER;
     *device = 0;
-    return ordinal ? CUDA_ERROR_INVALID_DEVICE : CUDA_SUCCESS;
+    return ordinal >= setting("gpus", 1) ? CUDA_ERROR_INVALID_DEVICE : CUDA_SUCCESS;
 }
 
 CUresult fake_DeviceGetName(char *name, int size, CUdevice device)

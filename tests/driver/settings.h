@@ -2,10 +2,14 @@
 #ifndef GP_TESTS_DRIVER_SETTINGS_H
 #define GP_TESTS_DRIVER_SETTINGS_H
 
+#include <stdbool.h>
+
 #define PRODUCT "Stand-in GPU"
 #define MEMORY_MIB 8192
 
 int setting(const char *name, int usual);
+/* NULL unless tests/faults/injector.c is preloaded. */
+__attribute__((weak)) bool fault_is_due(const char *kind);
 
 /* Devices are numbered from 1 for MIG instances, and 0 is the whole GPU. */
 int instance_count(void);

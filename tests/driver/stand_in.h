@@ -18,8 +18,9 @@
  *     root       0: NVML refuses what needs privileges (1)      nvml   0: NVML fails to start (1)
  *     interpret  1: PTX kernels really run, slowly, in the interpreter
  *     telltale   1: the power is 1 W when any thread but the main one reads it
- *     throttled  1: NVML reports a power cap
- *     gpus       0: there is none (1)          seed       for placing blocks (1)
+ *     stuck      1: the MPS daemon does not answer
+ *     throttled   1: NVML reports a power cap
+ *     gpus       how many, all alike (1)          seed       for placing blocks (1)
  *
  * GPUPLAN_STAND_IN_PROCESSES names a file of "pid MiB" lines for NVML to list. */
 #ifndef GP_TESTS_DRIVER_STAND_IN_H

@@ -73,7 +73,7 @@ typedef struct {
     pthread_cond_t changed;
     object *objects, *primary;
     int device, sms, id_step, occupancy, retained;
-    bool started;
+    pid_t started;
     CUresult fault;
 } gpu_state;
 

@@ -89,3 +89,46 @@ TEST(bad_usage_is_refused_before_anything_starts)
     shell_expect(1, "test -e ran");
 }
 END_TEST
+
+static const char *const overbooked[][3] = {
+    {"mps", "percent='60'/>\n<partition job='b' percent='50'", "110 percent"},
+    {"mps", "percent='5' memory-mib='600'/>\n<partition job='b' percent='5' memory-mib='600'",
+     "1200 of its 1000 MiB"},
+    {"mps", "percent='5'/>\n<partition job='b' sms='1'", "needs a percent"},
+    {"mig",
+     "mig-profile='3g.20gb' mig-start='0'/>\n<partition job='b' mig-profile='1g.5gb' mig-start='2'",
+     "instances of jobs"},
+    {"green", "sms='6'/>\n<partition job='b' sms='4'", "10 of its 8 SMs"},
+    {"pin", "sm-ids='0'/>\n<partition job='b' sm-ids='0-1'", "overlap on SM 0"}};
+
+TEST_LOOP(a_plan_that_was_edited_to_overbook_its_card_starts_nothing, GP_LENGTH(overbooked))
+{
+    write_text("plan.xml",
+               "<plan version='1' status='optimal' objective='cost' value='1' bound='1'>\n"
+               "<gpu index='0' device='d' mechanism='%s' sms='8' memory-mib='1000'>\n"
+               "<partition job='a' %s/></gpu></plan>\n",
+               overbooked[_i][0], overbooked[_i][1]);
+    const char *refusal = shell_expect(2, EXEC "a -- touch ran");
+    assert_contains(refusal, "plan.xml:4: ");
+    assert_contains(refusal, overbooked[_i][2]);
+    shell_expect(1, "test -e ran");
+}
+END_TEST
+
+/* As killall or pkill would, but only among this test's processes. */
+TEST(killing_all_that_is_named_gpuplan_still_ends_the_programs_children)
+{
+    write_plan();
+    shell_expect(0, AWAIT EXEC
+                 "'a b' -- sh -c 'sleep 999 & echo $PPID >keeper; echo $! >pids; wait' & "
+                 "await pids; ! grep -q gpuplan /proc/$(cat keeper)/comm || exit 1; kill -9 $!; "
+                 "until gone pids; do sleep 0.01; done");
+}
+END_TEST
+
+TEST(the_program_dies_of_a_closed_pipe_as_it_would_alone)
+{
+    write_plan();
+    shell_expect(128 + 13, "env --default-signal=PIPE " EXEC "'a b' -- sh -c 'kill -PIPE $$'");
+}
+END_TEST

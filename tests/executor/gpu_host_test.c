@@ -1,4 +1,5 @@
 /* Whole programs on the stand-in driver, which is no evidence of what a GPU does. */
+#include "src/backend/host.h"
 #include "src/format/load.h"
 #include "tests/driver/settings.h"
 #include "tests/driver/stand_in.h"
@@ -150,5 +151,78 @@ TEST(exec_keeps_to_the_gpus_and_the_percentage_that_it_was_allocated)
                     "--gpu");
     write_plan("index='0' mechanism='pin' sms='40'", "<partition job='a' sms='1' sm-ids='0'/>");
     assert_contains(shell_expect(2, "gpuplan exec plan.xml a" SHOW), "mps or mig");
+}
+END_TEST
+
+TEST(a_gpu_that_does_not_answer_is_not_taken_for_none)
+{
+    use_stand_in("sms=40 mps=1 stuck=1");
+    write_plan("index='0' mechanism='mps' sms='40'", "<partition job='a' sms='20' percent='50'/>");
+    assert_contains(shell_expect(5, "gpuplan exec plan.xml a -- touch ran"), "cuInit failed");
+    shell_expect(1, "test -e ran");
+}
+END_TEST
+
+TEST(a_gpu_is_described_while_other_work_holds_an_sm)
+{
+    use_stand_in("sms=40 mps=1")->held_sm = 3;
+    gp_host *host = gp_cuda_host_open(test_ctx, 0, true);
+    assert_ok(host);
+    ck_assert_int_eq(host->device->sm_count, 40);
+}
+END_TEST
+
+TEST(commands_run_on_a_card_that_comes_after_one_with_kernels)
+{
+    use_stand_in("sms=4 occupancy=1 mps=1 gpus=2");
+    write_text("p.csv", "percent,throughput\n100,1\n");
+    write_text("d.xml", "<device version='1' name='stand-in-gpu' sms='4' boost-mhz='1500'/>");
+    write_text(
+        "w.xml",
+        "<workload version='1'><gpu device='d.xml' count='2'/>"
+        "<job name='a' profile='p.csv' kernel='reduce' size='1'/>"
+        "<job name='b' profile='p.csv' command='echo 7' pattern='(.)' repeats='true'/></workload>");
+    shell_expect(0, "gpuplan plan w.xml -o plan.xml");
+    for (int swaps = 0; swaps < 2; swaps++) {
+        json_t *run = shell_json("gpuplan run plan.xml --seconds 0.01 --json");
+        ck_assert_double_eq(number_at(run, "jobs.1.measured"), 7);
+        ck_assert_double_eq(number_at(run, "partitions.1.gpu"), 1);
+        shell_expect(0, "sed -i 's/job=\"a\"/job=\"b\"/; t; s/job=\"b\"/job=\"a\"/' plan.xml");
+    }
+}
+END_TEST
+
+TEST(a_run_records_the_sms_that_were_planned_and_those_that_were_granted)
+{
+    use_stand_in("sms=8 group=4 occupancy=1");
+    write_text("p.csv", "sms,throughput\n2,1\n");
+    write_text("d.xml", "<device version='1' name='stand-in-gpu' sms='8' boost-mhz='1500' "
+                        "green-min-sms='2' green-step-sms='2'/>");
+    write_text("w.xml", "<workload version='1' mechanism='green'><gpu device='d.xml'/>"
+                        "<job name='a' profile='p.csv' kernel='reduce' size='1'/></workload>");
+    shell_expect(
+        0,
+        "gpuplan plan w.xml -o plan.xml && sed -i '/<partition/s/sms=\"[0-9]*/sms=\"2/' plan.xml");
+    json_t *run = shell_json("gpuplan run plan.xml --seconds 0.01 --json");
+    gp_idset granted;
+    assert_ok(gp_idset_parse(test_ctx, text_at(run, "partitions.0.sm_ids"), &granted));
+    ck_assert(number_at(run, "partitions.0.sms") == 2 && granted.count == 4);
+}
+END_TEST
+
+TEST_LOOP(a_kernel_that_hangs_ends_the_run_at_its_timeout_or_at_an_interrupt, 2)
+{
+    use_stand_in("sms=2 occupancy=1");
+    write_text("p.csv", "sms,throughput\n2,1\n");
+    write_text("d.xml", "<device version='1' name='stand-in-gpu' sms='2' boost-mhz='1500'/>");
+    write_text("slow.dot", "digraph { a [seconds=1000] }");
+    write_text("w.xml", "<workload version='1'><gpu device='d.xml'/>"
+                        "<job name='a' profile='p.csv' graph='slow.dot'/></workload>");
+    shell_expect(0, "gpuplan plan w.xml -o plan.xml");
+    if (_i)
+        shell_expect(124, "timeout --foreground -k 100 0.5 gpuplan run plan.xml");
+    else
+        assert_contains(shell_expect(5, "gpuplan run plan.xml --timeout 0.3"),
+                        "job \"a\": it has hung");
 }
 END_TEST

@@ -40,3 +40,30 @@ TEST(a_reference_leads_back_to_its_file_through_linked_folders)
     ck_assert_str_eq(reference, "../../data/p.csv");
     ck_assert(gp_same_file(gp_path_resolve(test_ctx, "short/plan.xml", reference), "data/p.csv"));
 }
+
+TEST(a_descriptors_name_adds_to_the_file_behind_it)
+{
+    shell_expect(0, "echo old >log && gpuplan vary t4 --sigma 0 --seed 1 -o /dev/stdout >>log && "
+                    "gpuplan vary t4 --sigma 0 --seed 1 -o /dev/fd/3 3>>log");
+    ck_assert_str_eq(shell_expect(0, "head -n 1 log; grep -c '<device' log"), "old\n2\n");
+}
+
+TEST(a_limit_on_file_size_is_an_error_and_not_a_signal)
+{
+    assert_contains(shell_expect(5, "ulimit -f 1; gpuplan vary t4 --sigma 0 --seed 1 -o die.xml"),
+                    "cannot write die.xml");
+    shell_expect(2, "ls .gpuplan-*");
+}
+
+TEST(a_file_that_root_replaces_keeps_its_owner)
+{
+    if (shell("touch out && chown 1234:1234 out").status)
+        skip_test("needs root");
+    assert_ok(gp_file_write(test_ctx, "out", "new", 3));
+    ck_assert_str_eq(shell_expect(0, "stat -c %%u:%%g out"), "1234:1234\n");
+}
+
+TEST(a_message_carries_no_escape_sequence_to_the_terminal)
+{
+    ck_assert(!strchr(shell_expect(2, "gpuplan show './\033[2J'"), '\033'));
+}

@@ -133,6 +133,8 @@ TEST_LOOP(only_a_green_plan_hands_out_streams, 2)
         assert_done(gpuplan_rt_job_stream(rt, "detect", &detect));
         assert_done(gpuplan_rt_job_stream(rt, "train", &train));
         ck_assert(detect && train && detect != train);
+        /* One finds the sizes, and one makes every partition. */
+        ck_assert_int_eq(driver->splits, 2);
     } else {
         assert_refused(gpuplan_rt_job_stream(rt, "detect", &detect), 2, "would run on every SM");
     }
@@ -200,6 +202,8 @@ TEST(a_plan_that_cannot_apply_here_is_refused)
     write_plan("pin", "");
     assert_refused(gpuplan_rt_open("plan.xml", 0, 0, &rt), 2,
                    "plan.xml:3: job \"detect\" is given SM 1");
+    shell_expect(0, "sed -i s/1,4,6/0,4,6/ plan.xml");
+    assert_refused(gpuplan_rt_open("plan.xml", 0, 0, &rt), 2, "overlap on SM 0");
     ck_assert_ptr_null(rt);
     ck_assert_int_eq(driver->live_objects, 0);
 }

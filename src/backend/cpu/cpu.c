@@ -38,6 +38,10 @@ static const char *processor_name(gp_ctx *ctx)
 {
     char line[256], name[sizeof line] = "CPU";
     FILE *info = fopen("/proc/cpuinfo", "re");
+    if (!info && errno == ENOMEM) {
+        gp_fail_memory(ctx);
+        return NULL;
+    }
     while (info && fgets(line, sizeof line, info))
         if (sscanf(line, "model name : %255[^\n]", name) == 1)
             break;

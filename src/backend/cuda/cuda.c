@@ -71,19 +71,28 @@ static gp_session *open_session(gp_ctx *ctx, gp_backend *backend, const gp_sessi
     return NULL;
 }
 
+static void *explain_refusal(gp_ctx *ctx)
+{
+    gp_set_error(ctx, ctx->error->status,
+                 "no usable GPU: %s; --backend cpu and --backend sim need none",
+                 ctx->error->message);
+    return NULL;
+}
+
+const gp_device *gp_cuda_identify(gp_ctx *ctx, bool *absent)
+{
+    const gp_gpu *gpu = gp_gpu_identify(ctx, 0);
+    *absent = gp_cu.absent;
+    return gpu ? &gpu->device : explain_refusal(ctx);
+}
+
 gp_backend *gp_cuda_open(gp_ctx *ctx, int ordinal)
 {
-    /* Streams share hardware queues, of which there are 8 unless the driver is told otherwise. */
-    setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", false);
     cuda *self = GP_NEW(ctx, cuda, 1);
     if (!self)
         return NULL;
-    if (!(self->gpu = gp_gpu_open(ctx, ordinal))) {
-        gp_set_error(ctx, ctx->error->status,
-                     "no usable GPU: %s; --backend cpu and --backend sim need none",
-                     ctx->error->message);
-        return NULL;
-    }
+    if (!(self->gpu = gp_gpu_open(ctx, ordinal)))
+        return explain_refusal(ctx);
     self->backend = (gp_backend){.name = "cuda",
                                  .device = &self->gpu->device,
                                  .now = gp_wall_clock,

@@ -1,6 +1,7 @@
 #include "src/backend/cuda/driver.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <pthread.h>
 
 #define OLDEST_DRIVER 12000
@@ -75,19 +76,28 @@ static bool open_driver(gp_ctx *ctx)
 {
     /* The toolkit's libcuda.so is only a stub. The driver stays loaded: it has threads of its own.
      */
+    errno = 0;
     void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+    gp_cu.absent = !library && errno != ENOMEM;
     if (!library)
         return gp_fail(ctx, GP_SYSTEM_FAILED, "no NVIDIA driver is installed (%s)", dlerror());
     PFN_cuDriverGetVersion_v2020 get_version =
         (PFN_cuDriverGetVersion_v2020)dlsym(library, "cuDriverGetVersion");
     PFN_cuGetProcAddress_v12000 find =
         (PFN_cuGetProcAddress_v12000)dlsym(library, "cuGetProcAddress_v2");
-    if (!get_version || get_version(&gp_cu.version) != CUDA_SUCCESS)
+    CUresult result = get_version ? get_version(&gp_cu.version) : CUDA_ERROR_STUB_LIBRARY;
+    gp_cu.absent = result == CUDA_ERROR_STUB_LIBRARY;
+    if (result != CUDA_SUCCESS)
         return gp_fail(ctx, GP_SYSTEM_FAILED, "the CUDA driver does not tell its version");
-    if (!find || gp_cu.version < OLDEST_DRIVER)
+    gp_cu.absent = !find || gp_cu.version < OLDEST_DRIVER;
+    if (gp_cu.absent)
         return gp_fail(ctx, GP_SYSTEM_FAILED, "the driver is for CUDA %d.%d, and 12.0 is the least",
                        gp_cu.version / 1000, gp_cu.version % 1000 / 10);
-    return find_functions(ctx, find) && GP_CU(ctx, Init, 0);
+    if (!find_functions(ctx, find))
+        return false;
+    result = gp_cu.Init(0);
+    gp_cu.absent = result == CUDA_ERROR_NO_DEVICE;
+    return gp_cuda_check(ctx, "cuInit", result);
 }
 
 bool gp_cuda_load(gp_ctx *ctx)

@@ -77,6 +77,7 @@
 #define GP_CUDA_MEMBER(name, version) PFN_cu##name##_v##version name;
 typedef struct {
     int version; /* 13000 is CUDA 13.0; a function that is newer than this is NULL */
+    bool absent; /* after a failed load: there is no GPU, or no driver that is new enough */
     GP_CUDA_FUNCTIONS(GP_CUDA_MEMBER)
 } gp_cuda_driver;
 

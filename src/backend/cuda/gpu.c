@@ -167,18 +167,23 @@ static bool list_sms(gp_ctx *ctx, gp_gpu *gpu)
     return true;
 }
 
-gp_gpu *gp_gpu_open(gp_ctx *ctx, int ordinal)
+gp_gpu *gp_gpu_identify(gp_ctx *ctx, int ordinal)
 {
     gp_gpu *gpu = GP_NEW(ctx, gp_gpu, 1);
     if (!gpu)
         return NULL;
     gpu->device.provenance = (gp_provenance){.origin = GP_ORIGIN_MEASURED, .backend = "cuda"};
-    if (!retain_primary(ctx, gpu, ordinal) || !read_names(ctx, gpu) || !read_attributes(ctx, gpu) ||
-        !list_sms(ctx, gpu))
+    if (!retain_primary(ctx, gpu, ordinal) || !read_names(ctx, gpu) || !read_attributes(ctx, gpu))
+        return NULL;
+    gpu->sensors = gp_nvml_find(gpu->device.uuid);
+    return gp_nvml_identify(ctx, gpu->sensors, &gpu->device) ? gpu : NULL;
+}
+
+gp_gpu *gp_gpu_open(gp_ctx *ctx, int ordinal)
+{
+    gp_gpu *gpu = gp_gpu_identify(ctx, ordinal);
+    if (!gpu || !list_sms(ctx, gpu))
         return NULL;
     gp_green_describe(gpu);
-    gpu->sensors = gp_nvml_find(gpu->device.uuid);
-    return gp_nvml_identify(ctx, gpu->sensors, &gpu->device) && gp_device_finish(ctx, &gpu->device)
-               ? gpu
-               : NULL;
+    return gp_device_finish(ctx, &gpu->device) ? gpu : NULL;
 }

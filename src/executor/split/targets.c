@@ -43,6 +43,7 @@ static bool same_device(const request *a, const request *b)
 static bool open_target(gp_ctx *ctx, const request *requests, gp_split_target *targets, int index)
 {
     gp_split_target *target = &targets[index];
+    target->simulated = requests[index].choice.device;
     for (int i = 0; i < index; i++)
         if (same_device(&requests[i], &requests[index]))
             target->backend = targets[i].backend;

@@ -8,6 +8,7 @@ typedef struct {
     const char *name;
     gp_backend *backend; /* the same for partitions of one device */
     gp_idset sms;
+    const char *simulated; /* the device as it was named, on sim */
 } gp_split_target;
 
 typedef struct {

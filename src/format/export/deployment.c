@@ -15,39 +15,17 @@ static bool is_plain_name(const char *name)
     return *name && *name != '-' && !name[strspn(name, plain)];
 }
 
-/* An edited plan may promise a card, or one instance, more than once. */
-static bool check_room(gp_ctx *ctx, const gp_plan_gpu *gpu, const gp_partition *partition)
-{
-    int whole = 100, percent = 0;
-    for (const gp_partition *other = gpu->partitions; other <= partition; other++) {
-        if (other->mig_start == partition->mig_start)
-            percent += other->percent ? other->percent : other->mig_profile ? whole : 0;
-    }
-    return percent <= whole ||
-           gp_fail_at(ctx, partition->line,
-                      "job \"%s\" overlaps others on GPU %d: together they take %d percent of %s",
-                      partition->job, gpu->index, percent,
-                      partition->mig_profile ? "one instance" : "it");
-}
-
 static bool check_gpu(gp_ctx *ctx, const gp_deployment *deployment, const gp_plan_gpu *gpu)
 {
     if (gpu->mechanism != deployment->mechanism)
         return gp_fail_at(ctx, gpu->line, "the plan's GPUs differ in mechanism");
     for (int i = 0; i < gpu->partition_count; i++) {
         const gp_partition *partition = &gpu->partitions[i];
-        const char *profile = partition->mig_profile;
-        if (deployment->rules->placed &&
-            (!profile || !is_plain_name(profile) || partition->mig_start < 0))
+        if (partition->mig_profile && !is_plain_name(partition->mig_profile))
             return gp_fail_at(ctx, partition->line,
-                              "a MIG partition needs mig-start and a mig-profile such as "
-                              "3g.40gb");
-        if (deployment->rules->unit == GP_UNIT_PERCENT && !partition->percent)
-            return gp_fail_at(ctx, partition->line, "an MPS partition needs a percent");
-        if (!check_room(ctx, gpu, partition))
-            return false;
+                              "a MIG partition needs a mig-profile such as 3g.40gb");
     }
-    return true;
+    return gp_check_room(ctx, gpu);
 }
 
 static int by_start(const void *a, const void *b)

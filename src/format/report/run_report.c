@@ -78,8 +78,10 @@ bool gp_report_run(gp_sheet *sheet, const void *subject)
         gp_sheet_line(sheet, "Power was %.0f W, against %.0f W predicted.", run->power_w,
                       run->predicted_power_w);
     if (run->adapted)
-        gp_sheet_line(sheet, "Re-partitions: %d. SMs and predictions are those of the fixed plan.",
-                      run->repartitions);
+        gp_sheet_line(
+            sheet,
+            "Re-partitions: %d. SMs are as the run ended, and predictions those of the fixed plan.",
+            run->repartitions);
     if (run->emulated)
         gp_sheet_line(sheet, "The planned clocks were emulated, by idling SMs part of the time.");
     if (provenance->method)
