@@ -112,7 +112,7 @@ static bool check_decisions(gp_checker *checker, const gp_plan *plan)
     for (int i = 0; totals && i < plan->gpu_count; i++) {
         const gp_plan_gpu *gpu = &plan->gpus[i];
         if (i && gpu->index <= gpu[-1].index)
-            gp_find(checker, gpu->line, "GPU %d is listed twice, or out of order", gpu->index);
+            gp_find(checker, gpu->line, "GPU %d is out of order", gpu->index);
         have_figures &= check_gpu(checker, gpu, totals);
     }
     for (int job = 0; have_figures && job < workload->job_count; job++)

@@ -162,7 +162,7 @@ static void fill_partition(const gp_model *model, int type, const gp_tenant *ten
     partition->extrapolated = outcome->alone.extrapolated;
 }
 
-bool gp_evaluate_gpu(gp_ctx *ctx, const gp_model *model, gp_plan_gpu *gpu)
+static bool evaluate_gpu(gp_ctx *ctx, const gp_model *model, gp_plan_gpu *gpu)
 {
     GP_SCRATCH(scratch, ctx->error);
     gp_card card;
@@ -224,7 +224,7 @@ bool gp_evaluate_plan(gp_ctx *ctx, const gp_model *model, gp_plan *plan)
         return false;
     double spent = 0;
     for (gp_plan_gpu *gpu = plan->gpus; gpu < plan->gpus + plan->gpu_count; gpu++) {
-        if (!gp_evaluate_gpu(ctx, model, gpu))
+        if (!evaluate_gpu(ctx, model, gpu))
             return false;
         spent += workload->objective == GP_COST ? gpu->cost : gpu->power_w;
         for (int i = 0; i < gpu->partition_count; i++) {

@@ -4,9 +4,8 @@
 
 #include "models/predict/card.h"
 
-/* Fill in every figure, contention and power included. They judge no limit; decisions that have no
+/* Fills in every figure, contention and power included. It judges no limit; decisions that have no
  * figures, such as an unknown job or a setting that cannot run, are GP_CHECK_FAILED. */
-bool gp_evaluate_gpu(gp_ctx *ctx, const gp_model *model, gp_plan_gpu *gpu);
 bool gp_evaluate_plan(gp_ctx *ctx, const gp_model *model, gp_plan *plan);
 
 /* The value of the throughput or fairness objective, given each job's share. */
