@@ -150,17 +150,21 @@ double gp_queue_p99(const gp_queue *queue, double rate)
     return fmax(gp_queue_p99_floor(queue, rate), low + (high - low) * (rate - from) / (to - from));
 }
 
-double gp_queue_capacity(const gp_queue *queue, double limit_ms)
+/* 0 if the step `needed` does not hold. */
+static double capacity_from(const gp_queue *queue, double limit_ms, int needed)
 {
     bracket ceiling = fast_capacity(queue, limit_ms, ROUGH_HALVINGS);
     if (ceiling.over == 0)
         return 0;
-    /* The answer is seldom far below the ceiling, so gallop down from there, then bisect. */
+    /* The answer is seldom far below the ceiling, and runs that fail are the short ones. So gallop
+     * down from there, then bisect. */
     int within = 0, over = step_below(queue, ceiling.over) + 1;
-    for (int stride = 2; over - within > 1; stride *= 2) {
-        int step = gp_max(over - stride, (within + over) / 2);
+    for (int stride = 2; over - within > 1 && over > needed; stride *= 2) {
+        int step = gp_max(gp_max(over - stride, (within + over) / 2), needed);
         *(step_holds(queue, step, limit_ms) ? &within : &over) = step;
     }
+    if (over <= needed)
+        return 0;
     double from = step_rate(queue, within);
     if (over > LAST_STEP)
         return from;
@@ -174,11 +178,14 @@ double gp_queue_capacity(const gp_queue *queue, double limit_ms)
     return rate * (1 + GP_PRECISION / 2);
 }
 
+double gp_queue_capacity(const gp_queue *queue, double limit_ms)
+{
+    return capacity_from(queue, limit_ms, 0);
+}
+
 double gp_queue_capacity_above(const gp_queue *queue, double limit_ms, double rival)
 {
-    if (!step_holds(queue, step_below(queue, rival), limit_ms))
-        return 0;
-    double capacity = gp_queue_capacity(queue, limit_ms);
+    double capacity = capacity_from(queue, limit_ms, step_below(queue, rival));
     return capacity > rival ? capacity : 0;
 }
 

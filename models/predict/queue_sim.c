@@ -16,6 +16,8 @@ enum {
     MEMO_WAYS = 4
 };
 
+#define FURTHER 1.25
+
 /* Every simulation replays one Poisson stream of rate 1, so that two settings differ by their
  * merits and not by their luck. Its seed was chosen for being typical: the stream gives the M/D/1
  * queue its true p99 at loads within 0.2% of the theoretical ones, from 0.8 to 0.995. */
@@ -169,8 +171,8 @@ double gp_queue_simulate(const gp_queue *queue, double load, double limit)
     if (wanted.p99 > 0 && (isfinite(wanted.p99) || limit <= wanted.limit))
         return wanted.p99;
 
-    /* A queue that is asked about twice will be again, so then the run goes to its end. */
-    wanted.limit = wanted.p99 > 0 ? INFINITY : limit;
+    /* A queue that is asked about twice will be again, so then the run goes further. */
+    wanted.limit = wanted.p99 > 0 ? FURTHER * limit : limit;
     wanted.p99 = simulate(queue, load, wanted.limit);
     pthread_mutex_lock(&lock);
     memmove(set + 1, set, (MEMO_WAYS - 1) * sizeof *set);

@@ -1,9 +1,14 @@
 #include "solver/fleet/offers.h"
 
+#include "models/core/parallel.h"
 #include "models/predict/queue.h"
 #include "solver/fleet/confirm.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
+
+/* Jobs are listed in batches, and only those with queues to simulate are worth a thread. */
+#define JOBS_IN_BATCH 32
 
 typedef struct {
     gp_ctx *ctx; /* for the two lists, which are reused from job to job */
@@ -15,6 +20,8 @@ typedef struct {
     gp_candidate *candidates;
     gp_offer *offers;
     int candidate_count, offer_count;
+    long sampled;
+    bool metered;
 } lister;
 
 static int descending(const void *a, const void *b)
@@ -192,8 +199,7 @@ static bool keep_unbeaten(lister *list)
     gp_confirmer confirmer = {list->menu, list->job, list->type};
     bool simulate = model->workload->jobs[list->job].p99_ms > 0;
     if (simulate && !list->request->thorough && list->candidate_count > GP_MOST_CONFIRMED) {
-        list->menu->sampled += list->candidate_count;
-        list->menu->complete = false;
+        list->sampled += list->candidate_count;
         simulate = !list->request->loose;
         if (simulate)
             gp_sample_candidates(&confirmer, list->candidates, list->candidate_count);
@@ -211,7 +217,7 @@ static bool keep_unbeaten(lister *list)
         if (!offer)
             return false;
         *offer = item->offer;
-        list->menu->metered |= offer->cost_per_rate > 0;
+        list->metered |= offer->cost_per_rate > 0;
     }
     return true;
 }
@@ -270,6 +276,39 @@ static bool list_job(gp_ctx *ctx, lister *list, const gp_offer_clocks *spans, do
     return true;
 }
 
+typedef struct {
+    lister blank;
+    const gp_offer_clocks *spans;
+    double **clocks;
+    int span_count;
+    const gp_solve_options *options;
+    atomic_long sampled;
+    atomic_bool metered;
+} listing;
+
+static bool list_batch(gp_ctx *ctx, int batch, void *shared)
+{
+    GP_SCRATCH(scratch, ctx->error);
+    listing *all = shared;
+    lister list = all->blank;
+    const gp_menu_request *request = list.request;
+    int end = gp_min((batch + 1) * JOBS_IN_BATCH, list.menu->job_count);
+    list.ctx = &scratch;
+    for (list.job = batch * JOBS_IN_BATCH; list.job < end; list.job++) {
+        while (list.first_incumbent < request->incumbent_count &&
+               request->incumbents[list.first_incumbent].job < list.job)
+            list.first_incumbent++;
+        if (gp_search_must_end(all->options))
+            return gp_fail(ctx, GP_OUT_OF_TIME, "out of time before any plan was found");
+        if (!list_job(ctx, &list, all->spans, all->clocks, all->span_count))
+            return false;
+    }
+    all->sampled += list.sampled;
+    if (list.metered)
+        all->metered = true;
+    return true;
+}
+
 bool gp_list_offers(gp_ctx *ctx, gp_fleet_menu *menu, const gp_menu_request *request,
                     const gp_offer_clocks *spans, int span_count, const gp_solve_options *options)
 {
@@ -282,15 +321,12 @@ bool gp_list_offers(gp_ctx *ctx, gp_fleet_menu *menu, const gp_menu_request *req
         if (!(clocks[i] = best_clocks(&scratch, menu->model, type, spans[i].high_mhz)))
             return false;
     }
-    lister list = {.ctx = &scratch, .menu = menu, .request = request};
-    for (int old = 0; list.job < menu->job_count; list.job++) {
-        while (old < request->incumbent_count && request->incumbents[old].job < list.job)
-            old++;
-        list.first_incumbent = old;
-        if (gp_search_must_end(options))
-            return gp_fail(ctx, GP_OUT_OF_TIME, "out of time before any plan was found");
-        if (!list_job(ctx, &list, spans, clocks, span_count))
-            return false;
-    }
+    listing all = {{.menu = menu, .request = request}, spans, clocks, span_count, options};
+    if (!gp_in_parallel(ctx, menu->model->limits_tails ? gp_core_count() : 1,
+                        (menu->job_count + JOBS_IN_BATCH - 1) / JOBS_IN_BATCH, list_batch, &all))
+        return false;
+    menu->sampled = all.sampled;
+    menu->complete &= !all.sampled;
+    menu->metered = all.metered;
     return true;
 }

@@ -78,7 +78,7 @@ static bool run(gp_invocation *call, const void *values)
 {
     const batch_options *chosen = values;
     gp_ctx *ctx = call->ctx;
-    cpu_set_t cpus;
+
     gp_batch batch = {.items = GP_NEW(ctx, gp_batch_item, call->operand_count),
                       .count = call->operand_count,
                       .options = gp_timed_search(call, chosen->solve, 0),
@@ -87,8 +87,6 @@ static bool run(gp_invocation *call, const void *values)
                       .finished = call->json ? NULL : print_result};
     if (!batch.items)
         return false;
-    if (!batch.threads)
-        batch.threads = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
     for (int i = 0; i < batch.count; i++)
         batch.items[i].workload = call->operands[i];
     if (chosen->folder && !name_plans(ctx, chosen->folder, &batch))

@@ -1,5 +1,6 @@
 #include "src/format/batch.h"
 
+#include "models/core/parallel.h"
 #include "solver/solve.h"
 #include "src/format/documents.h"
 #include "src/format/load.h"
@@ -25,14 +26,11 @@ static const gp_child children[] = {GP_CHILDREN(gp_batch, items, count, item_ele
 const gp_element gp_batch_element = {
     .name = "batch", .size = sizeof(gp_batch), .fields = fields, .children = children};
 
-/* The lock guards everything here, the context included. */
 typedef struct {
-    pthread_mutex_t lock;
-    gp_ctx *ctx;
     gp_batch *batch;
-    int next, reported;
-    bool failed;
-} crew;
+    pthread_mutex_t lock; /* guards the items' results, and their reporting */
+    int reported;
+} progress;
 
 static bool plan_item(gp_ctx *ctx, const gp_batch *batch, gp_batch_item *item)
 {
@@ -56,7 +54,7 @@ static bool plan_item(gp_ctx *ctx, const gp_batch *batch, gp_batch_item *item)
     return true;
 }
 
-static void record_failure(crew *team, const gp_error *error, gp_batch_item *item)
+static bool record_failure(gp_ctx *ctx, const gp_error *error, gp_batch_item *item)
 {
     static const char *const words[] = {[GP_CHECK_FAILED] = "failed",
                                         [GP_BAD_INPUT] = "bad-input",
@@ -66,49 +64,31 @@ static void record_failure(crew *team, const gp_error *error, gp_batch_item *ite
     item->exit_status = error->status;
     item->status = words[error->status];
     item->plan = NULL;
-    item->message = gp_format(team->ctx, "%s", error->message);
-    team->failed |= !item->message;
+    return (item->message = gp_format(ctx, "%s", error->message));
 }
 
-static void *work(void *shared)
+static bool plan_and_report(gp_ctx *ctx, int position, void *shared)
 {
-    crew *team = shared;
-    gp_batch *batch = team->batch;
-    pthread_mutex_lock(&team->lock);
-    while (team->next < batch->count && !team->failed) {
-        int position = team->next++;
-        gp_batch_item item = batch->items[position];
-        pthread_mutex_unlock(&team->lock);
-        gp_error error = {0};
-        gp_ctx scratch = gp_ctx_open(&error);
-        bool planned = plan_item(&scratch, batch, &item);
-        gp_ctx_close(&scratch);
-
-        pthread_mutex_lock(&team->lock);
-        if (!planned)
-            record_failure(team, &error, &item);
-        batch->items[position] = item;
-        for (; team->reported < batch->count && batch->items[team->reported].status;
-             team->reported++)
-            if (batch->finished)
-                batch->finished(&batch->items[team->reported]);
-    }
-    pthread_mutex_unlock(&team->lock);
-    return NULL;
+    progress *so_far = shared;
+    gp_batch *batch = so_far->batch;
+    gp_batch_item item = batch->items[position];
+    gp_error error = {0};
+    GP_SCRATCH(scratch, &error);
+    if (!plan_item(&scratch, batch, &item) && !record_failure(ctx, &error, &item))
+        return false;
+    pthread_mutex_lock(&so_far->lock);
+    batch->items[position] = item;
+    for (; so_far->reported < batch->count && batch->items[so_far->reported].status;
+         so_far->reported++)
+        if (batch->finished)
+            batch->finished(&batch->items[so_far->reported]);
+    pthread_mutex_unlock(&so_far->lock);
+    return true;
 }
 
 bool gp_batch_plan(gp_ctx *ctx, gp_batch *batch)
 {
-    crew team = {.lock = PTHREAD_MUTEX_INITIALIZER, .ctx = ctx, .batch = batch};
-    int wanted = gp_min(batch->threads, batch->count) - 1, started = 0;
-    pthread_t *threads = GP_NEW(ctx, pthread_t, gp_max(wanted, 0));
-    if (!threads)
-        return false;
-    /* This thread works too, so those that cannot start only cost time. */
-    while (started < wanted && pthread_create(&threads[started], NULL, work, &team) == 0)
-        started++;
-    work(&team);
-    while (started)
-        pthread_join(threads[--started], NULL);
-    return !team.failed;
+    progress so_far = {batch, PTHREAD_MUTEX_INITIALIZER};
+    return gp_in_parallel(ctx, batch->threads ? batch->threads : gp_core_count(), batch->count,
+                          plan_and_report, &so_far);
 }

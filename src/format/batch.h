@@ -23,7 +23,7 @@ typedef struct {
     int count;
     gp_solve_options options; /* the deadline is set for each workload */
     double time_limit_s;      /* of each; 0 for none */
-    int threads;
+    int threads;              /* 0 for one a core */
     /* Called for each item in order, one at a time, as soon as it is done. May be NULL. */
     void (*finished)(const gp_batch_item *item);
 } gp_batch;

@@ -24,6 +24,18 @@ TEST_LOOP(single_requests_follow_erlangs_formula, 5)
 }
 END_TEST
 
+TEST(many_services_get_the_same_plan_on_one_core_as_on_all)
+{
+    write_text("a.csv", "slices,throughput\n1,100\n2,190\n3,290\n7,600\n");
+    shell_expect(0, "{ echo '<workload version=\"1\"><gpu device=\"a100-sxm-80gb\" count=\"99\"/>';"
+                    "for n in $(seq 100 199); do echo \"<job name='s$n' profile='a.csv' rate='$n' "
+                    "p99-ms='5$((n %% 10))'/>\"; done; "
+                    "echo '</workload>'; } >w.xml && gpuplan plan w.xml -o all.xml && "
+                    "taskset -c $(taskset -pc $$ | grep -o '[0-9]*$') gpuplan plan w.xml -o "
+                    "one.xml && cmp all.xml one.xml");
+}
+END_TEST
+
 TEST(load_above_capacity_never_holds)
 {
     ck_assert(isinf(gp_queue_p99(&one_at_a_time, 101)));

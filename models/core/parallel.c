@@ -1,0 +1,72 @@
+#include "models/core/parallel.h"
+
+#include "models/core/number.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+
+typedef struct {
+    gp_item_work *work;
+    void *shared;
+    int items;
+    atomic_int next;
+} item_queue;
+
+typedef struct {
+    item_queue *queue;
+    pthread_t thread;
+    gp_ctx ctx;
+    gp_error error;
+    bool failed;
+} worker;
+
+int gp_core_count(void)
+{
+    cpu_set_t cpus;
+    return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
+}
+
+static void *take_items(void *own)
+{
+    worker *self = own;
+    item_queue *queue = self->queue;
+    for (int item; (item = queue->next++) < queue->items;)
+        if ((self->failed = !queue->work(&self->ctx, item, queue->shared)))
+            queue->next = queue->items;
+    return NULL;
+}
+
+static void close_worker(void *own)
+{
+    gp_ctx_close(&((worker *)own)->ctx);
+}
+
+bool gp_in_parallel(gp_ctx *ctx, int threads, int items, gp_item_work *work, void *shared)
+{
+    item_queue queue = {work, shared, items};
+    int count = gp_max(gp_min(threads, items), 1), started = 1;
+    worker *workers = GP_NEW(ctx, worker, count);
+    if (!workers)
+        return false;
+    for (worker *each = workers; each < workers + count; each++) {
+        each->queue = &queue;
+        each->ctx = gp_ctx_open(&each->error);
+        if (!gp_defer(ctx, close_worker, each))
+            return false;
+    }
+    /* This thread works too, so those that cannot start only cost time. */
+    while (started < count &&
+           pthread_create(&workers[started].thread, NULL, take_items, &workers[started]) == 0)
+        started++;
+    take_items(workers);
+    while (--started)
+        pthread_join(workers[started].thread, NULL);
+    for (const worker *each = workers; each < workers + count; each++) {
+        if (each->failed) {
+            *ctx->error = each->error;
+            return false;
+        }
+    }
+    return true;
+}

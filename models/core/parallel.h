@@ -1,0 +1,17 @@
+/* Independent items of work, shared among threads. */
+#ifndef GP_CORE_PARALLEL_H
+#define GP_CORE_PARALLEL_H
+
+#include "models/core/context.h"
+
+/* The cores that this process may use. */
+int gp_core_count(void);
+
+/* `ctx` is its thread's own, and lasts as long as the caller's. */
+typedef bool gp_item_work(gp_ctx *ctx, int item, void *shared);
+
+/* Starts the items in order, on at most this many threads, of which the caller's is one. After a
+ * failure no more are started. */
+bool gp_in_parallel(gp_ctx *ctx, int threads, int items, gp_item_work *work, void *shared);
+
+#endif
