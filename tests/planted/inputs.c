@@ -151,11 +151,12 @@ gp_workload *draw_inputs(gp_ctx *ctx, gsl_rng *random, gp_mechanism mechanism)
     draw.contends = chance(random, 0.35);
     draw.draws_power = chance(random, 0.7);
     int types = chance(random, 0.2) ? 2 : 1, cards_of_each = chance(random, 0.6) ? 1 : 3;
-    draw.shares_sms = mechanism == GP_PIN && types * cards_of_each == 1 && chance(random, 0.1);
+    draw.shares_sms =
+        gp_rules(mechanism)->names_sms && types * cards_of_each == 1 && chance(random, 0.1);
     FILE *file = create(WORKLOAD_FILE);
     fprintf(file, "<workload version='1' objective='throughput' mechanism='%s' share-sms='%s'",
             gp_mechanism_names[mechanism], draw.shares_sms ? "true" : "false");
-    if (mechanism == GP_MIG && chance(random, 0.1))
+    if (gp_rules(mechanism)->placed && chance(random, 0.1))
         fputs(" share-instances='true'", file);
     fputs(chance(random, 0.2) ? " margin='0.05'>\n" : ">\n", file);
 

@@ -33,12 +33,16 @@ static bool passes(gp_ctx *ctx, gp_findings findings, const char *which)
 static const gp_model *draw_case(gp_ctx *ctx, int seed, gp_plan *witness)
 {
     gsl_rng *random = gp_random_new(ctx, seed);
+    int mechanisms = 0;
+    while (gp_mechanism_names[GP_PIN + mechanisms])
+        mechanisms++;
+    gp_objective objective = GP_THROUGHPUT + seed / mechanisms % 4;
     gp_workload *workload;
     do {
         gp_clear_error(ctx);
-        if (!(workload = draw_inputs(ctx, random, GP_PIN + seed % 4)))
+        if (!(workload = draw_inputs(ctx, random, GP_PIN + seed % mechanisms)))
             return NULL;
-    } while (!plant_plan(ctx, random, GP_THROUGHPUT + seed / 4 % 4, workload, witness));
+    } while (!plant_plan(ctx, random, objective, workload, witness));
     const gp_model *model = NULL;
     gp_findings findings = {0};
     bool planted = gp_xml_write(ctx, WORKLOAD_FILE, &gp_workload_element, workload) &&
