@@ -185,15 +185,48 @@ static bool search_card(gp_ctx *ctx, const gp_model *model, const gp_solve_optio
     if (!attempt->found)
         return true;
     plan->bound = bound;
+    attempt->score =
+        workload->objective == GP_FAIRNESS ? planner->search.best.fairness : planner->search.score;
     return gp_share_leftovers(planner) &&
            gp_draft_to_plan(ctx, problem, &planner->search.best, workload, plan);
+}
+
+/* GLPK may be cut short before it has a plan or a bound, so then the heuristic's are in hand. */
+static bool search_with_fallback(gp_ctx *ctx, const gp_model *model,
+                                 const gp_solve_options *options, gp_plan *plan,
+                                 gp_attempt *attempt)
+{
+    gp_solve_options at_once = *options;
+    gp_plan fallback = {0};
+    gp_attempt quick;
+    at_once.solver = GP_SOLVER_HEURISTIC;
+    if (!search_card(ctx, model, &at_once, (budget){GP_QUICK_EFFORT, GP_FULL_EFFORT}, &fallback,
+                     &quick) ||
+        !search_card(ctx, model, options, budget_of(options), plan, attempt))
+        return false;
+    attempt->refuted |= quick.refuted;
+    if (!quick.found)
+        return true;
+    double bound = !attempt->found ? fallback.bound
+                   : gp_objective_minimises(model->workload->objective)
+                       ? fmax(plan->bound, fallback.bound)
+                       : fmin(plan->bound, fallback.bound);
+    if (!attempt->found || quick.score > attempt->score + LEVEL_PRECISION * fabs(quick.score)) {
+        *plan = fallback;
+        *attempt = quick;
+    }
+    plan->bound = bound;
+    return true;
 }
 
 bool gp_partition_solve(gp_ctx *ctx, const gp_model *model, const gp_solve_options *options,
                         gp_plan *plan)
 {
     gp_attempt attempt;
-    if (!search_card(ctx, model, options, budget_of(options), plan, &attempt))
+    bool may_be_cut_short = options->deadline || options->stop;
+    if (!(options->solver == GP_SOLVER_ILP && may_be_cut_short
+              ? search_with_fallback(ctx, model, options, plan, &attempt)
+              : search_card(ctx, model, options, budget_of(options), plan, &attempt)))
         return false;
     if (attempt.refuted)
         return gp_explain_conflict(ctx, model, options);

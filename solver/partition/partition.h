@@ -18,6 +18,7 @@ bool gp_partition_solve(gp_ctx *ctx, const gp_model *model, const gp_solve_optio
 typedef struct {
     bool found, refuted; /* neither, if the effort was too little to tell */
     double work;
+    double score; /* of the plan: more is better, under any objective */
 } gp_attempt;
 
 /* The same search with a set effort, for callers that try many cards. Finding no plan is no
