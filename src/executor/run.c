@@ -246,8 +246,8 @@ static bool run_cards(runner *self, const gp_card *cards, int count, bool with_c
     return true;
 }
 
-/* By default the window covers every load trace, unless their times can only be dates. */
-static bool choose_seconds(gp_ctx *ctx, const gp_card *cards, int count, double *seconds)
+/* The window covers every load trace. */
+static double default_seconds(const gp_card *cards, int count)
 {
     double last = 0;
     for (const gp_card *card = cards; card < cards + count; card++)
@@ -256,13 +256,7 @@ static bool choose_seconds(gp_ctx *ctx, const gp_card *cards, int count, double 
             if (load.count > 0)
                 last = fmax(last, load.steps[load.count - 1].time_s);
         }
-    if (last > GP_MAX_RUN_SECONDS)
-        return gp_fail(
-            ctx, GP_BAD_INPUT,
-            "a load trace reaches time_s %.0f; its times count from the start of the run", last);
-    if (*seconds == 0)
-        *seconds = last + GP_DEFAULT_RUN_SECONDS;
-    return true;
+    return last + GP_DEFAULT_RUN_SECONDS;
 }
 
 gp_run *gp_run_plan(gp_ctx *ctx, const gp_plan *plan, const gp_workload *workload,
@@ -284,9 +278,7 @@ gp_run *gp_run_plan(gp_ctx *ctx, const gp_plan *plan, const gp_workload *workloa
         gp_set_error(ctx, GP_BAD_INPUT, "the plan has no partitions");
         return NULL;
     }
-    run->seconds = options->seconds;
-    if (!choose_seconds(ctx, cards, plan->gpu_count, &run->seconds))
-        return NULL;
+    run->seconds = options->seconds ? options->seconds : default_seconds(cards, plan->gpu_count);
     if (!(run->partitions = GP_NEW(ctx, gp_run_partition, partitions)))
         return NULL;
     runner self = {ctx, options, run};

@@ -28,7 +28,7 @@ bool gp_catalogue_names(gp_ctx *ctx, gp_texts *names)
     return names->items;
 }
 
-static bool find_entry(gp_ctx *ctx, const char *name, gp_file *file)
+bool gp_catalogue_entry(const char *name, gp_file *file)
 {
     for (int i = 0; i < GP_LENGTH(entries); i++) {
         if (strcasecmp(entries[i].name, name) == 0) {
@@ -36,6 +36,13 @@ static bool find_entry(gp_ctx *ctx, const char *name, gp_file *file)
             return true;
         }
     }
+    return false;
+}
+
+static bool find_entry(gp_ctx *ctx, const char *name, gp_file *file)
+{
+    if (gp_catalogue_entry(name, file))
+        return true;
     gp_texts names;
     const char *list = gp_catalogue_names(ctx, &names) ? gp_choices_text(ctx, names.items) : NULL;
     return list && gp_fail(ctx, GP_BAD_INPUT,

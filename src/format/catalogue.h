@@ -4,6 +4,7 @@
 
 #include "models/core/workload.h"
 #include "src/format/field.h"
+#include "src/format/file.h"
 
 /* Whether `name`, as a table or a profile gives it, means this device: its own name, its product
  * name, or the family that its name begins with, such as v100 for v100-sxm2. */
@@ -11,6 +12,9 @@ bool gp_device_answers_to(const gp_device *device, const char *name);
 
 /* Sorted. */
 bool gp_catalogue_names(gp_ctx *ctx, gp_texts *names);
+
+/* Whether there is one of this name; if so, its XML. */
+bool gp_catalogue_entry(const char *name, gp_file *file);
 
 /* `reference` is a catalogue name, or a path as it stands in the file `holder` (NULL for the
  * command line). `input` may be NULL. */

@@ -3,6 +3,9 @@
 #include "src/format/pipeline_xml.h"
 #include "src/format/shared_fields.h"
 
+/* Exports give memory as an int. */
+#define MOST_MIB 1e9
+
 #define PART(...) GP_FIELD(gp_partition, __VA_ARGS__)
 static const gp_field partition_fields[] = {
     PART(job, "job", TEXT, .help = "The job's name", .required = true),
@@ -28,7 +31,8 @@ static const gp_field partition_fields[] = {
     PART(slowdown, "slowdown", REAL, .help = "From its neighbours", .absent = 1),
     PART(latency_ms, "latency-ms", REAL, .help = "The time of one batch"),
     PART(p99_ms, "p99-ms", REAL, .help = "99th-percentile latency at its rate"),
-    PART(memory_mib, "memory-mib", REAL, .help = "Memory of all its processes, contexts included"),
+    PART(memory_mib, "memory-mib", REAL, .help = "Memory of all its processes, contexts included",
+         .max = MOST_MIB),
     PART(power_w, "power-w", REAL, .help = "Power above idle while busy"),
     PART(estimate, "estimate", FLAG, .help = "Its curve was not measured under this mechanism"),
     PART(extrapolated, "extrapolated", FLAG,
@@ -61,7 +65,7 @@ static const gp_field gpu_fields[] = {
     GPU(uuid, "uuid", TEXT, .help = "The card that was probed"),
     GPU(pci_ids, "pci-ids", TEXT, .help = "PCI device ids, separated by spaces"),
     GPU(sms, "sms", INT, .help = "The card's SMs", .min = 1, .max = GP_MAX_SMS),
-    GPU(memory_mib, "memory-mib", REAL, .help = "The card's memory"),
+    GPU(memory_mib, "memory-mib", REAL, .help = "The card's memory", .max = MOST_MIB),
     GPU(power_w, "power-w", REAL, .help = "Predicted mean power, idle included"),
     GPU(cost, "cost", REAL, .help = "The card's price"),
     {0}};

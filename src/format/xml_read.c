@@ -367,7 +367,10 @@ const char *gp_xml_root_name(gp_ctx *ctx, const gp_file *file)
     static const xmlSAXHandler handler = {.initialized = XML_SAX2_MAGIC,
                                           .internalSubset = on_foreign_doctype,
                                           .startElementNs = on_start};
-    reader in = {.ctx = ctx, .file = file};
+    /* libxml2 copies all that it is given. */
+    gp_file start = {file->path, file->bytes,
+                     file->size < MOST_TREE_BYTES ? file->size : MOST_TREE_BYTES};
+    reader in = {.ctx = ctx, .file = &start};
     return parse(&in, &handler, 0, NULL) ? in.root_name : NULL;
 }
 

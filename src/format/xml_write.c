@@ -1,4 +1,5 @@
-/* Not xmlTextWriter, which ignores some failed allocations: it then leaks, or loses an element. */
+/* libxml2's writers ignore failed allocations: xmlTextWriter then leaks or loses an element, and a
+ * saved tree comes out wrong with no error. A tree also takes 1.5 KiB for each scheduled task. */
 #include "src/format/xml.h"
 
 #include <string.h>

@@ -261,3 +261,24 @@ TEST(a_plan_that_promises_a_card_twice_is_not_deployed)
                           "<partition job='b' mig-profile='2g.12gb' mig-start='0'/></gpu>");
     assert_contains(export(2, "mig-parted"), "of one instance");
 }
+
+static const struct {
+    const char *device, *first, *second;
+    int start, status;
+} neighbours[] = {{"a100-sxm-80gb", "3g.40gb", "1g.10gb", 3, 2},
+                  {"a100-sxm-80gb", "3g.40gb", "1g.10gb", 4, 0},
+                  {"a100-sxm-40gb", "1g.10gb", "1g.5gb", 1, 2},
+                  {"a100-sxm-80gb", "1g.10gb", "1g.10gb", 1, 0},
+                  {"own", "2g.4gb", "1g.2gb", 0, 2}};
+
+TEST_LOOP(instances_that_overlap_from_other_starts_are_not_deployed, GP_LENGTH(neighbours))
+{
+    write_plan(gp_format(test_ctx,
+                         "<gpu index='0' device='%s' mechanism='mig'>"
+                         "<partition job='b' mig-profile='%s' mig-start='%d' percent='50'/>"
+                         "<partition job='a' mig-profile='%s' mig-start='0' percent='50'/></gpu>",
+                         neighbours[_i].device, neighbours[_i].second, neighbours[_i].start,
+                         neighbours[_i].first));
+    assert_contains(export(neighbours[_i].status, "mig"),
+                    neighbours[_i].status ? "plan.xml:2: on GPU 0, the " : "-cgi");
+}

@@ -1,11 +1,14 @@
 #include "src/format/export/deployment.h"
 
 #include "models/core/number.h"
+#include "src/format/catalogue.h"
+#include "src/format/documents.h"
 #include "src/format/import/import.h"
 
 #include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 /* Names that are safe unquoted in every target: a shell, slurm.conf, CEL and a label. */
 static bool is_plain_name(const char *name)
@@ -41,6 +44,31 @@ static void number_twins(gp_allotment *instances, int count)
             instances[i].twin += strcmp(instances[i].mig_profile, instances[j].mig_profile) == 0;
 }
 
+/* A plan does not say how many slots an instance covers. gp_check_room goes by its slices,
+ * which may be fewer; the catalogue knows. The instances are sorted by start. */
+static bool check_slots(gp_ctx *ctx, gp_deployment *deployment, const gp_allotment *instances,
+                        int count)
+{
+    const gp_plan_gpu *gpu = instances->gpu;
+    const gp_device *device = deployment->catalogued;
+    gp_file entry;
+    if (!gp_catalogue_entry(gpu->device, &entry))
+        device = NULL;
+    else if ((!device || strcasecmp(device->name, gpu->device) != 0) &&
+             !(device = deployment->catalogued = gp_device_read(ctx, &entry)))
+        return false;
+    for (const gp_allotment *first = instances; first + 1 < instances + count; first++) {
+        const gp_mig_profile *known =
+            device ? gp_device_mig_profile(device, first->mig_profile) : NULL;
+        if (first->mig_start + (known ? known->slots : 1) > first[1].mig_start)
+            return gp_fail_at(ctx, gpu->line,
+                              "on GPU %d, the %s at slot %d overlaps the %s at slot %d", gpu->index,
+                              first->mig_profile, first->mig_start, first[1].mig_profile,
+                              first[1].mig_start);
+    }
+    return true;
+}
+
 /* As gp_plan_find does, whatever a hand-written plan says. `counts` maps jobs to their replicas. */
 static bool number_replica(gp_ctx *ctx, json_t *counts, gp_partition *partition)
 {
@@ -66,7 +94,9 @@ static bool add_gpu(gp_ctx *ctx, gp_deployment *deployment, gp_node *node, const
         const gp_partition *partition = &gpu->partitions[i];
         int start = placed ? partition->mig_start : -1;
         int at = 0;
-        while (at < count && own[at].mig_start != start)
+        while (placed && at < count &&
+               (own[at].mig_start != start ||
+                strcmp(own[at].mig_profile, partition->mig_profile) != 0))
             at++;
         if (at == count)
             own[count++] = (gp_allotment){.gpu = gpu,
@@ -87,7 +117,7 @@ static bool add_gpu(gp_ctx *ctx, gp_deployment *deployment, gp_node *node, const
     deployment->allotment_count += count;
     node->allotment_count += count;
     node->card_count = per_node ? per_node : card + 1;
-    return true;
+    return !placed || count < 2 || check_slots(ctx, deployment, own, count);
 }
 
 static bool name_nodes(gp_ctx *ctx, gp_deployment *deployment)

@@ -39,6 +39,7 @@ typedef struct {
     int node_count;
     gp_allotment *allotments; /* of all nodes, in order */
     int allotment_count;
+    const gp_device *catalogued; /* the last one that was looked up */
     FILE *out;
     gp_texts *notes;
 } gp_deployment;

@@ -315,21 +315,13 @@ static bool define_tasks(parser *p)
     return !p->any_operations || graph->note;
 }
 
-static int line_at(const gp_file *text, const char *at)
-{
-    int line = 1;
-    for (const char *c = text->bytes; (c = memchr(c, '\n', (size_t)(at - c))); c++)
-        line++;
-    return line;
-}
-
 /* Each arrow is an edge at least, and counting them costs no memory. */
 static bool count_arrows(gp_draft *draft, const gp_file *text)
 {
     int arrows = 0;
     for (const char *at = text->bytes; (at = strstr(at, "->")); at++)
         if (++arrows > GP_MOST_DRAFT_EDGES)
-            return gp_draft_refuse_edges(draft, line_at(text, at));
+            return gp_draft_refuse_edges(draft, gp_file_line(text, at));
     return true;
 }
 

@@ -1,5 +1,5 @@
-/* Walks JSON in place. Jansson's tree has no line numbers for messages about values, and building
- * one for a large workflow takes longer than scheduling it. */
+/* Walks JSON in place. Jansson's tree has no line numbers for messages about values, and that of
+ * a large workflow takes nearly three times the memory of reading and scheduling it this way. */
 #ifndef GP_FORMAT_GRAPH_JSON_CURSOR_H
 #define GP_FORMAT_GRAPH_JSON_CURSOR_H
 
