@@ -66,9 +66,7 @@ static bool start_is_free(const gp_mig_instance *instances, int start)
     return true;
 }
 
-/* A card that is not drained keeps its instances, and each replica that stays keeps its own. */
-static void reuse_instances(const gp_plan_gpu *old, const seat *seats, int count,
-                            gp_mig_instance *instances)
+static void keep_starts(const seat *seats, int count, gp_mig_instance *instances)
 {
     for (int i = 0; i < count; i++) {
         gp_mig_instance *instance = &instances[seats[i].replica->room];
@@ -76,6 +74,11 @@ static void reuse_instances(const gp_plan_gpu *old, const seat *seats, int count
             start_is_free(instances, seats[i].old->mig_start))
             instance->start = seats[i].old->mig_start;
     }
+}
+
+/* A card that is not drained has only the instances that it had. */
+static void reuse_instances(const gp_plan_gpu *old, gp_mig_instance *instances)
+{
     for (gp_mig_instance *instance = instances; instance < instances + GP_MAX_ROOMS; instance++) {
         for (int o = 0; instance->profile && instance->start < 0 && o < old->partition_count; o++) {
             const gp_partition *there = &old->partitions[o];
@@ -94,13 +97,18 @@ static bool place_instances(gp_ctx *ctx, const gp_bin *bin, const seat *seats, g
         by_room[room] = (gp_mig_instance){NULL, -1};
     for (int i = 0; i < gpu->partition_count; i++)
         by_room[seats[i].replica->room].profile = seats[i].replica->offer->setting.size.mig;
+    keep_starts(seats, gpu->partition_count, by_room);
     if (bin->undisturbed)
-        reuse_instances(bin->old, seats, gpu->partition_count, by_room);
+        reuse_instances(bin->old, by_room);
     for (int room = 0; room < GP_MAX_ROOMS; room++)
         if (by_room[room].profile)
             instances[position[room] = count++] = by_room[room];
-    if (!gp_mig_place(ctx, instances, count))
-        return false;
+    if (!gp_mig_fit(instances, count)) {
+        for (int i = 0; i < count; i++)
+            instances[i].start = -1;
+        if (!gp_mig_place(ctx, instances, count))
+            return false;
+    }
     for (int i = 0; i < gpu->partition_count; i++)
         gpu->partitions[i].mig_start = instances[position[seats[i].replica->room]].start;
     return true;

@@ -1,6 +1,7 @@
 #include "solver/fleet/steps.h"
 
 #include "models/core/number.h"
+#include "models/predict/mig.h"
 
 #include <string.h>
 
@@ -186,13 +187,53 @@ static bool same_clocks(const gp_plan_gpu *a, const gp_plan_gpu *b)
     return a->clock_count == b->clock_count;
 }
 
+static int start_before(const gp_plan_gpu *before, const gp_partition *next, bool *claimed)
+{
+    for (int o = 0; o < before->partition_count; o++) {
+        int start = before->partitions[o].mig_start;
+        if (start >= 0 && gp_same_replica(&before->partitions[o], next) && !claimed[start]) {
+            claimed[start] = true;
+            return start;
+        }
+    }
+    return -1;
+}
+
+/* Tries the card's new instances with those that stay where they are now. */
+static bool explain_drain(const sequencer *order, const card_change *card, gp_step *drain)
+{
+    const gp_plan_gpu *after = card->after;
+    const gp_workload *workload = order->model->workload;
+    if (!order->model->rules->placed || !after->partition_count)
+        return true;
+    const gp_device *device = workload->types[gp_card_type(workload, after->index)].device;
+    gp_mig_instance instances[GP_MAX_MIG_SLOTS];
+    bool listed[GP_MAX_MIG_SLOTS] = {0}, claimed[GP_MAX_MIG_SLOTS] = {0};
+    int count = 0;
+    for (int n = 0; n < after->partition_count; n++) {
+        const gp_partition *next = &after->partitions[n];
+        if (!listed[next->mig_start])
+            instances[count++] = (gp_mig_instance){gp_device_mig_profile(device, next->mig_profile),
+                                                   start_before(card->before, next, claimed)};
+        listed[next->mig_start] = true;
+    }
+    if (gp_mig_place(order->ctx, instances, count))
+        return true;
+    if (order->ctx->error->status != GP_INFEASIBLE ||
+        !(drain->cause = gp_format(order->ctx, "%s", order->ctx->error->message)))
+        return false;
+    gp_clear_error(order->ctx);
+    return true;
+}
+
 static bool finish_card(sequencer *order, card_change *card)
 {
     const gp_plan_gpu *before = card->before, *after = card->after;
     bool released = !after->partition_count;
     card->done = true;
     if ((card->recut || released) && any(card->stops, before->partition_count) &&
-        !add_step(order, GP_STEP_DRAIN, before, NULL))
+        !(add_step(order, GP_STEP_DRAIN, before, NULL) &&
+          explain_drain(order, card, &order->steps->steps[order->steps->count - 1])))
         return false;
     for (int o = 0; o < before->partition_count; o++) {
         if (!card->stops[o])

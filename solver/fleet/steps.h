@@ -26,6 +26,7 @@ typedef struct {
     const gp_plan_gpu *gpu;
     const gp_partition *partition; /* NULL for a step on the whole card */
     bool interrupts;               /* it leaves its job short until a later start */
+    const char *cause; /* of a drain, if instances that stay are in the way of new ones */
 } gp_step;
 
 typedef struct {

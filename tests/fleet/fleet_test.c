@@ -161,7 +161,7 @@ TEST(mig_is_never_offered_on_a_gpu_without_it)
 {
     write_workload("mechanism='mig'",
                    "<gpu device='l40s' count='4'/><job name='a' profile='percent.csv' rate='9'/>");
-    ck_assert_int_ge(shell("gpuplan plan workload.xml").status, 2);
+    assert_contains(shell_expect(2, "gpuplan plan workload.xml"), "l40s does not offer mig");
     write_workload("mechanism='mig'", "<gpu device='l40s' cost='0.1'/><gpu device='a30'/><job "
                                       "name='a' profile='percent.csv' rate='9'/>");
     ck_assert_str_eq(text_at(plan_and_check(), "gpus.0.device"), "a30");

@@ -59,6 +59,8 @@ TEST(a_new_job_drains_only_the_gpu_that_must_be_cut_again)
     for (int gpu = 0; gpu < 3; gpu++) {
         json_t *before = json_at(json_array_get(json_at(old, "gpus"), gpu), "partitions");
         json_t *after = json_at(json_array_get(json_at(plan, "gpus"), gpu), "partitions");
+        if (gpu != *drain - '0')
+            ck_assert_int_eq(json_array_size(after), json_array_size(before));
         for (size_t i = 0; gpu != *drain - '0' && i < json_array_size(after); i++) {
             ck_assert_str_eq(text_at(json_array_get(before, i), "job"),
                              text_at(json_array_get(after, i), "job"));
@@ -67,7 +69,38 @@ TEST(a_new_job_drains_only_the_gpu_that_must_be_cut_again)
         }
     }
     ck_assert_int_lt(first_step(plan, "drain"), first_step(plan, "cut"));
-    assert_contains(shell_expect(0, "gpuplan plan workload.xml --from old.xml"), "GPUs to drain: ");
+    assert_contains(shell_expect(0, "gpuplan plan workload.xml --from old.xml"),
+                    "GPUs to drain, by index: ");
+}
+END_TEST
+
+static json_t *add_to_scattered_instances(int slices)
+{
+    write_text("one.csv", "slices,throughput\n1,10\n");
+    write_text("new.csv", "slices,throughput\n%d,10\n", slices);
+    write_text("old.xml",
+               "<plan version='1' status='feasible' objective='cost' value='1' bound='1'>"
+               "<gpu index='0' device='a100-sxm-40gb' mechanism='mig'>"
+               "<partition job='a' mig-profile='1g.5gb' mig-start='0' rate='9'/>"
+               "<partition job='b' mig-profile='1g.5gb' mig-start='1' rate='9'/>"
+               "<partition job='c' mig-profile='1g.5gb' mig-start='5' rate='9'/>"
+               "</gpu></plan>");
+    write_text("workload.xml", "<workload version='1'><gpu device='a100-sxm-40gb'/>"
+                               "<job name='a' profile='one.csv' rate='9'/>"
+                               "<job name='b' profile='one.csv' rate='9'/>"
+                               "<job name='c' profile='one.csv' rate='9'/>"
+                               "<job name='new' profile='new.csv' rate='9'/></workload>");
+    return replan("");
+}
+
+TEST(instances_stay_where_they_are_or_the_one_in_the_way_is_named)
+{
+    json_t *plan = add_to_scattered_instances(2);
+    ck_assert_str_eq(
+        text_at(json_array_get(json_at(plan, "changes.steps"), first_step(plan, "cut")), "place"),
+        "1g.5gb@0 1g.5gb@1 2g.10gb@2 1g.5gb@5");
+    ck_assert_str_eq(text_at(add_to_scattered_instances(3), "changes.steps.0.cause"),
+                     "no place for 3g.20gb: blocked by 1g.5gb at slot 5");
 }
 END_TEST
 

@@ -6,7 +6,7 @@ typedef struct gp_step_row {
     int number;
     gp_step_kind action;
     int gpu;
-    const char *job, *place;
+    const char *job, *place, *cause;
     int batch, procs;
     double rate;
     bool interrupts;
@@ -28,6 +28,7 @@ static const gp_field step_fields[] = {
     STEP(procs, "procs", INT, .help = "Of the replica"),
     STEP(rate, "rate", REAL, .help = "Of the replica"),
     STEP(interrupts, "interrupts", FLAG, .help = "Its job is short until a later start"),
+    STEP(cause, "cause", TEXT, .help = "Why the instances that stay must move"),
     {0}};
 static const gp_element step_element = {
     .name = "step", .help = "Steps, in order", .size = sizeof(step_row), .fields = step_fields};
@@ -120,7 +121,8 @@ static bool list_steps(gp_ctx *ctx, const gp_steps *steps, gp_changes *changes)
                           .action = step->kind,
                           .gpu = step->gpu->index,
                           .place = step_place(ctx, step),
-                          .interrupts = step->interrupts};
+                          .interrupts = step->interrupts,
+                          .cause = step->cause};
         if (!row->place)
             return false;
         if (step->partition) {
@@ -183,7 +185,7 @@ bool gp_report_changes(gp_sheet *sheet, const void *subject)
         gp_sheet_line(sheet, "No plan: %s.", changes->failure);
         return true;
     }
-    gp_sheet_line(sheet, "Replicas: %d kept, %d started, %d stopped. GPUs to drain: %s.",
+    gp_sheet_line(sheet, "Replicas: %d kept, %d started, %d stopped. GPUs to drain, by index: %s.",
                   changes->kept, changes->started, changes->stopped, *drain ? drain : "none");
     gp_sheet_line(
         sheet,
