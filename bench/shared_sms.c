@@ -139,14 +139,18 @@ static void measure_pairs(gp_gpu_type *type, bench_profiles profiles)
 typedef struct {
     int by_default,
         met; /* goals: with the default margin, and with none where that finds no plan */
+    int plans[2], held[2]; /* likewise, and those that met both goals */
 } tally;
 
 static result attempt(mix *each, bool share, tally *sum)
 {
     result made = plan_and_run(each, share, -1);
     sum->by_default += made.goals_met;
-    if (!made.planned)
+    bool drops_margin = !made.planned;
+    if (drops_margin)
         made = plan_and_run(each, share, 0);
+    sum->plans[drops_margin] += made.planned;
+    sum->held[drops_margin] += made.goals_met == GOALS;
     sum->met += made.goals_met;
     return made;
 }
@@ -180,6 +184,10 @@ static void measure_goals(gp_gpu_type *type, bench_profiles profiles, int first,
            cases, possible, 100.0 * spatial.by_default / possible, 100.0 * spatial.met / possible,
            100.0 * shared.by_default / possible, 100.0 * shared.met / possible,
            100 * (gain / compared - 1));
+    for (int i = 0; i < 2; i++)
+        printf("Plans that %s: %d of %d meet both goals.\n",
+               i ? "need margin=0" : "keep the margin", spatial.held[i] + shared.held[i],
+               spatial.plans[i] + shared.plans[i]);
     bench_at_least("goals met, of those that can be (%)", 100.0 * shared.met / possible, 95);
 }
 

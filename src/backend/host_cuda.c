@@ -107,7 +107,8 @@ static bool find_instance(gp_ctx *ctx, const cuda_host *self, const gp_plan_gpu 
     if (gp_rules(card->mechanism)->one_process)
         return gp_fail(
             ctx, GP_BAD_INPUT,
-            "%s jobs share one process, so a program needs mechanism mps or mig on a GPU",
+            "%s jobs share one process, so a program needs mechanism mps or mig on a GPU, "
+            "or --backend cpu",
             gp_mechanism_names[card->mechanism]);
     if (allocation->ambiguous)
         return gp_fail(ctx, GP_SYSTEM_FAILED,

@@ -93,7 +93,9 @@ static void close_window(gp_recorder *self, double now, const gp_gauge *gauges)
     for (int i = 0; i < self->gpu->partition_count; i++) {
         gp_track *track = &tracks[i];
         const gp_gauge *from = &self->openings[i].gauge, *to = &gauges[i];
-        bool missed = misses(self, &self->gpu->partitions[i], from, to, seconds);
+        /* The stub at the end of a run is too short to judge. */
+        bool judged = seconds >= self->window / 2 || !track->judged;
+        bool missed = judged && misses(self, &self->gpu->partitions[i], from, to, seconds);
         track->windows[track->window_count++] = (gp_timeline_window){
             .time_s = now,
             .sms = self->openings[i].sm_seconds / seconds,
@@ -104,7 +106,7 @@ static void close_window(gp_recorder *self, double now, const gp_gauge *gauges)
             .missed = missed};
         track->offered = to->arrived;
         track->done = to->done;
-        track->judged++;
+        track->judged += judged;
         track->missed += missed;
         self->openings[i] = (struct opening){.gauge = *to};
         if (full)
@@ -117,7 +119,10 @@ static void close_window(gp_recorder *self, double now, const gp_gauge *gauges)
 static bool write_metrics(gp_ctx *ctx, const char *path, const gp_timeline *timeline)
 {
     GP_SCRATCH(scratch, ctx->error);
-    return !path || gp_file_print(&scratch, path, gp_print_metrics, timeline);
+    gp_file text;
+    /* Requests are not served meanwhile, so a wait for the disk would show in their latency. */
+    return !path || (gp_print_to_memory(&scratch, gp_print_metrics, timeline, &text) &&
+                     gp_file_refresh(ctx, path, text.bytes, text.size));
 }
 
 bool gp_recorder_note(gp_ctx *ctx, gp_recorder *recorder, double now, const gp_gauge *gauges,

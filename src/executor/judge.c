@@ -75,6 +75,8 @@ static bool judge_job(gp_ctx *ctx, const gp_job *job, double solo, double tolera
         return false;
     if (job->p99_ms > 0 && !is_driven(job, figures))
         result->unjudged = "p99-ms, since it makes its own load; see gpuplan check --observed";
+    else if (job->p99_ms > 0 && figures->p99_ms == 0)
+        result->unjudged = "p99-ms, since no request came";
     return judge_latencies(ctx, job->max_service_ms, job->p99_ms, tolerance, result);
 }
 

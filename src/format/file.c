@@ -195,53 +195,63 @@ static bool open_draft(gp_ctx *ctx, const char *path, draft *to)
     return true;
 }
 
-/* With no bytes, it only finds out whether it could. */
-static bool replace(gp_ctx *ctx, const char *path, const void *bytes, size_t size)
+typedef enum { TRIAL, FLEETING, LASTING } purpose;
+
+static bool replace(gp_ctx *ctx, const char *path, const void *bytes, size_t size, purpose kind)
 {
     GP_SCRATCH(scratch, ctx->error);
     draft to;
     if (!open_draft(&scratch, path, &to))
         return false;
     /* Only a replacement has anything to lose in a power cut, so only it waits for the disk. */
-    bool written = !bytes || (write_all(to.descriptor, bytes, size) &&
-                              (!to.replaces || fsync(to.descriptor) == 0));
-    written =
-        close(to.descriptor) == 0 && written && (!bytes || rename(to.temporary, to.target) == 0);
+    bool written = write_all(to.descriptor, bytes, size) &&
+                   (kind != LASTING || !to.replaces || fsync(to.descriptor) == 0);
+    written = close(to.descriptor) == 0 && written &&
+              (kind == TRIAL || rename(to.temporary, to.target) == 0);
     if (!written)
         fail_errno(ctx, "write", path);
-    if (!written || !bytes)
+    if (!written || kind == TRIAL)
         unlink(to.temporary);
     return written;
 }
 
 /* Signals wait until there is no draft to leave behind. */
-static bool replace_undisturbed(gp_ctx *ctx, const char *path, const void *bytes, size_t size)
+static bool replace_undisturbed(gp_ctx *ctx, const char *path, const void *bytes, size_t size,
+                                purpose kind)
 {
     sigset_t every, before;
     sigfillset(&every);
     pthread_sigmask(SIG_BLOCK, &every, &before);
-    bool replaced = replace(ctx, path, bytes, size);
+    bool replaced = replace(ctx, path, bytes, size, kind);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return replaced;
 }
 
-bool gp_file_write(gp_ctx *ctx, const char *path, const void *bytes, size_t size)
+static bool write_file(gp_ctx *ctx, const char *path, const void *bytes, size_t size, purpose kind)
 {
     if (is_standard_output(path))
         return fwrite(bytes, 1, size, stdout) == size || errno == EPIPE ||
                fail_errno(ctx, "write", "standard output");
     return is_stream(path) ? write_stream(ctx, path, bytes, size)
-                           : replace_undisturbed(ctx, path, bytes, size);
+                           : replace_undisturbed(ctx, path, bytes, size, kind);
+}
+
+bool gp_file_write(gp_ctx *ctx, const char *path, const void *bytes, size_t size)
+{
+    return write_file(ctx, path, bytes, size, LASTING);
+}
+
+bool gp_file_refresh(gp_ctx *ctx, const char *path, const void *bytes, size_t size)
+{
+    return write_file(ctx, path, bytes, size, FLEETING);
 }
 
 bool gp_file_check_writable(gp_ctx *ctx, const char *path)
 {
     struct stat status;
     /* Opening and closing a pipe would end its reader's input. */
-    if (is_standard_output(path) || (stat(path, &status) == 0 && S_ISFIFO(status.st_mode)))
-        return true;
-    return is_stream(path) ? write_stream(ctx, path, "", 0)
-                           : replace_undisturbed(ctx, path, NULL, 0);
+    return (stat(path, &status) == 0 && S_ISFIFO(status.st_mode)) ||
+           write_file(ctx, path, "", 0, TRIAL);
 }
 
 typedef struct {

@@ -27,7 +27,9 @@ const char *gp_file_sha256(gp_ctx *ctx, const gp_file *file);
 /* Replaces the file in one step, or leaves it as it was. A path of "-" is standard output,
  * whose reader may have left. */
 bool gp_file_write(gp_ctx *ctx, const char *path, const void *bytes, size_t size);
-/* The same, for what `print` writes to a stream. */
+/* The same without waiting for the disk, for a file that is soon replaced again. */
+bool gp_file_refresh(gp_ctx *ctx, const char *path, const void *bytes, size_t size);
+/* As gp_file_write, for what `print` writes to a stream. */
 typedef bool gp_printer(gp_ctx *ctx, FILE *stream, const void *subject);
 bool gp_file_print(gp_ctx *ctx, const char *path, gp_printer *print, const void *subject);
 bool gp_print_to_memory(gp_ctx *ctx, gp_printer *print, const void *subject, gp_file *text);

@@ -100,7 +100,7 @@ try_on_stand_in() {
     try exact library_calls ring gpu named
 
     sed "s/stand-in-gpu/&-$$/" gpu-pin.plan >served.plan
-    library_calls serve served.plan &
+    library_calls serve served.plan 2>/dev/null &
     try timed gpuplan control served.plan --seconds 0.005 --timeline out.xml --metrics out.prom
     rm served.plan
     wait

@@ -1,8 +1,11 @@
+#include "src/control/recorder.h"
 #include "src/format/file.h"
 #include "tests/support/support.h"
 
 #include <signal.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 TEST(a_write_that_runs_out_of_room_leaves_the_old_file_and_nothing_else)
 {
@@ -66,4 +69,23 @@ TEST(a_file_that_root_replaces_keeps_its_owner)
 TEST(a_message_carries_no_escape_sequence_to_the_terminal)
 {
     ck_assert(!strchr(shell_expect(2, "gpuplan show './\033[2J'"), '\033'));
+}
+
+static int syncs;
+
+/* Takes the place of the C library's, in the test program. */
+int fsync(int fd)
+{
+    syncs++;
+    return (int)syscall(SYS_fsync, fd);
+}
+
+TEST(a_replacement_waits_for_the_disk_unless_it_is_metrics)
+{
+    write_text("out", "old");
+    assert_ok(gp_store_timeline(test_ctx, &(gp_watch_options){.metrics = "out"},
+                                &(gp_timeline){.device = "d", .provenance.backend = "sim"}));
+    ck_assert_int_eq(syncs, 0);
+    assert_ok(gp_file_write(test_ctx, "out", "new", 3));
+    ck_assert_int_eq(syncs, 1);
 }
