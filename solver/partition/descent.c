@@ -1,6 +1,5 @@
 #include "solver/partition/descent.h"
 
-#include <gsl/gsl_linalg.h>
 #include <string.h>
 
 /* Keeps the planes' system solvable when they have no common point; the step is then huge. */
@@ -86,34 +85,74 @@ void gp_descent_confine(gp_descent *descent, double *point)
         point[i] = point[i] > 0 ? point[i] : 0;
 }
 
-/* The distances to move along each active normal so as to land on all the active planes. */
-static bool meet_planes(const gp_descent *descent, const int *active, int count,
-                        const double *excess, double *moves)
+/* The planes that a step lands on, with a Cholesky factor of their cosines. Planes come and go one
+ * at a time, so the rows before a change are kept, which a library's factorisation cannot do. */
+typedef struct {
+    int planes[GP_PLANES];
+    int count, factored;
+    double factor[GP_PLANES][GP_PLANES]; /* the diagonal holds reciprocals */
+} active_set;
+
+/* Solves the first `count` rows of the factor, in place. */
+static void substitute(const active_set *active, int count, double *values)
 {
-    double cells[GP_PLANES * GP_PLANES];
     for (int a = 0; a < count; a++) {
-        moves[a] = excess[active[a]];
-        for (int b = 0; b < count; b++)
-            cells[a * count + b] = descent->cosines[active[a]][active[b]] + (a == b ? RIDGE : 0);
+        double left = values[a];
+        for (int b = 0; b < a; b++)
+            left -= active->factor[a][b] * values[b];
+        values[a] = left * active->factor[a][a];
     }
-    gsl_matrix_view system = gsl_matrix_view_array(cells, count, count);
-    gsl_vector_view unknowns = gsl_vector_view_array(moves, count);
-    return gsl_linalg_cholesky_decomp1(&system.matrix) == GSL_SUCCESS &&
-           gsl_linalg_cholesky_svx(&system.matrix, &unknowns.vector) == GSL_SUCCESS;
 }
 
-static int most_exceeded(const gp_descent *descent, const double *excess, const double *moves)
+static bool extend_factor(const gp_descent *descent, active_set *active)
 {
+    for (; active->factored < active->count; active->factored++) {
+        int last = active->factored;
+        const double *cosines = descent->cosines[active->planes[last]];
+        double *row = active->factor[last], left = cosines[active->planes[last]] + RIDGE;
+        for (int b = 0; b < last; b++)
+            row[b] = cosines[active->planes[b]];
+        substitute(active, last, row);
+        for (int b = 0; b < last; b++)
+            left -= row[b] * row[b];
+        if (!(left > 0))
+            return false;
+        row[last] = 1 / sqrt(left);
+    }
+    return true;
+}
+
+/* The distances to move along each active normal so as to land on all the active planes. */
+static bool meet_planes(const gp_descent *descent, active_set *active, const double *excess,
+                        double *moves)
+{
+    if (!extend_factor(descent, active))
+        return false;
+    for (int a = 0; a < active->count; a++)
+        moves[a] = excess[active->planes[a]];
+    substitute(active, active->count, moves);
+    for (int a = active->count - 1; a >= 0; a--) {
+        moves[a] *= active->factor[a][a];
+        for (int b = 0; b < a; b++)
+            moves[b] -= active->factor[a][b] * moves[a];
+    }
+    return true;
+}
+
+static int most_exceeded(const gp_descent *descent, const active_set *active, const double *excess,
+                         const double *moves)
+{
+    double most = 1e-10, left[GP_PLANES];
+    memcpy(left, excess, sizeof left);
+    for (const int *q = active->planes; q < active->planes + active->count; q++) {
+        most += 2 * RIDGE * moves[*q];
+        for (int p = 0; p < GP_PLANES; p++)
+            left[p] -= descent->cosines[*q][p] * moves[*q];
+    }
     int worst = -1;
-    double most = 1e-10;
-    for (int p = 0; p < descent->plane_count; p++)
-        most += 2 * RIDGE * moves[p];
     for (int p = 0; p < descent->plane_count; p++) {
-        double left = moves[p] > 0 ? 0 : excess[p];
-        for (int q = 0; q < descent->plane_count && moves[p] == 0; q++)
-            left -= descent->cosines[p][q] * moves[q];
-        if (left > most) {
-            most = left;
+        if (moves[p] == 0 && left[p] > most) {
+            most = left[p];
             worst = p;
         }
     }
@@ -121,23 +160,24 @@ static int most_exceeded(const gp_descent *descent, const double *excess, const 
 }
 
 /* Goes towards `wanted` until a move reaches zero, and lets that plane go. True if none did. */
-static bool advance(int *active, int *count, const double *wanted, double *moves)
+static bool advance(active_set *active, const double *wanted, double *moves)
 {
+    int *planes = active->planes, blocker = -1;
     double along = 1;
-    int blocker = -1;
-    for (int a = 0; a < *count; a++) {
-        double now = moves[active[a]];
+    for (int a = 0; a < active->count; a++) {
+        double now = moves[planes[a]];
         if (wanted[a] <= 0 && now <= along * (now - wanted[a])) {
             along = now > 0 ? now / (now - wanted[a]) : 0;
             blocker = a;
         }
     }
-    for (int a = 0; a < *count; a++)
-        moves[active[a]] += along * (wanted[a] - moves[active[a]]);
+    for (int a = 0; a < active->count; a++)
+        moves[planes[a]] += along * (wanted[a] - moves[planes[a]]);
     if (blocker < 0)
         return true;
-    moves[active[blocker]] = 0;
-    active[blocker] = active[--*count];
+    moves[planes[blocker]] = 0;
+    planes[blocker] = planes[--active->count];
+    active->factored = blocker;
     return false;
 }
 
@@ -145,20 +185,21 @@ static bool advance(int *active, int *count, const double *wanted, double *moves
  * Hanson's active-set method. Gives its squared length. */
 static double project(const gp_descent *descent, const double *excess, double *moves)
 {
-    int active[GP_PLANES], count = 0;
+    active_set active;
     double wanted[GP_PLANES], squared = 0;
+    active.count = active.factored = 0;
     memset(moves, 0, sizeof(double) * GP_PLANES);
-    for (int round = 0; round < 2 * GP_PLANES && count < descent->plane_count; round++) {
-        int entering = most_exceeded(descent, excess, moves);
+    for (int round = 0; round < 2 * GP_PLANES && active.count < descent->plane_count; round++) {
+        int entering = most_exceeded(descent, &active, excess, moves);
         if (entering < 0 || squared > LONGEST_STEP * LONGEST_STEP)
             break;
-        active[count++] = entering;
-        while (count > 0 && meet_planes(descent, active, count, excess, wanted) &&
-               !advance(active, &count, wanted, moves))
+        active.planes[active.count++] = entering;
+        while (active.count > 0 && meet_planes(descent, &active, excess, wanted) &&
+               !advance(&active, wanted, moves))
             continue;
         squared = 0;
-        for (int a = 0; a < count; a++)
-            squared += moves[active[a]] * excess[active[a]];
+        for (int a = 0; a < active.count; a++)
+            squared += moves[active.planes[a]] * excess[active.planes[a]];
     }
     return squared;
 }
