@@ -14,18 +14,23 @@ AM_CFLAGS = -std=c11 -pthread -ffp-contract=off -fno-semantic-interposition \
 #   libmeasure   simulator, profiler and executor
 noinst_LTLIBRARIES = libbase.la libplanning.la libdevice.la libmeasure.la
 libbase_la_SOURCES =
-libbase_la_LIBADD = $(XML_LIBS) $(NETTLE_LIBS) -lm
 libplanning_la_SOURCES =
-libplanning_la_LIBADD = $(GSL_LIBS) $(JANSSON_LIBS) $(YAML_LIBS) -lglpk -lcsv
 libdevice_la_SOURCES =
 nodist_libdevice_la_SOURCES =
 libdevice_la_LIBADD = -ldl
 libmeasure_la_SOURCES =
-INTERNAL_LIBS = libmeasure.la libdevice.la libplanning.la libbase.la
+BASE_LIBS = libbase.la $(XML_LIBS) $(NETTLE_LIBS) -lm
+PLANNING_LIBS = libplanning.la $(BASE_LIBS) $(GSL_LIBS) $(JANSSON_LIBS) $(YAML_LIBS) -lglpk -lcsv
+INTERNAL_LIBS = libmeasure.la libdevice.la $(PLANNING_LIBS)
 
 bin_PROGRAMS = gpuplan
 gpuplan_SOURCES =
+if FROM_ARCHIVES
+gpuplan_SOURCES += src/cli/without_icu.c
+gpuplan_LDADD = libmeasure.la libdevice.la libplanning.la libbase.la $(ARCHIVES) -lm
+else
 gpuplan_LDADD = $(INTERNAL_LIBS)
+endif
 
 lib_LTLIBRARIES =
 pkginclude_HEADERS =
