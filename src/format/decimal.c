@@ -63,7 +63,7 @@ bool gp_decimal_parse(gp_ctx *ctx, const gp_decimal_marks *marks, const char *te
     bool point_fits = plain_form(typed, '.', by_point),
          comma_fits = plain_form(typed, ',', by_comma);
     if (point_fits && comma_fits && strcmp(by_point, by_comma) != 0) {
-        bool point_by_default = !marks->comma && !marks->comma_is_usual && strchr(typed, '.');
+        bool point_by_default = !marks->comma && !marks->comma_is_likely && strchr(typed, '.');
         if (marks->point == marks->comma && !point_by_default)
             return gp_fail(
                 ctx, GP_BAD_INPUT,

@@ -7,8 +7,8 @@
 
 /* What a file shows of its decimal mark, which settles numbers such as 1,234. */
 typedef struct {
-    bool point, comma;   /* some number can be read only with this mark */
-    bool comma_is_usual; /* in files of this kind */
+    bool point, comma;    /* some number can be read only with this mark */
+    bool comma_is_likely; /* enough that 1.234 is not taken as it stands */
 } gp_decimal_marks;
 
 void gp_decimal_note(gp_decimal_marks *marks, const char *text);

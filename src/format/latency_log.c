@@ -3,6 +3,8 @@
 #include "src/format/field.h"
 #include "src/format/records.h"
 
+#include <strings.h>
+
 enum { JOB, TIME, LATENCY, COLUMNS };
 
 static bool refuse_job(gp_ctx *ctx, const gp_workload *workload, const char *name)
@@ -16,11 +18,24 @@ static bool refuse_job(gp_ctx *ctx, const gp_workload *workload, const char *nam
     return gp_fail(ctx, GP_BAD_INPUT, "the plan has no job \"%s\"", name);
 }
 
+/* In any letter case, unless that could mean two jobs. */
+static int find_job(const gp_workload *workload, const char *name)
+{
+    int exact = gp_workload_job_index(workload, name), found = -1, matches = 0;
+    for (int job = 0; exact < 0 && job < workload->job_count; job++) {
+        if (strcasecmp(workload->jobs[job].name, name) == 0) {
+            found = job;
+            matches++;
+        }
+    }
+    return matches == 1 ? found : exact;
+}
+
 static bool read_request(gp_ctx *ctx, const gp_table *table, const int *columns, int row,
                          const gp_workload *workload, gp_request *request)
 {
     const char *name = gp_table_cell(table, row, columns[JOB]);
-    if ((request->job = gp_workload_job_index(workload, name)) < 0)
+    if ((request->job = find_job(workload, name)) < 0)
         return refuse_job(ctx, workload, name) || gp_table_blame(ctx, table, row, columns[JOB]);
     return gp_record_amount(ctx, table, row, columns[TIME], &request->time_s) &&
            gp_record_amount(ctx, table, row, columns[LATENCY], &request->latency_ms);

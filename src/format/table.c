@@ -230,7 +230,7 @@ static bool keep_body(gp_ctx *ctx, const char *const *known, gp_table *table)
 }
 
 /* A column that never varies may hold a version, such as 11.8, or a list, such as 0,1. So it shows
- * only the mark that is usual beside the table's delimiter. */
+ * only the mark that is usual beside the table's delimiter, and otherwise raises a doubt. */
 static void find_decimal_marks(gp_table *table)
 {
     gp_decimal_marks *marks = &table->marks, constant = {0};
@@ -243,7 +243,7 @@ static void find_decimal_marks(gp_table *table)
                 gp_decimal_note(&constant, cell);
         }
     }
-    marks->comma_is_usual = table->delimiter == ';';
+    marks->comma_is_likely = table->delimiter == ';' || constant.comma;
     if (!marks->point && !marks->comma) {
         marks->point = constant.point && table->delimiter == ',';
         marks->comma = constant.comma && table->delimiter == ';';

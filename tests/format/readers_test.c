@@ -165,6 +165,28 @@ TEST_LOOP(every_xml_format_refuses_damage_and_outside_entities, GP_LENGTH(format
                          "");
 }
 
+TEST_LOOP(names_stay_text_in_every_page, GP_LENGTH(formats))
+{
+    write_surroundings();
+    write_text("in put.txt", "time_s,rate\n0,100\n");
+    shell_expect(0,
+                 "gpuplan %s -o out.xml\n"
+                 "sed -Ei 's/ (name|job|graph|from|to)=\"/&\\&lt;script\\&gt;\\&quot;/g' out.xml &&"
+                 "gpuplan show out.xml -o page.html && grep -q '&#60;script' page.html && ! grep "
+                 "'<script' page.html &&"
+                 "if grep -q '<svg' page.html; then gpuplan show out.xml -o page.svg && xmllint "
+                 "--noout page.svg; fi",
+                 formats[_i].command);
+}
+
+TEST(a_log_may_name_its_jobs_in_another_case)
+{
+    const reader *log = readers;
+    while (strcmp(log->sample, "latencies.csv") != 0)
+        log++;
+    assert_reads_alike(log, (const char *[]){"tr a-z A-Z"}, 1);
+}
+
 TEST(a_load_trace_of_dates_is_refused_at_its_own_line)
 {
     write_surroundings();

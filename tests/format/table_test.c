@@ -20,7 +20,6 @@ static const char *const savings[] = {
     "sms,latency ms\n1,80\n2,0.81037277147\n",
     "# sms,throughput\n1,12.5\n\xef\xbb\xbfSMs,Throughput\n2,1234\n",
     "SMs,Throughput (req/s),Latency (ms)\n1,12.5,3\n2,1234,2\n",
-    "sms,throughput,gpus\n1,12.500,\"0,1\"\n2,1234,\"0,1\"\n",
     "sms,throughput\n1,12\n1,12.5\n1,900\n2,1234\n3,\n",
 };
 
@@ -48,6 +47,8 @@ static const char *const bad_tables[][2] = {
     {"sms,percent,throughput\n1,2,3\n", "exactly one of sms, percent and slices"},
     {"sms,throughput\n", "no rows"},
     {"1,5\n2,6\n", "no header row"},
+    {"sms,throughput,gpus\n1,12.500,\"0,1\"\n2,24.000,\"0,1\"\n",
+     "t.csv:2: throughput: 12.500 could be"},
     {"sms\tthroughput\tcuda\n1\t12,345\t11.8\n2\t24,125\t11.8\n",
      "t.csv:2: throughput: 12,345 could be"},
     {"sms,throughput\n1,5\nsms,batch,throughput\n2,1,9\n",
