@@ -14,7 +14,7 @@
 #include <sys/time.h>
 
 #define USUAL_COUNT 320
-#define MICROSECONDS_EACH 500000
+#define MICROSECONDS_EACH 200000
 
 typedef enum { PROVEN, UNPROVEN, CUT_SHORT, BEATEN, NO_PLAN, FAULT, VERDICTS } verdict;
 static const char *const verdict_names[] = {"proven optimal",
