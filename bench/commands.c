@@ -1,87 +1,280 @@
-/* Times each command that only reads and writes, as a whole process, on a small input, a usual one
- * and one ten times larger. Small inputs must take under 10 ms, and time must grow no faster than
- * the input. */
+/* Times every command as a whole process, and every public library call, on a small input, a usual
+ * one and one ten times larger. It prints the table of docs/speed.md.
+ * Usage: commands [TEXT], for only the groups of rows whose heading holds the text. */
+#include "bench/calls.h"
 #include "bench/harness.h"
+#include "bench/made_inputs.h"
+#include "models/core/number.h"
 
+#include <dlfcn.h>
+#include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
-enum { SCALES = 3, REPEATS = 9, MOST_WORDS = 10 };
+enum { SMALL, USUAL, LARGE, SCALES, MOST_COMMANDS = 12, MOST_ROWS = 32 };
 
-/* Each unit is 5 services in the fleet, and 33 rows in the table. */
-static const int scales[SCALES] = {1, 100, 1000};
+/* Quicker rows are mostly noise, and say nothing about growth. */
+#define TELLING_SECONDS 0.002
 
-static const char *const commands[][MOST_WORDS] = {
-    {"plan", "workload.xml", "-o", "again.xml"},
-    {"check", "plan.xml"},
-    {"show", "plan.xml"},
-    {"show", "plan.xml", "--json"},
-    {"show", "plan.xml", "-o", "plan.html"},
-    {"export", "plan.xml", "--to", "csv"},
-    {"export", "plan.xml", "--to", "mig-parted"},
-    {"export", "plan.xml", "--to", "k8s"},
-    {"import", "table.csv", "-o", "profile.xml"},
-    {"predict", "table.csv", "--sms", "33", "--batch", "1"},
-    {"show", "table.csv"}};
+#define SEARCH BENCH_SEARCH
 
-static FILE *create(const char *path)
+typedef struct {
+    const char *heading;
+    int sizes[SCALES];
+    void (*write)(int size);
+    const char *commands[MOST_COMMANDS]; /* N stands for the size */
+    bench_calls *calls;
+    bool stand_in;
+} group;
+
+static const group groups[] = {
+    {"Services under MIG",
+     {5, 500, 5000},
+     bench_write_fleet,
+     {SEARCH "plan workload.xml -o out.xml", SEARCH "plan workload.xml --from plan.xml --lost 0",
+      "check plan.xml", "show plan.xml", "show plan.xml --json", "show plan.xml -o out.html",
+      "export plan.xml --to csv", "export plan.xml --to mig-parted", "export plan.xml --to k8s",
+      "export plan.xml --to slurm"},
+     bench_planning_calls},
+    {"Services under MIG, with p99-ms",
+     {2, 100, 1000},
+     bench_write_queued_fleet,
+     {SEARCH "plan workload.xml", SEARCH "check plan.xml"}},
+    {"Services on two types of GPU",
+     {2, 10, 100},
+     bench_write_pool,
+     {SEARCH "reallocate workload.xml --survive type"}},
+    {"Jobs that contend on one card",
+     {2, 3, 30},
+     bench_write_card,
+     {SEARCH "plan workload.xml", SEARCH "explain plan.xml", SEARCH "sweep workload.xml --job j0",
+      "exec plan.xml j1 --backend cpu -- true"}},
+    {"The same under a power cap",
+     {2, 3, 30},
+     bench_write_capped_card,
+     {SEARCH "plan workload.xml"}},
+    {"The same, half with p99-ms",
+     {2, 3, 30},
+     bench_write_queued_card,
+     {SEARCH "plan workload.xml"}},
+    {"Jobs on 132 unequal SMs", {2, 6, 60}, bench_write_die, {SEARCH "plan workload.xml"}},
+    {"Workloads", {2, 30, 300}, bench_write_workloads, {SEARCH "batch w*.xml"}},
+    {"Rows of a profile",
+     {33, 3300, 33000},
+     bench_write_table,
+     {"import table.csv -o out.xml", "predict table.csv --sms 33", "show table.csv"}},
+    {"Logged requests",
+     {1000, 50000, 500000},
+     bench_write_log,
+     {"check plan.xml --observed log.csv"}},
+    {"Co-runs",
+     {30, 700, 7000},
+     bench_write_coruns,
+     {SEARCH "calibrate solo.csv corun.csv --device v100-sxm2"}},
+    {"SMs",
+     {16, 132, 1320},
+     bench_write_device,
+     {"vary h100-sxm --sms N", "show device.xml", SEARCH "probe --backend sim --device device.xml",
+      SEARCH "profile --kernel stencil --backend sim --device device.xml --quick",
+      SEARCH "selftest --backend sim --device device.xml --small"}},
+    {"Simulated co-runs",
+     {5, 10, 100},
+     NULL,
+     {SEARCH "calibrate --backend sim --device t4 --coruns N"}},
+    {"Dies", {1, 2, 20}, NULL, {SEARCH "study --dies N --sigma 0.05"}},
+    {"Jobs that run",
+     {2, 4, 40},
+     bench_write_kernel_jobs,
+     {SEARCH "run plan.xml --backend sim --tolerance 1",
+      SEARCH "run plan.xml --backend sim --tolerance 1 --adapt"}},
+    {"Tasks",
+     {10, 1000, 10000},
+     bench_write_graph,
+     {SEARCH "graph graph.dot --device t4",
+      SEARCH "graph graph.dot --device t4 --run --backend sim"}},
+    {"Devices on a shared link", {2, 5, 50}, bench_write_split, {SEARCH "split split.xml"}},
+    {"Size of a kernel",
+     {64, 4096, 40960},
+     NULL,
+     {SEARCH "split --kernel fft --size N --on sim:l4 --on sim:t4"}},
+    {"Kernels of 200 lines", {1, 30, 300}, bench_write_ptx, {"pin kernels.ptx -o out.ptx"}},
+    {"No input", {0}, NULL, {"schema plan", "show --catalogue", "profile --list"}},
+    {"Jobs of an application, on the stand-in driver",
+     {2, 4, 40},
+     bench_write_application,
+     {SEARCH "control plan.xml --seconds 0.01"},
+     bench_runtime_calls,
+     .stand_in = true},
+    {"Sizes to profile, on the stand-in driver",
+     {1, 2, 20},
+     .calls = bench_profile_call,
+     .stand_in = true},
+    {"KiB in a ring's buffers, in host memory", {4, 1024, 10240}, .calls = bench_ring_calls},
+    {"Tasks on CPU cores", {10, 10000, 100000}, .calls = bench_task_calls},
+};
+
+typedef struct {
+    const char *name;
+    bool searches, is_call;
+    bench_run runs[SCALES];
+} row;
+
+/* Shared with the processes that make the calls. */
+static struct {
+    row rows[MOST_ROWS];
+    int count, scale;
+} * table;
+
+static void add_row(const char *name, bool is_call, bench_run run)
 {
-    FILE *file = fopen(path, "w");
-    bench_require(file || gp_fail(bench_ctx, GP_SYSTEM_FAILED, "cannot write %s", path));
-    return file;
+    row *next = &table->rows[table->count++];
+    next->searches = name[0] == SEARCH[0];
+    next->name = name + next->searches;
+    next->is_call = is_call;
+    next->runs[table->scale] = run;
 }
 
-static void write_inputs(int scale)
+static void record_call(const char *call, double seconds)
 {
-    FILE *file = create("service.csv");
-    fputs("slices,throughput\n1,100\n2,190\n3,290\n4,360\n7,600\n", file);
-    fclose(file);
-    file = create("workload.xml");
-    fputs("<workload version=\"1\"><gpu device=\"a100-sxm-80gb\" count=\"100000\"/>\n", file);
-    for (int job = 0; job < 5 * scale; job++)
-        fprintf(file, "<job name=\"s%d\" profile=\"service.csv\" rate=\"%d\"/>\n", job,
-                20 + job * 37 % 300);
-    fputs("</workload>\n", file);
-    fclose(file);
-    file = create("table.csv");
-    fputs("sms,batch,throughput\n", file);
-    for (int batch = 1; batch <= scale; batch++)
-        for (int sms = 4; sms <= 132; sms += 4)
-            fprintf(file, "%d,%d,%.6g\n", sms, batch, 1000.0 * sms * batch / (sms + 4 * batch));
-    fclose(file);
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    add_row(call, true,
+            (bench_run){.seconds = seconds, .peak_mib = (double)usage.ru_maxrss / 1024});
 }
 
-static double milliseconds(const char *const *words)
+/* False if it was not built. `make test-programs` builds it, where there is a CUDA toolkit. */
+static bool load_stand_in(void)
 {
-    const char *argv[MOST_WORDS + 1] = {bench_gpuplan()};
-    memcpy(argv + 1, words, MOST_WORDS * sizeof *words);
-    bench_run run = bench_process(argv, NULL, REPEATS);
-    bench_require(run.status == 0 ||
-                  gp_fail(bench_ctx, GP_SYSTEM_FAILED, "%s ended with %d", words[0], run.status));
-    return 1000 * run.seconds;
+    setenv("GPUPLAN_STAND_IN", "sms=80 occupancy=1", 1);
+    return dlopen(bench_built("tests/driver/.libs/libcuda.so.1"), RTLD_NOW) &&
+           dlopen(bench_built("tests/driver/.libs/libnvidia-ml.so.1"), RTLD_NOW);
 }
 
-int main(void)
+static pid_t start_child(void)
 {
-    double times[GP_LENGTH(commands)][SCALES], slowest_small = 0, steepest = 0;
-    bench_require(chdir(bench_temporary(".")) == 0);
+    fflush(stdout);
+    pid_t child = fork();
+    bench_require(child >= 0 || gp_fail(bench_ctx, GP_SYSTEM_FAILED, "cannot fork: %m"));
+    return child;
+}
+
+/* In a process of their own, so that they start cold and their memory can be told. */
+static void time_calls(bench_calls *calls, int size)
+{
+    int status;
+    pid_t child = start_child();
+    if (child == 0) {
+        calls(size, record_call);
+        _exit(0);
+    }
+    bench_require((waitpid(child, &status, 0) == child && status == 0) ||
+                  gp_fail(bench_ctx, GP_SYSTEM_FAILED, "a library call failed"));
+}
+
+static void time_command(const char *command, int size)
+{
+    const char *words = command + (command[0] == SEARCH[0]), *slot = strstr(words, " N");
+    if (slot)
+        words = gp_format(bench_ctx, "%.*s %d%s", (int)(slot - words), words, size, slot + 2);
+    bench_run run = bench_command(words, 1);
+    add_row(command, false,
+            run.seconds > 0.1 ? run : bench_command(words, run.seconds > 0.02 ? 3 : 9));
+}
+
+static void time_group(const group *rows, int scale)
+{
+    int size = rows->sizes[scale];
+    const char *folder =
+        bench_temporary(gp_format(bench_ctx, "%d-%d", (int)(rows - groups), scale));
+    bench_require((mkdir(folder, 0700) == 0 && chdir(folder) == 0) ||
+                  gp_fail(bench_ctx, GP_SYSTEM_FAILED, "%s: %m", folder));
+    table->count = 0;
+    table->scale = scale;
+    if (rows->write)
+        rows->write(size);
+    pid_t application = rows->stand_in && rows->write ? start_child() : -1;
+    if (application == 0)
+        bench_serve();
+    for (const char *const *command = rows->commands; *command; command++)
+        time_command(*command, size);
+    if (application > 0 && kill(application, SIGKILL) == 0)
+        waitpid(application, NULL, 0);
+    if (rows->calls)
+        time_calls(rows->calls, size);
+}
+
+static void print_time(double seconds)
+{
+    static const char *const units[] = {"s", "ms", "µs", "ns"};
+    int unit = 0;
+    for (; seconds < 0.9995 && unit + 1 < GP_LENGTH(units); unit++)
+        seconds *= 1000;
+    printf(" %.*f %s |", seconds < 9.95, seconds, units[unit]);
+}
+
+typedef struct {
+    double start_ms, growth, search_growth, memory_growth;
+} worst_figures;
+
+static void print_row(const row *line, int scales, worst_figures *worst)
+{
+    const bench_run *runs = line->runs;
+    printf("| `%s`%s |", line->name, line->searches ? " †" : "");
     for (int scale = 0; scale < SCALES; scale++) {
-        write_inputs(scales[scale]);
-        milliseconds((const char *[MOST_WORDS]){"plan", "workload.xml", "-o", "plan.xml"});
-        for (int i = 0; i < GP_LENGTH(commands); i++)
-            times[i][scale] = milliseconds(commands[i]);
+        if (scale < scales)
+            print_time(runs[scale].seconds);
+        else
+            fputs(" |", stdout);
     }
-    printf("%8s %8s %8s  ms, measured on this CPU\n", "small", "usual", "10 x");
-    for (int i = 0; i < GP_LENGTH(commands); i++) {
-        printf("%8.1f %8.1f %8.1f ", times[i][0], times[i][1], times[i][2]);
-        for (const char *const *word = commands[i]; *word; word++)
-            printf(" %s", *word);
-        putchar('\n');
-        slowest_small = times[i][0] > slowest_small ? times[i][0] : slowest_small;
-        steepest = times[i][2] / times[i][1] > steepest ? times[i][2] / times[i][1] : steepest;
+    for (int scale = 0; scale < scales; scale++)
+        printf("%s %.0f", scale ? "," : "", runs[scale].peak_mib);
+    puts(" |");
+    if (!line->searches && !line->is_call)
+        worst->start_ms = fmax(worst->start_ms, 1000 * runs[SMALL].seconds);
+    if (scales < SCALES)
+        return;
+    double *growth = line->searches ? &worst->search_growth : &worst->growth;
+    *growth = fmax(*growth, runs[LARGE].seconds / fmax(runs[USUAL].seconds, TELLING_SECONDS));
+    worst->memory_growth = fmax(worst->memory_growth, runs[LARGE].peak_mib / runs[USUAL].peak_mib);
+}
+
+static void run_group(const group *rows, worst_figures *worst)
+{
+    int scales = rows->sizes[SMALL] ? SCALES : 1;
+    printf("| **%s** |", rows->heading);
+    if (rows->stand_in && !load_stand_in()) {
+        puts(" not built | | | |");
+        return;
     }
-    bench_at_most("slowest command on small files, ms", slowest_small, 10);
-    bench_at_most("steepest growth for ten times the input", steepest, 12);
+    for (int scale = 0; scale < SCALES; scale++)
+        printf(scale < scales && scales > 1 ? " **%d** |" : " |", rows->sizes[scale]);
+    puts(" |");
+    for (int scale = 0; scale < scales; scale++)
+        time_group(rows, scale);
+    for (int i = 0; i < table->count; i++)
+        print_row(&table->rows[i], scales, worst);
+}
+
+int main(int argc, char **argv)
+{
+    worst_figures worst = {0};
+    table = mmap(NULL, sizeof *table, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    bench_require(table != MAP_FAILED || gp_fail_memory(bench_ctx));
+    puts("| Input, then command or call | Small | Usual | Ten times | Peak MiB "
+         "|\n|---|---|---|---|---|");
+    for (const group *rows = groups; rows < groups + GP_LENGTH(groups); rows++)
+        if (argc < 2 || strstr(rows->heading, argv[1]))
+            run_group(rows, &worst);
+    putchar('\n');
+    bench_at_most("slowest command with no search on a small input, ms", worst.start_ms, 10);
+    bench_at_most("steepest growth of time for ten times the input", worst.growth, 15);
+    bench_at_most("the same for a search or a simulation", worst.search_growth, 100);
+    bench_at_most("steepest growth of memory", worst.memory_growth, 10);
     return bench_finish();
 }

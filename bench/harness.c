@@ -1,6 +1,7 @@
 #include "bench/harness.h"
 
 #include "models/core/number.h"
+#include "src/format/file.h"
 
 #include <fcntl.h>
 #include <ftw.h>
@@ -11,6 +12,7 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <wordexp.h>
 
 enum { EXIT_SKIPPED = 77 };
 
@@ -65,11 +67,16 @@ const char *bench_data(const char *relative)
     return join(root, relative);
 }
 
-const char *bench_gpuplan(void)
+const char *bench_built(const char *relative)
 {
     char *self = realpath("/proc/self/exe", NULL);
     bench_require(gp_defer(&ctx, free, self));
-    return join(dirname(self), "../gpuplan");
+    return join(dirname(dirname(self)), relative);
+}
+
+const char *bench_gpuplan(void)
+{
+    return bench_built("gpuplan");
 }
 
 static double seconds_of(struct timeval time)
@@ -116,6 +123,24 @@ bench_run bench_process(const char *const *argv, const char *output, int repeats
     all.seconds = gp_median(seconds, repeats);
     all.cpu_seconds = gp_median(cpu_seconds, repeats);
     return all;
+}
+
+bench_run bench_command(const char *words, int repeats)
+{
+    wordexp_t expanded = {.we_offs = 1};
+    bench_require(words && (wordexp(words, &expanded, WRDE_DOOFFS | WRDE_NOCMD) == 0 ||
+                            gp_fail(&ctx, GP_BAD_INPUT, "cannot split \"%s\"", words)));
+    const char **argv = (const char **)expanded.we_wordv;
+    argv[0] = bench_gpuplan();
+    bench_run run = bench_process(argv, NULL, repeats);
+    if (run.status != 0) {
+        gp_file said = {.bytes = ""};
+        bench_process(argv, bench_temporary("said"), 1);
+        gp_file_read(&ctx, bench_temporary("said"), &said);
+        bench_require(gp_fail(&ctx, GP_CHECK_FAILED, "gpuplan %s: %s", words, said.bytes));
+    }
+    wordfree(&expanded);
+    return run;
 }
 
 static void report(const char *what, double figure, const char *relation, double target, bool met)

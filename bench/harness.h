@@ -19,7 +19,8 @@ static inline void bench_require(bool succeeded)
 const char *bench_temporary(const char *name);
 /* A path under GPUPLAN_TEST_DATA; when that is unset, reports a skip and exits with 77. */
 const char *bench_data(const char *relative);
-/* The gpuplan that was built with this benchmark. */
+/* A path in the build that this benchmark is part of. */
+const char *bench_built(const char *relative);
 const char *bench_gpuplan(void);
 
 typedef struct {
@@ -30,6 +31,9 @@ typedef struct {
 /* Runs a program `repeats` times and gives the median times. `output` takes what it prints, and
  * may be NULL. */
 bench_run bench_process(const char *const *argv, const char *output, int repeats);
+
+/* The same for gpuplan, with its arguments as a shell would take them. It must succeed. */
+bench_run bench_command(const char *words, int repeats);
 
 /* Print a figure beside its target, and remember a miss. */
 void bench_at_least(const char *what, double figure, double target);

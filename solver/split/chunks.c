@@ -14,7 +14,7 @@
 /* A share this small a part of the whole job's time is taken whole: errors in it cannot matter. */
 #define LAST_PART 0.15
 /* So is one that lasts only this many launches. */
-#define LAST_LAUNCHES 60
+#define LAST_LAUNCHES 150
 
 typedef struct {
     double launch, rate; /* a chunk takes launch + blocks / rate */

@@ -150,6 +150,23 @@ static int earliest_deadline_first(const void *a, const void *b, void *devices)
     return order ? order : fastest_link_first(a, b, devices);
 }
 
+/* The makespan with no start-up costs or limits, which no order can beat. */
+static double least_makespan(const link_model *m)
+{
+    int devices = m->split->device_count;
+    for (int i = 0; i < devices; i++)
+        m->choices[i].device = i;
+    qsort_r(m->choices, devices, sizeof *m->choices, fastest_link_first, m->split->devices);
+    double rate = 0; /* of the devices from this turn on, together */
+    for (int turn = devices - 1; turn >= 0; turn--) {
+        const gp_split_device *device = &m->split->devices[m->choices[turn].device];
+        double sending = 1 / or_endless(device->transfer_rate),
+               computing = 1 / device->compute_rate;
+        rate = fmax(rate, (1 + computing * rate) / (sending + computing));
+    }
+    return m->split->load / rate;
+}
+
 static bool solve_orders(link_model *m)
 {
     gp_split *split = m->split;
@@ -157,7 +174,10 @@ static bool solve_orders(link_model *m)
     m->choices_a_turn = 1;
     for (int i = 0; i < devices * devices; i++)
         m->choices[i].device = i % devices;
-    for (int order = 0; order < 2; order++) {
+    bool deadlines = false;
+    for (int i = 0; i < devices; i++)
+        deadlines |= split->devices[i].deadline > 0;
+    for (int order = 0; order <= deadlines; order++) {
         qsort_r(m->choices, devices, sizeof *m->choices,
                 order ? earliest_deadline_first : fastest_link_first, split->devices);
         if (!solve(m, false))
@@ -195,7 +215,7 @@ bool gp_split_share_link(gp_ctx *ctx, gp_split *split, const gp_solve_options *o
                     .choices = GP_NEW(&scratch, choice, split->device_count * split->device_count)};
     if (!m.choices || !solve_orders(&m))
         return false;
-    split->lower_bound = fmin(split->lower_bound, split->makespan);
+    split->lower_bound = fmin(fmax(split->lower_bound, least_makespan(&m)), split->makespan);
     if (m.best)
         return true;
     double capacity = 0;

@@ -185,10 +185,10 @@ END_TEST
 /* Its model needs every queue simulated, which takes several seconds. */
 TEST(glpk_that_runs_out_of_time_still_gives_the_heuristics_plan)
 {
-    shell_expect(
-        0, "awk 'BEGIN { print \"sms,batch,throughput\"; for (n = 1; n <= 132; n++) "
-           "for (b = 1; b <= 32; b++) print n \",\" b \",\" 1000 * n * b / (n + 4 * b) }' >a.csv");
-    shell_expect(0, "gpuplan plan --device h100-sxm x=a.csv y=a.csv --rate x=2000 --p99-ms x=20 "
+    shell_expect(0, "echo sms,batch,throughput,dram_pct >a.csv; awk 'BEGIN { OFS = \",\"; "
+                    "for (n = 1; n <= 132; n++) for (b = 1; b <= 32; b++) "
+                    "print n, b, 1000 * n * b / (n + 4 * b), n / 4 }' >>a.csv");
+    shell_expect(0, "gpuplan plan --device h100-sxm x=a.csv y=a.csv --rate x=100 --p99-ms x=500 "
                     "--solver ilp --time-limit 1 -o plan.xml && gpuplan check plan.xml");
 }
 END_TEST

@@ -91,6 +91,18 @@ TEST_LOOP(a_shared_link_takes_the_best_order, 30)
 }
 END_TEST
 
+TEST(many_devices_are_bounded_by_their_link)
+{
+    gp_split_device devices[20];
+    for (int i = 0; i < GP_LENGTH(devices); i++)
+        devices[i] = (gp_split_device){.compute_rate = 5 + i, .transfer_rate = 100 - i};
+    gp_split split = {
+        .load = 1000, .links = GP_SHARED_LINK, .devices = devices, .device_count = 20};
+    assert_ok(gp_split_solve(test_ctx, &split, &(gp_solve_options){.gap = GP_DEFAULT_GAP}));
+    assert_near(split.lower_bound, split.makespan, 1e-6);
+}
+END_TEST
+
 TEST(an_impossible_load_says_what_would_fit)
 {
     gp_split_device devices[] = {{"a", 2, 2, .deadline = 4}, {"b", 2, 2, .deadline = 4}};
