@@ -127,8 +127,9 @@ struct gp_backend {
 gp_backend *gp_cuda_open(gp_ctx *ctx, int ordinal);
 /* The SMs are the cores that this process may use, and their ids the system's. */
 gp_backend *gp_cpu_open(gp_ctx *ctx);
-/* The first GPU's names and totals. It launches nothing, so it works however busy the GPU is. On
- * failure, `absent` tells a machine with no CUDA from one whose CUDA is at fault. */
-const gp_device *gp_cuda_identify(gp_ctx *ctx, bool *absent);
+/* The first GPU's names and totals. It launches nothing, so it works however busy the GPU is, and
+ * without a context however full. On failure, `absent` tells a machine with no CUDA from one whose
+ * CUDA is at fault. */
+const gp_device *gp_cuda_identify(gp_ctx *ctx, bool with_context, bool *absent);
 
 #endif

@@ -42,22 +42,28 @@ static bool add_percentage(gp_ctx *ctx, gp_environment *environment, double perc
                               gp_format(ctx, "%s", gp_real_digits(percent).text));
 }
 
-static gp_device *look_at(gp_ctx *ctx, const target *place, double percent, bool *absent)
+static gp_device *look_at(gp_ctx *ctx, const target *place, double percent, bool with_context,
+                          bool *absent)
 {
     gp_environment environment = {0};
     return select_target(ctx, place, &environment) && add_percentage(ctx, &environment, percent)
-               ? gp_cuda_look(ctx, &environment, absent)
+               ? gp_cuda_look(ctx, &environment, with_context, absent)
                : NULL;
 }
 
 /* With no daemon, CUDA ignores the percentage without a word. */
-static bool check_mps(gp_ctx *ctx, const target *place, int all_sms, double percent)
+static bool check_mps(gp_ctx *ctx, const target *place, int all_sms, double percent,
+                      gp_confinement *confinement)
 {
     bool absent;
-    const gp_device *granted = look_at(ctx, place, percent, &absent);
+    const gp_device *granted = look_at(ctx, place, percent, true, &absent);
     double due = all_sms * percent / 100;
     if (!granted)
         return false;
+    if (granted->sm_count < due - ROUNDING_SMS && !confinement->warning)
+        return (confinement->warning = gp_format(
+                    ctx, "it was planned %.0f SMs for each process, but the MPS daemon grants %d",
+                    floor(due), granted->sm_count)) != NULL;
     if (granted->sm_count <= due + ROUNDING_SMS &&
         (granted->sm_count < all_sms || due > all_sms - 1))
         return true;
@@ -138,15 +144,19 @@ static bool confine(gp_ctx *ctx, gp_host *host, const gp_plan_gpu *card,
                       shortfall ? shortfall : "", shortfall ? "; " : "", self->no_gpu);
         return confinement->warning != NULL;
     }
-    if (!instance && card->sms && card->sms != host->device->sm_count)
+    /* An MPS daemon with a limit of its own, as Kubernetes starts, shows a part of the GPU. */
+    bool same_product = card->product && strcmp(card->product, host->device->product) == 0;
+    int all_sms = instance       ? instance->sms
+                  : same_product ? gp_max(card->sms, host->device->sm_count)
+                                 : host->device->sm_count;
+    if (!instance && card->sms && card->sms != all_sms)
         return gp_fail(ctx, GP_BAD_INPUT,
                        "the plan was made for another device, with %d SMs, and %s has %d",
                        card->sms, host->device->name, host->device->sm_count);
     /* Without MPS, several processes would take turns instead of running together. */
     double percent = partition->percent ? gp_process_percent(partition) : 100.0 / partition->procs;
     place->uses_mps |= percent < 100;
-    return percent >= 100 ||
-           check_mps(ctx, place, instance ? instance->sms : host->device->sm_count, percent);
+    return percent >= 100 || check_mps(ctx, place, all_sms, percent, confinement);
 }
 
 /* The session's processes that use the target. None if they cannot be listed. */
@@ -263,7 +273,9 @@ gp_host *gp_cuda_host_open(gp_ctx *ctx, int card, bool needs_gpu)
     self->ctx = ctx;
     self->host = (gp_host){.confine = confine, .memory_mib = memory_mib, .detach = detach};
     bool absent = false;
-    gp_device *device = look_at(ctx, &(target){.visible = self->allocation.visible}, 100, &absent);
+    /* The instance that is looked at may be another job's, with no room for a context. */
+    gp_device *device =
+        look_at(ctx, &(target){.visible = self->allocation.visible}, 100, needs_gpu, &absent);
     if (!device) {
         /* A GPU that is there but does not answer may answer the program, which nothing would
          * confine. */

@@ -23,7 +23,8 @@ typedef struct {
     double mhz, process_mib;
 } sighting;
 
-static _Noreturn void look_and_exit(const gp_environment *environment, sighting *seen)
+static _Noreturn void look_and_exit(const gp_environment *environment, bool with_context,
+                                    sighting *seen)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     alarm(PATIENCE_SECONDS);
@@ -31,7 +32,7 @@ static _Noreturn void look_and_exit(const gp_environment *environment, sighting 
         if (setenv(environment->items[i].name, environment->items[i].value, true) != 0)
             _exit(EXIT_FAILURE);
     gp_ctx ctx = gp_ctx_open(&seen->error);
-    const gp_device *device = gp_cuda_identify(&ctx, &seen->absent);
+    const gp_device *device = gp_cuda_identify(&ctx, with_context, &seen->absent);
     if (device) {
         const char *texts[TEXTS] = {device->name, device->product, device->uuid, device->capability,
                                     device->provenance.driver};
@@ -66,13 +67,14 @@ static gp_device *device_of(gp_ctx *ctx, const sighting *shared)
     return gp_device_finish(ctx, device) ? device : NULL;
 }
 
-gp_device *gp_cuda_look(gp_ctx *ctx, const gp_environment *environment, bool *absent)
+gp_device *gp_cuda_look(gp_ctx *ctx, const gp_environment *environment, bool with_context,
+                        bool *absent)
 {
     sighting *seen =
         mmap(NULL, sizeof *seen, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     pid_t child = seen == MAP_FAILED ? -1 : fork();
     if (child == 0)
-        look_and_exit(environment, seen);
+        look_and_exit(environment, with_context, seen);
     gp_device *device = NULL;
     if (child < 0) {
         gp_set_error(ctx, GP_SYSTEM_FAILED, "cannot start a process: %s", strerror(errno));

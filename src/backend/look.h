@@ -5,8 +5,9 @@
 
 #include "src/format/environment.h"
 
-/* A device with its names, its driver, the memory of a bare context, and as many SMs as were
- * granted. `absent` is set if it fails because the machine has no CUDA. */
-gp_device *gp_cuda_look(gp_ctx *ctx, const gp_environment *environment, bool *absent);
+/* A device with its names, its driver, the memory of its context if it has one, and as many SMs as
+ * were granted. `absent` is set if it fails because the machine has no CUDA. */
+gp_device *gp_cuda_look(gp_ctx *ctx, const gp_environment *environment, bool with_context,
+                        bool *absent);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "models/core/number.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -43,7 +44,8 @@ regex_t *gp_pattern_compile(gp_ctx *ctx, const char *pattern)
     char cause[128] = "it needs parentheses round the number, as in '([0-9.]+) images/s'";
     if (fault)
         regerror(fault, compiled, cause, sizeof cause);
-    gp_set_error(ctx, GP_BAD_INPUT, "the pattern \"%s\": %s", pattern, cause);
+    gp_set_error(ctx, fault == REG_ESPACE ? GP_SYSTEM_FAILED : GP_BAD_INPUT,
+                 "the pattern \"%s\": %s", pattern, cause);
     return NULL;
 }
 
@@ -56,9 +58,11 @@ static bool end_line(gp_ctx *ctx, gp_output *output)
     output->length = 0;
     snprintf(output->last_line, sizeof output->last_line, "%.255s", line);
     regmatch_t groups[2];
+    /* glibc reports a failed allocation as no match. */
+    errno = 0;
     if (!output->pattern || regexec(output->pattern, line, 2, groups, 0) != 0 ||
         groups[1].rm_so < 0)
-        return true;
+        return errno != ENOMEM || gp_fail_memory(ctx);
     line[groups[1].rm_eo] = '\0';
     const char *number = line + groups[1].rm_so;
     if (!gp_parse_real(number, &output->latest) || output->latest < 0)

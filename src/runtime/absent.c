@@ -16,8 +16,9 @@ gp_backend *gp_cuda_open(gp_ctx *ctx, int ordinal)
     return refuse(ctx, "; --backend cpu and --backend sim need none");
 }
 
-const gp_device *gp_cuda_identify(gp_ctx *ctx, bool *absent)
+const gp_device *gp_cuda_identify(gp_ctx *ctx, bool with_context, bool *absent)
 {
+    (void)with_context;
     *absent = !gp_cuda_open(ctx, 0);
     return NULL;
 }

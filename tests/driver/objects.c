@@ -1,6 +1,7 @@
 /* The stand-in's entry points, contexts and devices. */
 #include "tests/driver/state.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -125,6 +126,8 @@ CUresult fake_DevicePrimaryCtxRetain(CUcontext *context, CUdevice device)
 {
     ENTER;
     REQUIRE(!device);
+    if (gpu.device == setting("full", -1))
+        return CUDA_ERROR_OUT_OF_MEMORY;
     if (!gpu.retained++)
         gpu.primary = make(CONTEXT, NULL);
     *context = (CUcontext)gpu.primary;
@@ -151,7 +154,7 @@ static void choose_device(void)
             gpu.device = device;
     gpu.sms = gpu.device ? sms_of_slices(instance_slices(gpu.device)) : setting("sms", 8);
     if (percent && setting("mps", 0))
-        gpu.sms = (int)(gpu.sms * strtod(percent, NULL) / 100);
+        gpu.sms = (int)(gpu.sms * fmin(strtod(percent, NULL), setting("ceiling", 100)) / 100);
     gpu.sms += !gpu.sms;
     gpu.id_step = setting("id_step", 1);
     gpu.occupancy = setting("occupancy", 2);

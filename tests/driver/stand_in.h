@@ -18,7 +18,9 @@
  *     root       0: NVML refuses what needs privileges (1)      nvml   0: NVML fails to start (1)
  *     interpret  1: PTX kernels really run, slowly, in the interpreter
  *     telltale   1: the power is 1 W when any thread but the main one reads it
- *     stuck      1: the MPS daemon does not answer
+ *     ceiling    the percentage that the MPS daemon grants at most (100)
+ *     full       the MIG instance, from 1, that has no memory left for a context
+ *     stuck       1: the MPS daemon does not answer
  *     throttled   1: NVML reports a power cap
  *     gpus       how many, all alike (1)          seed       for placing blocks (1)
  *

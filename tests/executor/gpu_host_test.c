@@ -226,3 +226,25 @@ TEST_LOOP(a_kernel_that_hangs_ends_the_run_at_its_timeout_or_at_an_interrupt, 2)
                         "job \"a\": it has hung");
 }
 END_TEST
+
+TEST(exec_needs_no_room_in_another_jobs_instance)
+{
+    use_stand_in("sms=64 mig=21 full=1");
+    write_plan("index='0' mechanism='mig'",
+               "<partition job='a' mig-profile='1g.1gb' mig-start='2'/>");
+    ck_assert_str_eq(shell_expect(0, "gpuplan exec plan.xml a" SHOW), INSTANCE(2) "\n");
+}
+END_TEST
+
+TEST_LOOP(exec_works_under_a_daemon_that_has_a_limit_of_its_own, 2)
+{
+    use_stand_in(_i ? "sms=40 mps=1 ceiling=25" : "sms=40 mps=1 ceiling=50");
+    write_plan("index='0' mechanism='mps' sms='40' product='" PRODUCT "'",
+               "<partition job='a' sms='20' percent='50'/>");
+    shell_result result = shell("gpuplan exec plan.xml a -- true");
+    ck_assert_int_eq(result.status, 0);
+    ck_assert_int_eq(
+        strstr(result.err, "planned 20 SMs for each process, but the MPS daemon grants 10") != NULL,
+        _i);
+}
+END_TEST

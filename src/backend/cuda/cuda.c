@@ -79,9 +79,9 @@ static void *explain_refusal(gp_ctx *ctx)
     return NULL;
 }
 
-const gp_device *gp_cuda_identify(gp_ctx *ctx, bool *absent)
+const gp_device *gp_cuda_identify(gp_ctx *ctx, bool with_context, bool *absent)
 {
-    const gp_gpu *gpu = gp_gpu_identify(ctx, 0);
+    const gp_gpu *gpu = gp_gpu_identify(ctx, 0, with_context);
     *absent = gp_cu.absent;
     return gpu ? &gpu->device : explain_refusal(ctx);
 }

@@ -130,17 +130,21 @@ static void release_primary(void *resource)
         gp_cu.DevicePrimaryCtxRelease(gpu->handle);
 }
 
-static bool retain_primary(gp_ctx *ctx, gp_gpu *gpu, int ordinal)
+static bool find_device(gp_ctx *ctx, gp_gpu *gpu, int ordinal)
 {
     int count;
-    CUcontext context;
     if (!gp_cuda_load(ctx) || !GP_CU(ctx, DeviceGetCount, &count))
         return false;
     if (ordinal < 0 || ordinal >= count)
         return gp_fail(ctx, GP_SYSTEM_FAILED, "there is no CUDA device %d: %d can be seen", ordinal,
                        count);
-    if (!GP_CU(ctx, DeviceGet, &gpu->handle, ordinal) ||
-        !GP_CU(ctx, DevicePrimaryCtxRetain, &context, gpu->handle))
+    return GP_CU(ctx, DeviceGet, &gpu->handle, ordinal);
+}
+
+static bool retain_primary(gp_ctx *ctx, gp_gpu *gpu)
+{
+    CUcontext context;
+    if (!GP_CU(ctx, DevicePrimaryCtxRetain, &context, gpu->handle))
         return false;
     gpu->primary = gp_cuda_machine_of(context, (gp_idset){0});
     return gp_defer(ctx, release_primary, gpu);
@@ -167,13 +171,14 @@ static bool list_sms(gp_ctx *ctx, gp_gpu *gpu)
     return true;
 }
 
-gp_gpu *gp_gpu_identify(gp_ctx *ctx, int ordinal)
+gp_gpu *gp_gpu_identify(gp_ctx *ctx, int ordinal, bool with_context)
 {
     gp_gpu *gpu = GP_NEW(ctx, gp_gpu, 1);
     if (!gpu)
         return NULL;
     gpu->device.provenance = (gp_provenance){.origin = GP_ORIGIN_MEASURED, .backend = "cuda"};
-    if (!retain_primary(ctx, gpu, ordinal) || !read_names(ctx, gpu) || !read_attributes(ctx, gpu))
+    if (!find_device(ctx, gpu, ordinal) || (with_context && !retain_primary(ctx, gpu)) ||
+        !read_names(ctx, gpu) || !read_attributes(ctx, gpu))
         return NULL;
     gpu->sensors = gp_nvml_find(gpu->device.uuid);
     return gp_nvml_identify(ctx, gpu->sensors, &gpu->device) ? gpu : NULL;
@@ -181,7 +186,7 @@ gp_gpu *gp_gpu_identify(gp_ctx *ctx, int ordinal)
 
 gp_gpu *gp_gpu_open(gp_ctx *ctx, int ordinal)
 {
-    gp_gpu *gpu = gp_gpu_identify(ctx, ordinal);
+    gp_gpu *gpu = gp_gpu_identify(ctx, ordinal, true);
     if (!gpu || !list_sms(ctx, gpu))
         return NULL;
     gp_green_describe(gpu);

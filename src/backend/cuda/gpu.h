@@ -20,7 +20,7 @@ typedef struct {
 
 gp_gpu *gp_gpu_open(gp_ctx *ctx, int ordinal);
 /* Only asks, and launches nothing, so the device has no list of SMs. */
-gp_gpu *gp_gpu_identify(gp_ctx *ctx, int ordinal);
+gp_gpu *gp_gpu_identify(gp_ctx *ctx, int ordinal, bool with_context);
 
 /* A survey may have this many blocks for each SM. */
 #define GP_SURVEY_DEPTH 16
