@@ -90,7 +90,7 @@ try_on_stand_in() {
         try timed gpuplan run $kind.plan --seconds 0.002
     done
     try timed gpuplan run gpu-pin.plan --adapt --seconds 0.005
-    try timed gpuplan graph graph.dot --run --seconds 0.001
+    try timed gpuplan graph graph.dot --run --seconds 0.001 -o out.xml
     try verdict gpuplan selftest --small --only probe --only pin-one --only runtime
     try exact gpuplan exec mps.plan a -- printenv CUDA_MPS_ACTIVE_THREAD_PERCENTAGE
     try exact library_calls launch gpu-pin.plan pinned.ptx
@@ -109,7 +109,8 @@ try_on_stand_in() {
     try timed gpuplan profile --source kernels.ptx --launch 'mark<<<2, 1>>>(uint[2] = 0)' --sms 1 \
         --seconds 0.001 -o out.xml
     GPUPLAN_STAND_IN='sms=8 occupancy=1 mig=111'
-    try timed gpuplan probe -o out.xml
+    # The probe command would also time large buffers, through the calls that a profile makes.
+    try verdict gpuplan selftest --small --only probe
     try exact gpuplan exec instances.plan a -- printenv CUDA_VISIBLE_DEVICES
 }
 

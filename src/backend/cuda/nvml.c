@@ -17,7 +17,8 @@ static struct {
 } nvml;
 static bool ready;
 
-#define ASK(name, ...) (ready && nvml.name && nvml.name(__VA_ARGS__) == 0)
+#define ANSWER(name, ...) (ready && nvml.name ? nvml.name(__VA_ARGS__) : GP_NVML_NOT_SUPPORTED)
+#define ASK(name, ...) (ANSWER(name, __VA_ARGS__) == 0)
 
 static void open_library(void)
 {
@@ -179,11 +180,17 @@ bool gp_nvml_mig_instances(gp_ctx *ctx, gp_nvml_device *gpu, gp_nvml_instance **
         gp_nvml_device *mig;
         gp_nvml_attributes attributes;
         char uuid[GP_NVML_TEXT_BYTES], name[GP_NVML_TEXT_BYTES];
-        if (!ASK(DeviceGetMigDeviceHandleByIndex, gpu, index, &mig) ||
-            !ASK(DeviceGetUUID, mig, uuid, sizeof uuid) ||
-            !ASK(DeviceGetName, mig, name, sizeof name) ||
-            !ASK(DeviceGetAttributes_v2, mig, &attributes))
+        int fault = ANSWER(DeviceGetMigDeviceHandleByIndex, gpu, index, &mig);
+        fault = fault ? fault : ANSWER(DeviceGetUUID, mig, uuid, sizeof uuid);
+        fault = fault ? fault : ANSWER(DeviceGetName, mig, name, sizeof name);
+        fault = fault ? fault : ANSWER(DeviceGetAttributes_v2, mig, &attributes);
+        if (fault == GP_NVML_NOT_FOUND || fault == GP_NVML_NOT_SUPPORTED ||
+            fault == GP_NVML_NO_PERMISSION)
             continue;
+        /* Instances are told apart by their order, so to leave one out would pick another job's. */
+        if (fault)
+            return gp_fail(ctx, GP_SYSTEM_FAILED, "NVML cannot describe MIG instance %u: error %d",
+                           index, fault);
         gp_nvml_instance *instance = GP_APPEND(ctx, *instances, *count);
         if (!instance)
             return false;

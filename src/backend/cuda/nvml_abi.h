@@ -6,6 +6,7 @@
 #define GP_NVML_TEXT_BYTES 96
 #define GP_NVML_VERSION(type, version) ((unsigned)sizeof(type) | (version) << 24)
 
+enum { GP_NVML_NOT_SUPPORTED = 3, GP_NVML_NO_PERMISSION, GP_NVML_NOT_FOUND = 6 };
 enum { GP_NVML_CLOCK_SM = 1, GP_NVML_CLOCK_MEMORY = 2 };
 /* A power cap, a thermal slowdown, or one of the hardware's three brakes. */
 #define GP_NVML_THROTTLED (0x4 | 0x20 | 0x8 | 0x40 | 0x80)
