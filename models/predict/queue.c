@@ -10,6 +10,8 @@ enum { STEPS_PER_DOUBLING = 4, HALF_LOAD_STEP = 64, LAST_STEP = GP_QUEUE_STEPS -
 /* Near saturation the p99 of any finite run is noisy, by about as much as a fixed small change in
  * the rate would move it. The queue is simulated this much busier to cover that. */
 #define NOISE_COVER 1.007
+/* If this part of the requests is expected to be late, a run has over 1% by seven deviations. */
+#define SURELY_LATE 0.012
 
 enum { ROUGH_HALVINGS = 16, EXACT_HALVINGS = 36 };
 
@@ -130,11 +132,31 @@ static double step_p99(const gp_queue *queue, int step)
     return fmax(floor, queue->full_ms * gp_queue_simulate(queue, step_load(step), INFINITY));
 }
 
+/* With one process, a request that comes just after one that found it idle waits out nearly a whole
+ * batch. Light loads have the longest simulations, and this rules most of them out under a tight
+ * limit. */
+static double step_floor(const gp_queue *queue, int step)
+{
+    double rate = step_rate(queue, step), floor = gp_queue_p99_floor(queue, rate);
+    double first = queue->knots[0].time, shortest = first, most_each = first;
+    for (const gp_queue_knot *knot = queue->knots; knot < queue->knots + queue->knot_count;
+         knot++) {
+        double each = (double)knot->time / knot->batch;
+        shortest = knot->time < shortest ? knot->time : shortest;
+        most_each = each > most_each ? each : most_each;
+    }
+    double arrivals = rate * queue->full_ms / 1000, idle = 1 - arrivals * most_each;
+    if (queue->procs > 1 || idle < 0.3 || arrivals * idle * first < SURELY_LATE)
+        return floor;
+    double gap = -log1p(-SURELY_LATE / idle) / arrivals;
+    return fmax(floor, queue->full_ms * (first - gap + shortest));
+}
+
 /* The same as holding step_p99 against the limit, and much quicker where it is far above. */
 static bool step_holds(const gp_queue *queue, int step, double limit_ms)
 {
     double limit = limit_ms * (1 + GP_PRECISION) / queue->full_ms;
-    return gp_at_most(gp_queue_p99_floor(queue, step_rate(queue, step)), limit_ms) &&
+    return gp_at_most(step_floor(queue, step), limit_ms) &&
            (step == 0 || gp_queue_simulate(queue, step_load(step), limit) <= limit);
 }
 
@@ -225,7 +247,7 @@ double gp_queue_learn(const gp_queue *queue, double limit_ms, gp_queue_lessons *
     double limit = limit_ms / queue->full_ms, *least = lessons->least_p99;
     if (least[0] == 0) {
         for (int step = 0; step <= LAST_STEP; step++)
-            least[step] = gp_queue_p99_floor(queue, step_rate(queue, step)) / queue->full_ms;
+            least[step] = step_floor(queue, step) / queue->full_ms;
         return FAST_MODEL;
     }
     int step = step_to_learn(queue, lessons, limit);

@@ -77,6 +77,18 @@ static bool knows_power(const gp_problem *problem)
     return gp_idle_power(problem->device, problem->model->mean_mhz[GP_ONLY_TYPE]) > problem->cap_w;
 }
 
+/* Queues that differ only in speed share their simulations. With one batch all of a job's do, and
+ * a setting's mostly do from one clock step to the next. */
+static double part_simulated(const gp_problem *problem)
+{
+    int most_variants = 0, count;
+    for (int job = 0; job < problem->job_count; job++) {
+        gp_curve_variants(gp_model_curve(problem->model, job, GP_ONLY_TYPE), &count);
+        most_variants = gp_max(most_variants, problem->jobs[job].p99_ms ? count : 0);
+    }
+    return most_variants > 1 ? 1 / sqrt(problem->step_count) : 0.02;
+}
+
 bool gp_problem_make(gp_ctx *ctx, const gp_model *model, gp_problem *problem)
 {
     const gp_workload *workload = model->workload;
@@ -98,7 +110,10 @@ bool gp_problem_make(gp_ctx *ctx, const gp_model *model, gp_problem *problem)
     if (type->power_cap_w && !knows_power(problem))
         problem->cap_w = INFINITY;
     problem->counts_power = workload->objective == GP_ENERGY || isfinite(problem->cap_w);
-    return list_steps(ctx, problem) && rank_sms(ctx, problem);
+    if (!list_steps(ctx, problem))
+        return false;
+    problem->simulated = part_simulated(problem);
+    return rank_sms(ctx, problem);
 }
 
 double gp_tenant_headroom(const gp_model *model, const gp_tenant *tenant)

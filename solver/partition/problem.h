@@ -16,6 +16,7 @@ typedef struct {
     double memory_mib, cap_w; /* INFINITY where they do not bind */
     bool names_sms, contended;
     bool queues;       /* some job has p99-ms */
+    double simulated;  /* of the simulations asked for, about what part is not remembered */
     bool counts_power; /* under a cap, or for the energy objective */
 
     /* By rank, which runs from the fastest SM to the slowest. */

@@ -5,9 +5,10 @@
 
 void gp_search_count_simulations(gp_search *search, double simulations)
 {
-    search->work += simulations * GP_WORK_SIMULATION;
+    double work = simulations * search->problem->simulated * GP_WORK_SIMULATION;
+    search->work += work;
     if (!search->found)
-        search->work_limit += simulations * GP_WORK_SIMULATION;
+        search->work_limit += work;
 }
 
 double gp_search_score(const gp_search *search, const gp_draft *draft)

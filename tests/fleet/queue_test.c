@@ -98,6 +98,25 @@ TEST_LOOP(lessons_lower_the_ceiling_to_the_capacity_and_no_further, 8)
 }
 END_TEST
 
+TEST_LOOP(what_is_known_before_simulating_is_never_above_the_simulation, 12)
+{
+    uint64_t seed = 200 + _i;
+    serving_point by_batch[SERVING_BATCH + 1] = {0};
+    gp_queue queue = random_queue(&seed, by_batch);
+    gp_queue_lessons lessons = {0};
+    queue.procs = 1;
+    gp_queue_learn(&queue, INFINITY, &lessons);
+    double alone = queue.knots[0].time, busy_rate = 1000 / (alone * queue.full_ms);
+    for (int percent = 1; percent < 70; percent += 1 + percent / 2) {
+        double rate = busy_rate * percent / 100, p99 = gp_queue_p99(&queue, rate);
+        ck_assert(gp_at_most(rate, gp_queue_throughput(&queue) *
+                                       gp_queue_most_load(&lessons, p99 / queue.full_ms)));
+    }
+    ck_assert_double_lt(gp_queue_throughput(&queue) * gp_queue_most_load(&lessons, 1.5 * alone),
+                        busy_rate / 10);
+}
+END_TEST
+
 TEST_LOOP(a_slowdown_only_changes_the_unit_of_time, 4)
 {
     uint64_t seed = 100 + _i;
