@@ -17,12 +17,12 @@ static void require(int status)
                                          gpuplan_rt_error()));
 }
 
-/* The statement may use `turn`, which counts from 0. */
-#define TIME(call, turns, statement)                                                               \
+/* The expression may use `turn`, which counts from 0. */
+#define TIME(call, turns, expression)                                                              \
     do {                                                                                           \
         double started = gp_now();                                                                 \
         for (int turn = 0; turn < (turns); turn++)                                                 \
-            statement;                                                                             \
+            (expression);                                                                          \
         record(call, (gp_now() - started) / (turns));                                              \
     } while (0)
 
@@ -32,7 +32,7 @@ void bench_planning_calls(int size, bench_recorder *record)
     gpuplan_plan *solved = NULL, *read = NULL;
     gpuplan_summary summary;
     gpuplan_partition partition;
-    TIME(BENCH_SEARCH "gpuplan_solve", 1, require(gpuplan_solve("workload.xml", NULL, &solved)));
+    TIME("*gpuplan_solve", 1, require(gpuplan_solve("workload.xml", NULL, &solved)));
     TIME("gpuplan_write", 1, require(gpuplan_write(solved, "out.xml")));
     TIME("gpuplan_read", 1, require(gpuplan_read("out.xml", &read)));
     TIME("gpuplan_check", 1, require(gpuplan_check(read)));
@@ -78,7 +78,7 @@ void bench_profile_call(int size, bench_recorder *record)
     for (int i = 0; i < size; i++)
         sms[i] = 2 * (i + 1);
     gpuplan_rt_profile_spec spec = {"idle", do_nothing, .sms = sms, .sms_count = size};
-    TIME(BENCH_SEARCH "gpuplan_rt_profile", 1, require(gpuplan_rt_profile(&spec, "out.xml")));
+    TIME("*gpuplan_rt_profile", 1, require(gpuplan_rt_profile(&spec, "out.xml")));
 }
 
 _Noreturn void bench_serve(void)

@@ -4,7 +4,7 @@
 
 /* Starts the name of what searches, simulates or is paced by the clock. That has no limit on its
  * start, and may grow with the square of its input. */
-#define BENCH_SEARCH "*"
+#define BENCH_SEARCH '*'
 
 /* Takes the time of one call, or the mean of many. */
 typedef void bench_recorder(const char *call, double seconds);

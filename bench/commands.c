@@ -22,8 +22,6 @@ enum { SMALL, USUAL, LARGE, SCALES, MOST_COMMANDS = 12, MOST_ROWS = 32 };
 /* Quicker rows are mostly noise, and say nothing about growth. */
 #define TELLING_SECONDS 0.002
 
-#define SEARCH BENCH_SEARCH
-
 typedef struct {
     const char *heading;
     int sizes[SCALES];
@@ -37,7 +35,7 @@ static const group groups[] = {
     {"Services under MIG",
      {5, 500, 5000},
      bench_write_fleet,
-     {SEARCH "plan workload.xml -o out.xml", SEARCH "plan workload.xml --from plan.xml --lost 0",
+     {"*plan workload.xml -o out.xml", "*plan workload.xml --from plan.xml --lost 0",
       "check plan.xml", "show plan.xml", "show plan.xml --json", "show plan.xml -o out.html",
       "export plan.xml --to csv", "export plan.xml --to mig-parted", "export plan.xml --to k8s",
       "export plan.xml --to slurm"},
@@ -45,26 +43,20 @@ static const group groups[] = {
     {"Services under MIG, with p99-ms",
      {2, 100, 1000},
      bench_write_queued_fleet,
-     {SEARCH "plan workload.xml", SEARCH "check plan.xml"}},
+     {"*plan workload.xml", "*check plan.xml"}},
     {"Services on two types of GPU",
      {2, 10, 100},
      bench_write_pool,
-     {SEARCH "reallocate workload.xml --survive type"}},
+     {"*reallocate workload.xml --survive type"}},
     {"Jobs that contend on one card",
      {2, 3, 30},
      bench_write_card,
-     {SEARCH "plan workload.xml", SEARCH "explain plan.xml", SEARCH "sweep workload.xml --job j0",
+     {"*plan workload.xml", "*explain plan.xml", "*sweep workload.xml --job j0",
       "exec plan.xml j1 --backend cpu -- true"}},
-    {"The same under a power cap",
-     {2, 3, 30},
-     bench_write_capped_card,
-     {SEARCH "plan workload.xml"}},
-    {"The same, half with p99-ms",
-     {2, 3, 30},
-     bench_write_queued_card,
-     {SEARCH "plan workload.xml"}},
-    {"Jobs on 132 unequal SMs", {2, 6, 60}, bench_write_die, {SEARCH "plan workload.xml"}},
-    {"Workloads", {2, 30, 300}, bench_write_workloads, {SEARCH "batch w*.xml"}},
+    {"The same under a power cap", {2, 3, 30}, bench_write_capped_card, {"*plan workload.xml"}},
+    {"The same, half with p99-ms", {2, 3, 30}, bench_write_queued_card, {"*plan workload.xml"}},
+    {"Jobs on 132 unequal SMs", {2, 6, 60}, bench_write_die, {"*plan workload.xml"}},
+    {"Workloads", {2, 30, 300}, bench_write_workloads, {"*batch w*.xml"}},
     {"Rows of a profile",
      {33, 3300, 33000},
      bench_write_table,
@@ -76,39 +68,35 @@ static const group groups[] = {
     {"Co-runs",
      {30, 700, 7000},
      bench_write_coruns,
-     {SEARCH "calibrate solo.csv corun.csv --device v100-sxm2"}},
+     {"*calibrate solo.csv corun.csv --device v100-sxm2"}},
     {"SMs",
      {16, 132, 1320},
      bench_write_device,
-     {"vary h100-sxm --sms N", "show device.xml", SEARCH "probe --backend sim --device device.xml",
-      SEARCH "profile --kernel stencil --backend sim --device device.xml --quick",
-      SEARCH "selftest --backend sim --device device.xml --small"}},
-    {"Simulated co-runs",
-     {5, 10, 100},
-     NULL,
-     {SEARCH "calibrate --backend sim --device t4 --coruns N"}},
-    {"Dies", {1, 2, 20}, NULL, {SEARCH "study --dies N --sigma 0.05"}},
+     {"vary h100-sxm --sms N", "show device.xml", "*probe --backend sim --device device.xml",
+      "*profile --kernel stencil --backend sim --device device.xml --quick",
+      "*selftest --backend sim --device device.xml --small"}},
+    {"Simulated co-runs", {5, 10, 100}, NULL, {"*calibrate --backend sim --device t4 --coruns N"}},
+    {"Dies", {1, 2, 20}, NULL, {"*study --dies N --sigma 0.05"}},
     {"Jobs that run",
      {2, 4, 40},
      bench_write_kernel_jobs,
-     {SEARCH "run plan.xml --backend sim --tolerance 1",
-      SEARCH "run plan.xml --backend sim --tolerance 1 --adapt"}},
+     {"*run plan.xml --backend sim --tolerance 1",
+      "*run plan.xml --backend sim --tolerance 1 --adapt"}},
     {"Tasks",
      {10, 1000, 10000},
      bench_write_graph,
-     {SEARCH "graph graph.dot --device t4",
-      SEARCH "graph graph.dot --device t4 --run --backend sim"}},
-    {"Devices on a shared link", {2, 5, 50}, bench_write_split, {SEARCH "split split.xml"}},
+     {"*graph graph.dot --device t4", "*graph graph.dot --device t4 --run --backend sim"}},
+    {"Devices on a shared link", {2, 5, 50}, bench_write_split, {"*split split.xml"}},
     {"Size of a kernel",
      {64, 4096, 40960},
      NULL,
-     {SEARCH "split --kernel fft --size N --on sim:l4 --on sim:t4"}},
+     {"*split --kernel fft --size N --on sim:l4 --on sim:t4"}},
     {"Kernels of 200 lines", {1, 30, 300}, bench_write_ptx, {"pin kernels.ptx -o out.ptx"}},
     {"No input", {0}, NULL, {"schema plan", "show --catalogue", "profile --list"}},
     {"Jobs of an application, on the stand-in driver",
      {2, 4, 40},
      bench_write_application,
-     {SEARCH "control plan.xml --seconds 0.01"},
+     {"*control plan.xml --seconds 0.01"},
      bench_runtime_calls,
      .stand_in = true},
     {"Sizes to profile, on the stand-in driver",
@@ -134,7 +122,7 @@ static struct {
 static void add_row(const char *name, bool is_call, bench_run run)
 {
     row *next = &table->rows[table->count++];
-    next->searches = name[0] == SEARCH[0];
+    next->searches = name[0] == BENCH_SEARCH;
     next->name = name + next->searches;
     next->is_call = is_call;
     next->runs[table->scale] = run;
@@ -179,7 +167,7 @@ static void time_calls(bench_calls *calls, int size)
 
 static void time_command(const char *command, int size)
 {
-    const char *words = command + (command[0] == SEARCH[0]), *slot = strstr(words, " N");
+    const char *words = command + (command[0] == BENCH_SEARCH), *slot = strstr(words, " N");
     if (slot)
         words = gp_format(bench_ctx, "%.*s %d%s", (int)(slot - words), words, size, slot + 2);
     bench_run run = bench_command(words, 1);

@@ -20,8 +20,7 @@ static FILE *create(const char *path, const char *start)
     return file;
 }
 
-#define CREATE(file, path, start)                                                                  \
-    FILE *file __attribute__((cleanup(close_file))) = create(path, start)
+#define CLOSED_AT_END __attribute__((cleanup(close_file)))
 
 /* Evenly scattered from `low` to `high`. */
 static double scattered(int number, double low, double high)
@@ -38,7 +37,7 @@ static double throughput(int model, int batch, double part)
 
 static void write_models(const char *unit, int whole, int step, bool contend)
 {
-    CREATE(file, "models.csv", "");
+    FILE *file CLOSED_AT_END = create("models.csv", "");
     fprintf(file, "model,%s,batch,throughput,dram_pct,power_w\n", unit);
     for (int model = 0; model < MODELS; model++)
         for (int batch = 1; batch <= 16; batch *= 2)
@@ -56,7 +55,7 @@ typedef void limit_writer(FILE *file, int job, int jobs);
 
 static void write_workload(const char *path, const char *gpus, int jobs, limit_writer *limits)
 {
-    CREATE(file, path, "<workload version='1'>");
+    FILE *file CLOSED_AT_END = create(path, "<workload version='1'>");
     fputs(gpus, file);
     for (int job = 0; job < jobs; job++) {
         fprintf(file, "\n<job name='j%d' profile='models.csv' model='m%d' ", job, job % MODELS);
@@ -160,9 +159,10 @@ void bench_write_kernel_jobs(int jobs)
 
 static void write_stand_in(void)
 {
-    CREATE(file, "device.xml",
-           "<device version='1' name='stand-in-gpu' sms='80' boost-mhz='1500' green-min-sms='2' "
-           "green-step-sms='2'/>");
+    FILE *file CLOSED_AT_END = create(
+        "device.xml",
+        "<device version='1' name='stand-in-gpu' sms='80' boost-mhz='1500' green-min-sms='2' "
+        "green-step-sms='2'/>");
 }
 
 void bench_write_application(int jobs)
@@ -186,7 +186,7 @@ void bench_write_workloads(int count)
 
 void bench_write_table(int rows)
 {
-    CREATE(file, "table.csv", "sms,batch,throughput\n");
+    FILE *file CLOSED_AT_END = create("table.csv", "sms,batch,throughput\n");
     for (int row = 0; row < rows; row++) {
         int sms = 4 + 4 * (row % 33), batch = 1 + row / 33;
         fprintf(file, "%d,%d,%.6g\n", sms, batch, throughput(0, batch, sms / 132.0));
@@ -196,7 +196,7 @@ void bench_write_table(int rows)
 void bench_write_log(int requests)
 {
     bench_write_queued_fleet(2);
-    CREATE(file, "log.csv", "job,time_s,latency_ms\n");
+    FILE *file CLOSED_AT_END = create("log.csv", "job,time_s,latency_ms\n");
     for (int i = 0; i < requests; i++)
         fprintf(file, "j%d,%.6f,%.3f\n", i % 2, i * 0.01, scattered(i, 1, 30));
 }
@@ -208,12 +208,13 @@ static double solo_ms(int model, int percent)
 
 void bench_write_coruns(int rows)
 {
-    CREATE(solo, "solo.csv", "model,percent,latency_ms,dram_pct\n");
+    FILE *solo CLOSED_AT_END = create("solo.csv", "model,percent,latency_ms,dram_pct\n");
     for (int model = 0; model < MODELS; model++)
         for (int percent = 10; percent <= 100; percent += 10)
             fprintf(solo, "m%d,%d,%.6g,%.4g\n", model, percent, solo_ms(model, percent),
                     percent * scattered(model, 0.1, 0.8));
-    CREATE(pairs, "corun.csv", "model_a,model_b,percent_a,percent_b,latency_ms_a,latency_ms_b\n");
+    FILE *pairs CLOSED_AT_END =
+        create("corun.csv", "model_a,model_b,percent_a,percent_b,latency_ms_a,latency_ms_b\n");
     for (int row = 0; row < rows; row++) {
         int a = row % MODELS, b = row / MODELS % MODELS, percent = (int)scattered(row, 10, 90);
         fprintf(pairs, "m%d,m%d,%d,%d,%.6g,%.6g\n", a, b, percent, 100 - percent,
@@ -229,7 +230,7 @@ void bench_write_device(int sms)
 
 void bench_write_graph(int tasks)
 {
-    CREATE(file, "graph.dot", "digraph {\n");
+    FILE *file CLOSED_AT_END = create("graph.dot", "digraph {\n");
     for (int task = 0; task < tasks; task++) {
         fprintf(file, "t%d [seconds=%.3g];\n", task, scattered(task, 1e-4, 2e-3));
         for (int input = 1; input <= 2 && task > 0; input++)
@@ -241,7 +242,8 @@ void bench_write_graph(int tasks)
 
 void bench_write_ptx(int kernels)
 {
-    CREATE(file, "kernels.ptx", ".version 8.0\n.target sm_90\n.address_size 64\n");
+    FILE *file CLOSED_AT_END =
+        create("kernels.ptx", ".version 8.0\n.target sm_90\n.address_size 64\n");
     for (int i = 0; i < kernels; i++) {
         fprintf(file, ".visible .entry k%d() {\n.reg .b32 block, sum;\n", i);
         for (int line = 0; line < 100; line++)
@@ -252,7 +254,8 @@ void bench_write_ptx(int kernels)
 
 void bench_write_split(int devices)
 {
-    CREATE(file, "split.xml", "<split version='1' load='1e7' link='shared'>\n");
+    FILE *file CLOSED_AT_END =
+        create("split.xml", "<split version='1' load='1e7' link='shared'>\n");
     for (int i = 0; i < devices; i++)
         fprintf(file,
                 "<device name='d%d' compute-rate='%.3g' transfer-rate='%.3g' startup-s='%.2g'/>\n",
