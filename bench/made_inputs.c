@@ -159,10 +159,8 @@ void bench_write_kernel_jobs(int jobs)
 
 static void write_stand_in(void)
 {
-    FILE *file CLOSED_AT_END = create(
-        "device.xml",
-        "<device version='1' name='stand-in-gpu' sms='80' boost-mhz='1500' green-min-sms='2' "
-        "green-step-sms='2'/>");
+    FILE *file CLOSED_AT_END = create("device.xml", "<device version='1' name='stand-in-gpu' ");
+    fputs("sms='80' boost-mhz='1500' green-min-sms='2' green-step-sms='2'/>", file);
 }
 
 void bench_write_application(int jobs)

@@ -7,12 +7,13 @@
 
 #include <stdlib.h>
 
-enum { MOST_DEVICES_IN_ANY_ORDER = 12, NODE_LIMIT = 4000 };
+enum { MOST_DEVICES_IN_ANY_ORDER = 12, NODE_LIMIT = 4000, TIME_STEPS = 2048 };
 
 typedef struct {
     int device;
     double most;       /* load */
     int taken, amount; /* columns */
+    bool left_out;
 } choice;
 
 typedef struct {
@@ -25,6 +26,7 @@ typedef struct {
     int choices_a_turn;
     double best; /* makespan or load; 0 until there is one */
     bool proven_none;
+    bool chosen; /* the devices that are not left out are all taken */
 } link_model;
 
 /* Adds a turn, after the link is free at the column `free_at`, and gives the next such column. */
@@ -41,7 +43,8 @@ static int add_turn(const link_model *m, gp_milp *milp, choice *choices, int fre
     for (choice *c = choices; c < choices + m->choices_a_turn; c++) {
         const gp_split_device *device = &m->split->devices[c->device];
         c->most = fmin(gp_split_capacity(device, m->horizon), m->split->load);
-        c->taken = gp_milp_column(milp, GP_INTEGER, 0, c->most > 0, 0);
+        bool may_take = c->most > 0 && !(m->chosen && c->left_out);
+        c->taken = gp_milp_column(milp, GP_INTEGER, may_take && m->chosen, may_take, 0);
         c->amount =
             gp_milp_column(milp, GP_CONTINUOUS, 0, 1, m->most_load ? c->most / m->split->load : 0);
         int only_if_taken = gp_milp_row(milp, -INFINITY, 0);
@@ -150,6 +153,55 @@ static int earliest_deadline_first(const void *a, const void *b, void *devices)
     return order ? order : fastest_link_first(a, b, devices);
 }
 
+/* `loads` is the most that the later turns can do, at even steps of time up to the horizon. */
+static double load_within(const link_model *m, const double *loads, double time)
+{
+    double at = time / m->horizon * TIME_STEPS;
+    int step = gp_min((int)at, TIME_STEPS - 1);
+    return loads[step] + (at - step) * (loads[step + 1] - loads[step]);
+}
+
+/* The load of a device that works for all of `time`. */
+static double whole_load(const gp_split_device *device, double time)
+{
+    return fmax(time - device->startup, 0) /
+           (1 / or_endless(device->transfer_rate) + 1 / device->compute_rate);
+}
+
+static double load_with(const link_model *m, int turn, const double *later, double time)
+{
+    const gp_split_device *device = &m->split->devices[m->choices[turn].device];
+    double load = whole_load(device, time);
+    return load + load_within(m, later, load / device->compute_rate);
+}
+
+/* With no deadlines or limits all devices end together, so a dynamic programme on the time that is
+ * left finds which to use in this order. GLPK would need thousands of nodes. */
+static bool choose_devices(link_model *m)
+{
+    GP_SCRATCH(scratch, m->ctx->error);
+    int devices = m->split->device_count, step = 1;
+    double(*loads)[TIME_STEPS + 1] = gp_alloc(&scratch, devices + 1, sizeof *loads);
+    if (!loads)
+        return false;
+    for (int turn = devices - 1; turn >= 0; turn--)
+        for (int i = 1; i <= TIME_STEPS; i++)
+            loads[turn][i] = fmax(loads[turn + 1][i],
+                                  load_with(m, turn, loads[turn + 1], m->horizon * i / TIME_STEPS));
+    while (step < TIME_STEPS && loads[0][step] < m->split->load)
+        step++;
+    double surplus = (loads[0][step] - m->split->load) / (loads[0][step] - loads[0][step - 1]);
+    double time = m->horizon * (step - surplus) / TIME_STEPS;
+    for (choice *c = m->choices; c < m->choices + devices; c++) {
+        int turn = (int)(c - m->choices);
+        const gp_split_device *device = &m->split->devices[c->device];
+        c->left_out =
+            load_with(m, turn, loads[turn + 1], time) <= load_within(m, loads[turn + 1], time);
+        time = c->left_out ? time : whole_load(device, time) / device->compute_rate;
+    }
+    return m->chosen = true;
+}
+
 /* The makespan with no start-up costs or limits, which no order can beat. */
 static double least_makespan(const link_model *m)
 {
@@ -174,19 +226,26 @@ static bool solve_orders(link_model *m)
     m->choices_a_turn = 1;
     for (int i = 0; i < devices * devices; i++)
         m->choices[i].device = i % devices;
-    bool deadlines = false;
-    for (int i = 0; i < devices; i++)
+    bool deadlines = false, limits = false;
+    for (int i = 0; i < devices; i++) {
         deadlines |= split->devices[i].deadline > 0;
-    for (int order = 0; order <= deadlines; order++) {
-        qsort_r(m->choices, devices, sizeof *m->choices,
-                order ? earliest_deadline_first : fastest_link_first, split->devices);
-        if (!solve(m, false))
-            return false;
+        limits |= split->devices[i].max_load > 0;
     }
-    m->choices_a_turn = devices;
     bool may_search =
         m->options->solver == GP_SOLVER_ILP ||
         (m->options->solver == GP_SOLVER_AUTO && devices <= MOST_DEVICES_IN_ANY_ORDER);
+    for (int order = 0; order <= deadlines; order++) {
+        qsort_r(m->choices, devices, sizeof *m->choices,
+                order ? earliest_deadline_first : fastest_link_first, split->devices);
+        if (!may_search && !deadlines && !limits && !(choose_devices(m) && solve(m, false)))
+            return false;
+        /* The programme's rounding can leave it just short where one device is all but enough. */
+        bool done = m->chosen && m->best;
+        m->chosen = false;
+        if (!done && !solve(m, false))
+            return false;
+    }
+    m->choices_a_turn = devices;
     return !may_search || solve(m, true);
 }
 

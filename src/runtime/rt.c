@@ -98,12 +98,12 @@ static bool find_job(gp_ctx *ctx, const gpuplan_rt *rt, const char *job, int *in
 {
     if (!require(ctx, rt && job))
         return false;
-    gp_suggestion suggestion = {.typed = job};
-    for (*index = 0; *index < rt->planned->partition_count; ++*index) {
+    for (*index = 0; *index < rt->planned->partition_count; ++*index)
         if (strcmp(rt->planned->partitions[*index].job, job) == 0)
             return true;
-        gp_suggest(&suggestion, rt->planned->partitions[*index].job);
-    }
+    gp_suggestion suggestion = {.typed = job};
+    for (int i = 0; i < rt->planned->partition_count; i++)
+        gp_suggest(&suggestion, rt->planned->partitions[i].job);
     if (suggestion.best)
         return gp_fail(ctx, GP_BAD_INPUT,
                        "the plan has no job \"%s\" on this GPU; did you mean %s?", job,

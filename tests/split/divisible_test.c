@@ -103,6 +103,24 @@ TEST(many_devices_are_bounded_by_their_link)
 }
 END_TEST
 
+TEST_LOOP(many_devices_are_chosen_as_glpk_would_choose_them, 8)
+{
+    gp_split_device devices[16];
+    unsigned short seed[3] = {_i};
+    for (int i = 0; i < GP_LENGTH(devices); i++)
+        devices[i] = (gp_split_device){.compute_rate = 1 + 80 * erand48(seed),
+                                       .transfer_rate = 100 + 300 * erand48(seed),
+                                       .startup = 0.1 * erand48(seed)};
+    gp_split split = {.load = 100, .links = GP_SHARED_LINK, .devices = devices, .device_count = 16};
+    assert_ok(gp_split_solve(test_ctx, &split, &exactly));
+    check_answer(&split);
+    double makespan = split.makespan;
+    devices->max_load = split.load; /* which cannot bind, but leaves the choice to GLPK */
+    assert_ok(gp_split_solve(test_ctx, &split, &exactly));
+    assert_near(makespan, split.makespan, 1e-4);
+}
+END_TEST
+
 TEST(an_impossible_load_says_what_would_fit)
 {
     gp_split_device devices[] = {{"a", 2, 2, .deadline = 4}, {"b", 2, 2, .deadline = 4}};
