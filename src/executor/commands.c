@@ -148,6 +148,9 @@ static bool judge_exit(gp_ctx *ctx, const worker *self)
     const char *said = self->output.last_line, *lead_in = *said ? "; its last words: " : "";
     double seconds = process->ended - process->started;
     bool not_found = process->status == 126 || process->status == 127;
+    if (process->status > 128 && process->status < 128 + SIGRTMIN)
+        return gp_fail(ctx, GP_SYSTEM_FAILED, "it was ended by a signal, with status %d (%s)%s%s",
+                       process->status, strsignal(process->status - 128), lead_in, said);
     if (process->status != 0)
         return gp_fail(ctx, not_found ? GP_BAD_INPUT : GP_SYSTEM_FAILED,
                        "it exited early, with status %d%s%s", process->status, lead_in, said);

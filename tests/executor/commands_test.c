@@ -101,6 +101,24 @@ TEST(an_interrupted_run_ends_its_commands_first)
 }
 END_TEST
 
+TEST_LOOP(nothing_outlives_a_job_that_crashes_or_hangs_or_a_run_that_is_killed, 3)
+{
+    static const char *const endings[] = {"kill -SEGV $$", "wait", "wait"};
+    plan_beside_a_printer("command='sh parent'");
+    write_text("parent", "ulimit -c 0; trap '' TERM; setsid sleep 999 & echo $! >child; %s\n",
+               endings[_i]);
+    if (_i == 0)
+        assert_contains(shell_expect(5, RUN),
+                        "job \"a\": it was ended by a signal, with status 139");
+    else if (_i == 1)
+        assert_contains(shell_expect(5, RUN "--timeout 1"), "has hung");
+    else
+        shell_expect(0, RUN "& until [ -s child ]; do sleep 0.01; done; kill -9 $!; "
+                            "while kill -0 $(cat child); do sleep 0.02; done");
+    shell_expect(0, "[ ! -s child ] || ! kill -0 $(cat child)");
+}
+END_TEST
+
 TEST(figures_are_found_across_reads_and_in_progress_bars)
 {
     gp_output output = {.pattern = gp_pattern_compile(test_ctx, "([\\d.,]+) it/s \\(\\d\\)")};
