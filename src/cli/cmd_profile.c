@@ -6,8 +6,6 @@
 #include "src/format/report/report.h"
 #include "src/profiler/profiler.h"
 
-#include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -83,26 +81,16 @@ static const char *joined(gp_ctx *ctx, const char *text, const char *separator, 
     return word ? gp_format(ctx, "%s%s%s", text ? text : "", text ? separator : "", word) : NULL;
 }
 
-static const char *absolute(gp_ctx *ctx, const char *path)
-{
-    char *real = realpath(path, NULL);
-    if (!real) {
-        gp_set_error(ctx, GP_BAD_INPUT, "cannot find %s: %s", path, strerror(errno));
-        return NULL;
-    }
-    return gp_defer(ctx, free, real) ? real : NULL;
-}
-
 /* Paths that a profile holds as plain text are made absolute, so that `run` finds them. */
 static bool describe_paths(gp_ctx *ctx, const profile_options *chosen, gp_program *program)
 {
     bool graph_file = program->graph && !gp_is_builtin_graph(program->graph);
     if (graph_file && program->size)
         return gp_fail(ctx, GP_BAD_INPUT, "--size does not apply to a graph from a file");
-    if (graph_file && !(program->graph = absolute(ctx, program->graph)))
+    if (graph_file && !(program->graph = gp_path_real(ctx, program->graph)))
         return false;
     for (int i = 0; i < chosen->includes.count; i++) {
-        const char *folder = absolute(ctx, chosen->includes.items[i]);
+        const char *folder = gp_path_real(ctx, chosen->includes.items[i]);
         if (!folder ||
             !(program->flags = joined(ctx, program->flags, "\n", gp_format(ctx, "-I%s", folder))))
             return false;

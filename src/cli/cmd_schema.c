@@ -20,7 +20,9 @@ static bool list_formats(const gp_invocation *call)
 
 static bool print_schema(gp_ctx *ctx, FILE *stream, const void *root)
 {
-    return gp_xml_print_schema(ctx, stream, root);
+    (void)ctx;
+    gp_xml_print_schema(stream, root);
+    return true;
 }
 
 static bool run(gp_invocation *call, const void *options)
@@ -34,7 +36,7 @@ static bool run(gp_invocation *call, const void *options)
         return gp_fail(call->ctx, GP_BAD_INPUT,
                        "there is no format \"%s\"; gpuplan schema lists them", call->operands[0]);
     if (!call->json)
-        return gp_xml_print_schema(call->ctx, stdout, format->element);
+        return print_schema(call->ctx, stdout, format->element);
     return gp_print_to_memory(call->ctx, print_schema, format->element, &text) &&
            gp_json_print(call->ctx, stdout, json_pack("{s:s}", "schema", text.bytes));
 }

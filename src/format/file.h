@@ -44,7 +44,9 @@ bool gp_check_distinct_outputs(gp_ctx *ctx, const char *path, const char *other)
 /* The path that `reference` means when it stands in the file `holder`, and the reverse. */
 const char *gp_path_resolve(gp_ctx *ctx, const char *holder, const char *reference);
 const char *gp_path_reference(gp_ctx *ctx, const char *holder, const char *path);
-/* Unlike realpath, this also follows a link to a file that does not exist yet. */
+/* Absolute and with no links, for a file that exists. */
+const char *gp_path_real(gp_ctx *ctx, const char *path);
+/* Unlike that, this also follows a link to a file that does not exist yet. */
 const char *gp_path_follow_links(gp_ctx *ctx, const char *path);
 /* The file's name without its folder and extension. */
 const char *gp_path_stem(gp_ctx *ctx, const char *path);

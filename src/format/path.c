@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const char *real_path(gp_ctx *ctx, const char *path)
+const char *gp_path_real(gp_ctx *ctx, const char *path)
 {
     char *real = realpath(path, NULL);
     if (!real && errno != ENOMEM) {
@@ -56,7 +56,7 @@ const char *gp_path_resolve(gp_ctx *ctx, const char *holder, const char *referen
 /* Absolute, with no links, and ending with a slash. */
 static const char *real_folder(gp_ctx *ctx, const char *folder)
 {
-    const char *real = folder ? real_path(ctx, *folder ? folder : ".") : NULL;
+    const char *real = folder ? gp_path_real(ctx, *folder ? folder : ".") : NULL;
     return real ? gp_format(ctx, "%s/", strcmp(real, "/") == 0 ? "" : real) : NULL;
 }
 

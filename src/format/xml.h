@@ -48,7 +48,7 @@ bool gp_xml_write(gp_ctx *ctx, const char *path, const gp_element *root, const v
 /* What gp_xml_write would write. */
 bool gp_xml_bytes(gp_ctx *ctx, const char *path, const gp_element *root, const void *object,
                   gp_file *file);
-bool gp_xml_print_schema(gp_ctx *ctx, FILE *stream, const gp_element *root);
+void gp_xml_print_schema(FILE *stream, const gp_element *root);
 const char *gp_xml_root_name(gp_ctx *ctx, const gp_file *file);
 
 /* For other tools' XML. The context owns the tree. No entity, DTD or URL is ever loaded. */

@@ -1,17 +1,13 @@
 /* An XML Schema from the same descriptions that the reader obeys, so the two cannot differ. */
 #include "models/core/number.h"
+#include "src/format/picture/svg.h"
 #include "src/format/xml.h"
 
-#include <libxml/entities.h>
-
-static bool print_help(gp_ctx *ctx, FILE *stream, int indent, const char *help)
+static void print_help(FILE *stream, int indent, const char *help)
 {
-    xmlChar *escaped = xmlEncodeSpecialChars(NULL, BAD_CAST(help ? help : ""));
-    if (!gp_defer(ctx, xmlFree, escaped))
-        return false;
-    fprintf(stream, "%*s<xs:annotation><xs:documentation>%s</xs:documentation></xs:annotation>\n",
-            indent, "", escaped);
-    return true;
+    fprintf(stream, "%*s<xs:annotation><xs:documentation>", indent, "");
+    gp_print_escaped(stream, help ? help : "");
+    fputs("</xs:documentation></xs:annotation>\n", stream);
 }
 
 static void print_facets(FILE *stream, const gp_field *field)
@@ -32,7 +28,7 @@ static void print_facets(FILE *stream, const gp_field *field)
     }
 }
 
-static bool print_attribute(gp_ctx *ctx, FILE *stream, int indent, const gp_field *field)
+static void print_attribute(FILE *stream, int indent, const gp_field *field)
 {
     static const char *const bases[] = {
         [GP_FIELD_TEXT] = "string", [GP_FIELD_PATH] = "string",  [GP_FIELD_INT] = "int",
@@ -40,17 +36,14 @@ static bool print_attribute(gp_ctx *ctx, FILE *stream, int indent, const gp_fiel
         [GP_FIELD_IDS] = "token",   [GP_FIELD_TEXTS] = "string"};
     fprintf(stream, "%*s<xs:attribute name=\"%s\"%s>\n", indent, "", field->name,
             field->required ? " use=\"required\"" : "");
-    if (!print_help(ctx, stream, indent + 2, field->help))
-        return false;
+    print_help(stream, indent + 2, field->help);
     fprintf(stream, "%*s<xs:simpleType><xs:restriction base=\"xs:%s\">", indent + 2, "",
             bases[gp_field_is_whole(field) ? GP_FIELD_INT : field->kind]);
     print_facets(stream, field);
     fprintf(stream, "</xs:restriction></xs:simpleType>\n%*s</xs:attribute>\n", indent, "");
-    return true;
 }
 
-static bool print_element(gp_ctx *ctx, FILE *stream, int indent, const gp_element *element,
-                          bool is_root)
+static void print_element(FILE *stream, int indent, const gp_element *element, bool is_root)
 {
     static const gp_field version = {.name = "version",
                                      .kind = GP_FIELD_INT,
@@ -59,30 +52,24 @@ static bool print_element(gp_ctx *ctx, FILE *stream, int indent, const gp_elemen
                                      .min = 1,
                                      .max = GP_FORMAT_VERSION};
     fprintf(stream, "%*s<xs:element name=\"%s\">\n", indent, "", element->name);
-    if (!print_help(ctx, stream, indent + 2, element->help))
-        return false;
+    print_help(stream, indent + 2, element->help);
     fprintf(stream, "%*s<xs:complexType>\n", indent + 2, "");
     fprintf(stream, "%*s<xs:choice minOccurs=\"0\" maxOccurs=\"unbounded\">\n", indent + 4, "");
     for (const gp_child *child = element->children; child && child->element; child++)
-        if (!print_element(ctx, stream, indent + 6, child->element, false))
-            return false;
+        print_element(stream, indent + 6, child->element, false);
     fprintf(stream, "%*s</xs:choice>\n", indent + 4, "");
-    if (is_root && !print_attribute(ctx, stream, indent + 4, &version))
-        return false;
+    if (is_root)
+        print_attribute(stream, indent + 4, &version);
     for (const gp_field *field = element->fields; field->name; field++)
-        if (!print_attribute(ctx, stream, indent + 4, field))
-            return false;
+        print_attribute(stream, indent + 4, field);
     fprintf(stream, "%*s</xs:complexType>\n%*s</xs:element>\n", indent + 2, "", indent, "");
-    return true;
 }
 
-bool gp_xml_print_schema(gp_ctx *ctx, FILE *stream, const gp_element *root)
+void gp_xml_print_schema(FILE *stream, const gp_element *root)
 {
     fputs("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
           "<xs:schema xmlns:xs=\"http://www.w3.org/2001/XMLSchema\">\n",
           stream);
-    if (!print_element(ctx, stream, 2, root, true))
-        return false;
+    print_element(stream, 2, root, true);
     fputs("</xs:schema>\n", stream);
-    return true;
 }

@@ -1,5 +1,6 @@
 #include "src/ptx/pin.h"
 
+#include "src/format/file.h"
 #include "src/ptx/names.h"
 #include "src/ptx/rewrite.h"
 
@@ -107,18 +108,28 @@ static bool describe_kernel(gp_ctx *ctx, const gp_ptx_module *module, int index,
     return true;
 }
 
+typedef struct {
+    const gp_pin_request *request;
+    const gp_ptx_survey *survey;
+} rewriting;
+
+static bool print_rewritten(gp_ctx *ctx, FILE *stream, const void *subject)
+{
+    (void)ctx;
+    const rewriting *work = subject;
+    gp_ptx_rewrite(stream, work->survey, work->request->text, work->request->protocol);
+    return true;
+}
+
 static bool print_module(gp_ctx *ctx, const gp_pin_request *request, const gp_ptx_survey *survey,
                          gp_pinned *pinned)
 {
-    char *text = NULL;
-    FILE *stream = open_memstream(&text, &pinned->size);
-    if (!stream)
-        return gp_fail_memory(ctx);
-    gp_ptx_rewrite(stream, survey, request->text, request->protocol);
-    bool whole = !ferror(stream);
-    whole = fclose(stream) == 0 && whole;
-    pinned->text = text;
-    return gp_defer(ctx, free, text) && (whole || gp_fail_memory(ctx));
+    gp_file text;
+    if (!gp_print_to_memory(ctx, print_rewritten, &(rewriting){request, survey}, &text))
+        return false;
+    pinned->text = text.bytes;
+    pinned->size = text.size;
+    return true;
 }
 
 bool gp_ptx_pin(gp_ctx *ctx, const gp_pin_request *request, gp_pinned *pinned)

@@ -100,8 +100,8 @@ static bool describe_compilation(gp_ctx *ctx, const gp_source_file *source, cons
 {
     const char *architecture = source->architecture ? source->architecture : GP_USUAL_ARCHITECTURE;
     const char *input = gp_format(ctx, "%s%s", source->path[0] == '-' ? "./" : "", source->path);
-    char *whole_path = realpath(source->path, NULL); /* nvcc passes this on as well */
-    if (whole_path && !(gp_defer(ctx, free, whole_path) && check_quotable(ctx, whole_path)))
+    const char *whole_path = gp_path_real(ctx, source->path); /* nvcc passes this on as well */
+    if (!whole_path || !check_quotable(ctx, whole_path))
         return false;
     const char *const words[] = {"nvcc",  "-ptx",       "-x", "cu",   "-lineinfo",
                                  "-arch", architecture, "-o", output, input};
