@@ -71,8 +71,8 @@ static const char *const table_forms[] = {
     "printf 'Results, second try\\nTaken in May,,\\n\\n'; cat",
     "awk 'NR == 1 { print; next } { rows = $0 \"\\n\" rows } END { printf \"%s\", rows }'",
     "awk -F, '{ for (i = NF; i > 1; i--) printf \"%s,\", $i; print $1 }'",
-    "printf '\\357\\273\\277Results;;\\r\\n'; tr ',.' ';,' | sed '1s/.*/\\U&/; s/;/ ; /g; "
-    "s/$/\\r/'"};
+    ("printf '\\357\\273\\277Results;;\\r\\n'; tr ',.' ';,' | sed '1s/.*/\\U&/; s/;/ ; /g; "
+     "s/$/\\r/'")};
 
 static void assert_reads_alike(const reader *subject, const char *const *forms, int count)
 {

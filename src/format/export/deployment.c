@@ -82,6 +82,12 @@ static void release_json(void *value)
     json_decref(value);
 }
 
+static bool holds(const gp_allotment *allotment, const gp_partition *partition)
+{
+    return !allotment->mig_profile || (allotment->mig_start == partition->mig_start &&
+                                       strcmp(allotment->mig_profile, partition->mig_profile) == 0);
+}
+
 static bool add_gpu(gp_ctx *ctx, gp_deployment *deployment, gp_node *node, const gp_plan_gpu *gpu,
                     json_t *replica_counts)
 {
@@ -94,9 +100,7 @@ static bool add_gpu(gp_ctx *ctx, gp_deployment *deployment, gp_node *node, const
         const gp_partition *partition = &gpu->partitions[i];
         int start = placed ? partition->mig_start : -1;
         int at = 0;
-        while (placed && at < count &&
-               (own[at].mig_start != start ||
-                strcmp(own[at].mig_profile, partition->mig_profile) != 0))
+        while (at < count && !holds(&own[at], partition))
             at++;
         if (at == count)
             own[count++] = (gp_allotment){.gpu = gpu,
