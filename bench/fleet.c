@@ -149,10 +149,11 @@ int main(int argc, char **argv)
     }
     bench_run large = report_alone(10 * count, false);
     report_alone(count, true);
-    report_alone(10 * count, true);
+    bench_run queued = report_alone(10 * count, true);
     bench_at_most("cases not at a proven minimum that HiGHS agrees with", unproven, 0);
     bench_at_least("times faster than HiGHS, at the least", least_ratio, 20);
     bench_at_most("seconds for ten times the services", large.seconds, 2);
+    bench_at_most("the same with p99-ms", queued.seconds, 2);
     bench_at_most("MiB for ten times the services", large.peak_mib, 256);
     return bench_finish();
 }

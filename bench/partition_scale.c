@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define REPEATS 21
+enum { REPEATS = 21, GROWING = 10 };
 
 static double solve(gp_ctx *ctx, const gp_workload *workload, gp_solver_kind solver, gp_plan *plan)
 {
@@ -72,27 +72,38 @@ static void time_equal_clocks(void)
                   1e3 * plan_in_new_process(workload, REPEATS).seconds, 20);
 }
 
+static bench_case growing_case(int number)
+{
+    static const int sizes[GROWING / 2][2] = {
+        {132, 16}, {256, 32}, {512, 64}, {1024, 16}, {1024, 128}};
+    const int *size = sizes[number / 2];
+    return (bench_case){number, size[0], size[1], size[0], 0.05, number % 2, -1};
+}
+
+/* The processes go first, since a child's peak memory starts from its parent's. */
 static void time_growth(void)
 {
-    static const int sizes[][2] = {{132, 16}, {256, 32}, {512, 64}, {1024, 16}, {1024, 128}};
-    printf("%-56s %9s %11s %6s %7s\n", "case", "solve ms", "process ms", "MiB", "gap");
-    for (int i = 0; i < 2 * GP_LENGTH(sizes); i++) {
+    bench_run runs[GROWING];
+    for (int i = 0; i < GROWING; i++) {
         GP_SCRATCH(scratch, bench_ctx->error);
-        bench_case chosen = {i, sizes[i / 2][0], sizes[i / 2][1], sizes[i / 2][0], 0.05, i % 2, -1};
-        const gp_workload *workload = bench_case_workload(&scratch, chosen);
-        bench_run run = plan_in_new_process(workload, 3);
+        runs[i] = plan_in_new_process(bench_case_workload(&scratch, growing_case(i)), 3);
+    }
+    printf("%-56s %9s %11s %6s %7s\n", "case", "solve ms", "process ms", "MiB", "gap");
+    for (int i = 0; i < GROWING; i++) {
+        GP_SCRATCH(scratch, bench_ctx->error);
         gp_plan plan;
-        double seconds = solve(&scratch, workload, GP_SOLVER_AUTO, &plan);
-        printf("%s %9.1f %11.1f %6.1f %6.3f%%\n", bench_case_text(chosen), 1e3 * seconds,
-               1e3 * run.seconds, run.peak_mib, 100 * gp_plan_proven_gap(&plan));
+        double seconds =
+            solve(&scratch, bench_case_workload(&scratch, growing_case(i)), GP_SOLVER_AUTO, &plan);
+        printf("%s %9.1f %11.1f %6.1f %6.3f%%\n", bench_case_text(growing_case(i)), 1e3 * seconds,
+               1e3 * runs[i].seconds, runs[i].peak_mib, 100 * gp_plan_proven_gap(&plan));
     }
 }
 
 int main(int argc, char **argv)
 {
     int cases = argc > 1 ? (int)strtol(argv[1], NULL, 10) : 2000;
-    time_equal_clocks();
     time_growth();
+    time_equal_clocks();
     if (cases > 0)
         prove_cases(cases);
     return bench_finish();

@@ -256,6 +256,7 @@ bool gp_draft_of(gp_ctx *ctx, gp_packing *packing, gp_idset reserved, gp_fleet_d
 
 /* Rounds in which only the jobs that missed a limit become more cautious. */
 #define TARGETED_ROUNDS 3
+#define MOST_NOISE 1.02
 
 static bool tenant_holds(const gp_model *model, int type, const gp_tenant *tenant)
 {
@@ -284,8 +285,11 @@ bool gp_draft_review(gp_ctx *ctx, const gp_model *model, const gp_fleet_draft *d
             *holds &= !missed && !too_hot;
             if (too_hot)
                 caution->power = fmax(caution->power, card.power.peak_w / cap * overshoot);
+            /* Noise can put a queue's p99 over its limit at a rate that is below its capacity. */
+            double spare =
+                tenant->rate ? fmin(draft->offers[g][i]->capacity / tenant->rate, MOST_NOISE) : 1;
             if (missed && seen == 1)
-                caution->alone = overshoot * overshoot;
+                caution->alone = fmax(caution->alone * spare, overshoot) * overshoot;
             if (missed || (round >= TARGETED_ROUNDS && seen > 1))
                 caution->shared = fmax(caution->shared, fmax(caution->alone, seen * overshoot));
         }

@@ -105,9 +105,13 @@ static bool rate_offer(const lister *list, gp_candidate *item)
     }
     offer->cost_per_rate = energy ? power / outcome.throughput : 0;
     offer->capacity = outcome.throughput * (1 - outcome.margin);
+    /* Under a limit that allows two full batches, the fast model has nothing to say. */
+    double full_ms =
+        gp_batch_reciprocal(offer->setting.batch, offer->setting.procs, offer->capacity);
     gp_queue queue;
-    if (job->p99_ms && gp_queue_make(model, list->job, list->type, offer->setting, item->offer.mhz,
-                                     item->slowdown, &queue))
+    if (job->p99_ms && job->p99_ms < 2 * full_ms &&
+        gp_queue_make(model, list->job, list->type, offer->setting, item->offer.mhz, item->slowdown,
+                      &queue))
         offer->capacity = gp_queue_capacity_ceiling(&queue, job->p99_ms);
     offer->speed = offer->capacity;
     return offer->capacity > 0;
