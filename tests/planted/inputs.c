@@ -8,7 +8,7 @@ typedef struct {
     gp_ctx *ctx;
     gsl_rng *random;
     gp_mechanism mechanism;
-    bool contends, draws_power, shares_sms;
+    bool contends, draws_power, shares_sms, shares_instances;
 } drawer;
 
 static FILE *create(const char *path)
@@ -90,7 +90,9 @@ static void print_points(const drawer *draw, FILE *file, const curve_shape *shap
 static curve_shape draw_shape(const drawer *draw, const gp_device *device)
 {
     gsl_rng *random = draw->random;
-    curve_shape shape = {.unit = chance(random, 0.8) ? gp_rules(draw->mechanism)->unit : 0};
+    curve_shape shape = {.unit = !draw->shares_instances && chance(random, 0.8)
+                                     ? gp_rules(draw->mechanism)->unit
+                                     : 0};
     const int wholes[] = {device->sm_count, 100, device->sm_count > 60 ? 7 : 4};
     shape.whole = wholes[shape.unit];
     shape.stride = gp_max(1, shape.whole / between(random, 5, 12));
@@ -156,8 +158,8 @@ gp_workload *draw_inputs(gp_ctx *ctx, gsl_rng *random, gp_mechanism mechanism)
     FILE *file = create(WORKLOAD_FILE);
     fprintf(file, "<workload version='1' objective='throughput' mechanism='%s' share-sms='%s'",
             gp_mechanism_names[mechanism], draw.shares_sms ? "true" : "false");
-    if (gp_rules(mechanism)->placed && chance(random, 0.1))
-        fputs(" share-instances='true'", file);
+    draw.shares_instances = gp_rules(mechanism)->placed && chance(random, 0.1);
+    fputs(draw.shares_instances ? " share-instances='true'" : "", file);
     fputs(chance(random, 0.2) ? " margin='0.05'>\n" : ">\n", file);
 
     gp_device *devices[2];

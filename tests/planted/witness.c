@@ -98,28 +98,67 @@ static bool fill_card(const planter *plant, gp_plan_gpu *gpu)
     return most > 0;
 }
 
-static bool name_sms_and_clock(const planter *plant, gp_plan_gpu *gpu, bool may_slow)
+static void share_one_instance(const gp_sizes *sizes, gp_plan_gpu *gpu)
 {
-    const gp_device *device =
-        plant->workload->types[gp_card_type(plant->workload, gpu->index)].device;
-    int ids[GP_MAX_SMS], next = 0, step_count;
+    for (int i = 0; i < gpu->partition_count; i++) {
+        gpu->partitions[i].mig_profile = sizes->sizes[sizes->count - 1].mig->name;
+        gpu->partitions[i].mig_start = 0;
+        gpu->partitions[i].percent = 100 / gpu->partition_count;
+    }
+}
+
+static bool name_sms(const planter *plant, const gp_device *device, gp_plan_gpu *gpu)
+{
+    int ids[GP_MAX_SMS], next = 0, count = gpu->partition_count;
+    bool shared = plant->workload->share_sms && count == plant->workload->job_count && count > 1;
     for (int sm = 0; sm < device->sm_count; sm++)
         ids[sm] = device->sms[sm].id;
     gsl_ran_shuffle(plant->random, ids, device->sm_count, sizeof *ids);
-    for (int i = 0; plant->model->rules->names_sms && i < gpu->partition_count; i++) {
-        if (!gp_idset_make(plant->ctx, ids + next, gpu->partitions[i].sms,
-                           &gpu->partitions[i].sm_ids))
+    for (gp_partition *part = gpu->partitions; part < gpu->partitions + count; part++) {
+        if (shared) {
+            part->sms = device->sm_count;
+            part->blocks_per_sm = between(plant->random, 1, 8 / count);
+        }
+        if (!gp_idset_make(plant->ctx, ids + next, part->sms, &part->sm_ids))
             return false;
-        next += gpu->partitions[i].sms;
+        next += shared ? 0 : part->sms;
     }
+    return true;
+}
+
+static bool lower_clocks(const planter *plant, const gp_device *device, gp_plan_gpu *gpu)
+{
+    gp_clocking grouping = plant->model->rules->names_sms && chance(plant->random, 0.5)
+                               ? gp_min(device->clocking, device->settable)
+                               : GP_CLOCK_GLOBAL;
     double *steps;
-    if (!may_slow || device->settable == GP_CLOCK_NONE || chance(plant->random, 0.4))
-        return true;
+    int step_count;
     if (!gp_device_step_clocks(plant->ctx, device, &steps, &step_count))
         return false;
-    gp_clock_setting *clock = GP_APPEND(plant->ctx, gpu->clocks, gpu->clock_count);
-    clock->mhz = steps[between(plant->random, step_count / 3, step_count - 1)];
-    return gp_idset_make(plant->ctx, ids, device->sm_count, &clock->sm_ids);
+    for (int group = 0; group < device->sm_count; group++) {
+        gp_idset members = {0};
+        for (int sm = 0; sm < device->sm_count; sm++)
+            if (gp_device_clock_group(device, grouping, sm) == group)
+                *GP_APPEND(plant->ctx, members.ids, members.count) = device->sms[sm].id;
+        if (members.count && chance(plant->random, 0.6))
+            *GP_APPEND(plant->ctx, gpu->clocks, gpu->clock_count) = (gp_clock_setting){
+                members, steps[between(plant->random, step_count / 3, step_count - 1)]};
+    }
+    return true;
+}
+
+static bool draw_card(const planter *plant, gp_objective objective, gp_plan_gpu *gpu)
+{
+    int type = gp_card_type(plant->workload, gpu->index);
+    const gp_gpu_type *card = &plant->workload->types[type];
+    if (!fill_card(plant, gpu))
+        return false;
+    if (plant->workload->share_instances && gpu->partition_count > 1 && chance(plant->random, 0.5))
+        share_one_instance(&plant->model->sizes[type], gpu);
+    bool may_slow =
+        (card->power_cap_w || objective == GP_ENERGY) && card->device->settable != GP_CLOCK_NONE;
+    return (!plant->model->rules->names_sms || name_sms(plant, card->device, gpu)) &&
+           (!may_slow || lower_clocks(plant, card->device, gpu));
 }
 
 /* Every job is busy in the figures so far, so these rates hold whatever the neighbours get. */
@@ -234,17 +273,15 @@ bool plant_plan(gp_ctx *ctx, gsl_rng *random, gp_objective objective, gp_workloa
 {
     planter plant = {ctx, random, workload, gp_model_new(ctx, workload), witness};
     *witness = (gp_plan){0};
+    workload->share_sms &= objective != GP_ENERGY;
     choose_limits(&plant, objective);
     if (!plant.model)
         return false;
     deal_replicas(&plant);
     gp_plan_gpu *end = witness->gpus + witness->gpu_count;
-    for (gp_plan_gpu *gpu = witness->gpus; gpu < end; gpu++) {
-        bool capped = workload->types[gp_card_type(workload, gpu->index)].power_cap_w;
-        if (!fill_card(&plant, gpu) ||
-            !name_sms_and_clock(&plant, gpu, capped || objective == GP_ENERGY))
+    for (gp_plan_gpu *gpu = witness->gpus; gpu < end; gpu++)
+        if (!draw_card(&plant, objective, gpu))
             return false;
-    }
     if (!evaluate(&plant))
         return false;
     for (gp_plan_gpu *gpu = witness->gpus; gpu < end; gpu++)
@@ -260,6 +297,5 @@ bool plant_plan(gp_ctx *ctx, gsl_rng *random, gp_objective objective, gp_workloa
     if (chain)
         limit_chain(&plant, chain);
     workload->objective = objective;
-    workload->share_sms &= objective != GP_ENERGY;
     return true;
 }
