@@ -11,6 +11,7 @@
 /* The simplex method has no callback, so it runs in slices to notice the stop flag. A count of
  * steps, unlike a time, cuts at the same place on every run. */
 #define SIMPLEX_SLICE_STEPS 1000
+#define MOST_STEPS_PER_VARIABLE 10
 #define PRUNING_TOLERANCE 1e-9
 #define INTEGER_TOLERANCE 1e-6
 
@@ -175,34 +176,46 @@ static int milliseconds_left(const gp_solve_options *options)
     return (int)fmin(fmax(ceil(1000 * (options->deadline - gp_now())), 1), INT_MAX - 1);
 }
 
-/* True if it ran to its end. A basis that has gone bad is replaced once. */
+/* GLPK's code. On a degenerate model its simplex can go round for ever, which shows as GLP_EITLIM.
+ */
+static int pivot(const solver_call *call, glp_smcp *settings)
+{
+    const gp_milp *milp = call->milp;
+    double steps_left = MOST_STEPS_PER_VARIABLE * (milp->row_count + milp->column_count + 100.0);
+    int code = GLP_EITLIM;
+    for (settings->it_lim = SIMPLEX_SLICE_STEPS; code == GLP_EITLIM && steps_left > 0;) {
+        if (gp_search_must_end(call->options))
+            return GLP_ETMLIM;
+        settings->tm_lim = milliseconds_left(call->options);
+        code = glp_simplex(milp->problem, settings);
+        steps_left -= settings->it_lim;
+        settings->it_lim += SIMPLEX_SLICE_STEPS / 10; /* lets it out of a long stall */
+    }
+    return code;
+}
+
+/* True if it ran to its end. After a failure it starts afresh unscaled, and then by the dual
+ * method. */
 static bool run_simplex(solver_call *call)
 {
+    static const int methods[] = {GLP_PRIMAL, GLP_PRIMAL, GLP_DUALP};
     glp_prob *problem = call->milp->problem;
     glp_smcp settings;
     glp_init_smcp(&settings);
     settings.msg_lev = GLP_MSG_OFF;
-    settings.it_lim = SIMPLEX_SLICE_STEPS;
     if (!call->milp->solved_before)
         glp_scale_prob(problem, GLP_SF_AUTO);
     call->milp->solved_before = true;
-    for (bool restarted = false; !gp_search_must_end(call->options);) {
-        settings.tm_lim = milliseconds_left(call->options);
-        int code = glp_simplex(problem, &settings);
-        if (code == 0)
-            return true;
-        if (code == GLP_EITLIM)
-            settings.it_lim += SIMPLEX_SLICE_STEPS / 10; /* lets it out of a long stall */
-        if (code == GLP_EITLIM || code == GLP_ETMLIM)
-            continue;
-        if (restarted) {
-            call->code = code;
-            break;
-        }
-        restarted = true;
+    int code = 0;
+    for (int try = 0; try < GP_LENGTH(methods); try++) {
+        settings.meth = methods[try];
+        code = pivot(call, &settings);
+        if (code == 0 || code == GLP_ETMLIM)
+            return code == 0;
         glp_unscale_prob(problem);
         glp_std_basis(problem);
     }
+    call->code = code;
     return false;
 }
 

@@ -12,9 +12,11 @@
 
 #include <stdlib.h>
 #include <sys/time.h>
+#include <unistd.h>
 
 #define USUAL_COUNT 320
 #define MICROSECONDS_EACH 200000
+#define SECONDS_TO_STOP 20
 
 typedef enum { PROVEN, UNPROVEN, CUT_SHORT, BEATEN, NO_PLAN, FAULT, VERDICTS } verdict;
 static const char *const verdict_names[] = {"proven optimal",
@@ -66,6 +68,9 @@ static volatile sig_atomic_t out_of_time;
 
 static void end_search(int signal_number)
 {
+    static const char hung[] = "the search for " WORKLOAD_FILE " will not stop\n";
+    if (out_of_time)
+        _exit(write(STDERR_FILENO, hung, sizeof hung - 1) ? EXIT_FAILURE : 2);
     out_of_time = signal_number;
 }
 
@@ -73,7 +78,9 @@ static void end_search(int signal_number)
 static bool solve_briefly(gp_ctx *ctx, const gp_model *model, gp_solver_kind solver, gp_plan *plan)
 {
     sigaction(SIGPROF, &(struct sigaction){.sa_handler = end_search, .sa_flags = SA_RESTART}, NULL);
-    setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_usec = MICROSECONDS_EACH}, NULL);
+    struct itimerval timer = {.it_value.tv_usec = MICROSECONDS_EACH,
+                              .it_interval.tv_sec = SECONDS_TO_STOP};
+    setitimer(ITIMER_PROF, &timer, NULL);
     out_of_time = 0;
     return gp_solve(ctx, model, &(gp_solve_options){solver, GP_DEFAULT_GAP, .stop = &out_of_time},
                     plan);
