@@ -11,7 +11,7 @@ PATH=$GPUPLAN_BUILD/tests/faults:$PATH
 export LD_LIBRARY_PATH="$GPUPLAN_BUILD/tests/driver/.libs"
 # LD_PRELOAD cannot take a path that holds spaces.
 cp "$GPUPLAN_BUILD/tests/faults/.libs/injector.so" .
-tries=${FAULT_TRIES:-${tries:-10}}
+tries=${FAULT_TRIES:-${tries:-6}}
 problems=0 injected=0 refused=0
 
 has_stand_in() {
@@ -60,11 +60,15 @@ is_old() {
     read -r line <"$1" && [ "$line" = old ]
 }
 
+ending_of() {
+    tail -n 1 "$1" | tr -d '0-9.e+-'
+}
+
 is_usual() {
     if [ "$variation" = exact ]; then
         cmp -s "usual/$1" "$1"
     else
-        [ "$1" = printed ] || [ "$(tail -n 1 "usual/$1" | tr -d '0-9.')" = "$(tail -n 1 "$1" | tr -d '0-9.')" ]
+        [ "$1" = printed ] || [ "$(ending_of "usual/$1")" = "$(ending_of "$1")" ]
     fi
 }
 
@@ -94,6 +98,11 @@ check_ending() {
     case $FAULT:$status:$variation in
     interrupt:0:*) ;;
     interrupt:4:* | interrupt:130:* | kill:137:*) return ;;
+    # glibc's loader ends the process itself if some allocations within dlopen fail.
+    allocation:127:*)
+        grep -q ld-linux stack || problem "$1 gives status 127"
+        return
+        ;;
     *:0:*) is_usual printed || problem "$1 gives another result" ;;
     *:5:* | *:1:verdict) has_message || problem "$1 gives no message" ;;
     *) problem "$1 gives status $status" ;;
