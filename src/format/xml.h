@@ -42,7 +42,8 @@ struct gp_element {
 /* A parent's children of one kind. One optional struct counts when any field of it is set. */
 const char *gp_child_items(const gp_child *child, const void *parent, int *count);
 
-/* Anything that `root` does not describe is an error with the file, line and cause. */
+/* Anything that `root` does not describe is an error with the file, line and cause. A list of
+ * children is never NULL. */
 bool gp_xml_read(gp_ctx *ctx, const gp_file *file, const gp_element *root, void *object);
 bool gp_xml_write(gp_ctx *ctx, const char *path, const gp_element *root, const void *object);
 /* What gp_xml_write would write. */

@@ -37,6 +37,7 @@ typedef struct {
     bool finished; /* stopped early, with all that was wanted */
     open_element root, open[MOST_DEPTH];
     int depth, ids;
+    void *empty_list; /* C allows no arithmetic on NULL, not even to find a list's end */
     gp_names identities[MOST_CHILD_KINDS]; /* of the root's children so far */
     const char *root_name;
 } reader;
@@ -289,7 +290,13 @@ static void on_start(void *parser, const xmlChar *name, const xmlChar *prefix, c
 static void on_end(void *parser, const xmlChar *name, const xmlChar *prefix, const xmlChar *uri)
 {
     (void)name, (void)prefix, (void)uri;
-    reader_of(parser)->depth--;
+    reader *in = reader_of(parser);
+    if (in->failed)
+        return;
+    const open_element *at = &in->open[--in->depth];
+    for (const gp_child *child = at->element->children; child && child->element; child++)
+        if (child->most && !*(int *)(at->object + child->count_offset))
+            memcpy(at->object + child->offset, &in->empty_list, sizeof in->empty_list);
 }
 
 /* Counting marks takes a small part of the time that parsing does. libxml2 also compares every pair
@@ -359,7 +366,7 @@ bool gp_xml_read(gp_ctx *ctx, const gp_file *file, const gp_element *root, void 
     reader in = {
         .ctx = ctx, .scratch = &scratch, .file = file, .root = {.element = root, .object = object}};
     /* With every DTD refused, NOENT can only expand the five predefined entities. */
-    return parse(&in, &handler, XML_PARSE_NOENT, NULL);
+    return (in.empty_list = gp_alloc(ctx, 0, 1)) && parse(&in, &handler, XML_PARSE_NOENT, NULL);
 }
 
 const char *gp_xml_root_name(gp_ctx *ctx, const gp_file *file)

@@ -170,3 +170,12 @@ TEST(any_text_survives_being_written)
     assert_fails(gp_xml_write(test_ctx, "d.xml", &gp_device_element, &device), GP_BAD_INPUT,
                  "control character");
 }
+
+TEST(a_list_with_no_elements_can_be_walked)
+{
+    write_text("p.xml",
+               "<plan version='1' status='optimal' objective='cost' value='0' bound='0'/>");
+    const gp_plan *plan = gp_plan_load(test_ctx, "p.xml");
+    assert_ok(plan);
+    ck_assert(plan->gpus && plan->gpu_count == 0);
+}
