@@ -7,6 +7,7 @@
 #include <gpuplan/ring.h>
 #include <gpuplan/tasks.h>
 #include <pthread.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { MANY = 1000, PATIENCE_SECONDS = 10 };
@@ -17,13 +18,18 @@ static void require(int status)
                                          gpuplan_rt_error()));
 }
 
+static double cpu_seconds(void)
+{
+    return (double)clock() / CLOCKS_PER_SEC;
+}
+
 /* The expression may use `turn`, which counts from 0. */
 #define TIME(call, turns, expression)                                                              \
     do {                                                                                           \
-        double started = gp_now();                                                                 \
+        double started = gp_now(), cpu_before = cpu_seconds();                                     \
         for (int turn = 0; turn < (turns); turn++)                                                 \
             (expression);                                                                          \
-        record(call, (gp_now() - started) / (turns));                                              \
+        record(call, (gp_now() - started) / (turns), (cpu_seconds() - cpu_before) / (turns));      \
     } while (0)
 
 void bench_planning_calls(int size, bench_recorder *record)

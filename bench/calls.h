@@ -7,7 +7,7 @@
 #define BENCH_SEARCH '*'
 
 /* Takes the time of one call, or the mean of many. */
-typedef void bench_recorder(const char *call, double seconds);
+typedef void bench_recorder(const char *call, double seconds, double cpu_seconds);
 typedef void bench_calls(int size, bench_recorder *record);
 
 bench_calls bench_planning_calls; /* on workload.xml */

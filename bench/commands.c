@@ -128,12 +128,14 @@ static void add_row(const char *name, bool is_call, bench_run run)
     next->runs[table->scale] = run;
 }
 
-static void record_call(const char *call, double seconds)
+static void record_call(const char *call, double seconds, double cpu_seconds)
 {
     struct rusage usage;
     getrusage(RUSAGE_SELF, &usage);
     add_row(call, true,
-            (bench_run){.seconds = seconds, .peak_mib = (double)usage.ru_maxrss / 1024});
+            (bench_run){.seconds = seconds,
+                        .cpu_seconds = cpu_seconds,
+                        .peak_mib = (double)usage.ru_maxrss / 1024});
 }
 
 /* False if it was not built. `make test-programs` builds it, where there is a CUDA toolkit. */
@@ -207,8 +209,25 @@ static void print_time(double seconds)
 }
 
 typedef struct {
-    double start_ms, growth, search_growth, memory_growth;
+    double figure;
+    const char *row;
+} extreme;
+
+typedef struct {
+    extreme start_ms, growth, search_growth, memory_growth;
 } worst_figures;
+
+static void note(extreme *worst, double figure, const row *line)
+{
+    if (figure > worst->figure)
+        *worst = (extreme){figure, line->name};
+}
+
+static void hold(const char *what, extreme worst, double target)
+{
+    if (worst.row)
+        bench_at_most(gp_format(bench_ctx, "%s (%s)", what, worst.row), worst.figure, target);
+}
 
 static void print_row(const row *line, int scales, worst_figures *worst)
 {
@@ -224,12 +243,12 @@ static void print_row(const row *line, int scales, worst_figures *worst)
         printf("%s %.0f", scale ? "," : "", runs[scale].peak_mib);
     puts(" |");
     if (!line->searches && !line->is_call)
-        worst->start_ms = fmax(worst->start_ms, 1000 * runs[SMALL].seconds);
+        note(&worst->start_ms, 1000 * runs[SMALL].seconds, line);
     if (scales < SCALES)
         return;
-    double *growth = line->searches ? &worst->search_growth : &worst->growth;
-    *growth = fmax(*growth, runs[LARGE].seconds / fmax(runs[USUAL].seconds, TELLING_SECONDS));
-    worst->memory_growth = fmax(worst->memory_growth, runs[LARGE].peak_mib / runs[USUAL].peak_mib);
+    note(line->searches ? &worst->search_growth : &worst->growth,
+         runs[LARGE].cpu_seconds / fmax(runs[USUAL].cpu_seconds, TELLING_SECONDS), line);
+    note(&worst->memory_growth, runs[LARGE].peak_mib / runs[USUAL].peak_mib, line);
 }
 
 static void run_group(const group *rows, worst_figures *worst)
@@ -260,9 +279,9 @@ int main(int argc, char **argv)
         if (argc < 2 || strstr(rows->heading, argv[1]))
             run_group(rows, &worst);
     putchar('\n');
-    bench_at_most("slowest command with no search on a small input, ms", worst.start_ms, 10);
-    bench_at_most("steepest growth of time for ten times the input", worst.growth, 15);
-    bench_at_most("the same for a search or a simulation", worst.search_growth, 100);
-    bench_at_most("steepest growth of memory", worst.memory_growth, 10);
+    hold("slowest command with no search on a small input, ms", worst.start_ms, 10);
+    hold("steepest growth of CPU time for ten times the input", worst.growth, 15);
+    hold("the same for a search or a simulation", worst.search_growth, 100);
+    hold("steepest growth of memory", worst.memory_growth, 10);
     return bench_finish();
 }

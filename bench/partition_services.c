@@ -1,0 +1,64 @@
+/* One V100 shared by iGniter's four models, whose table has 32 batches and figures for contention:
+ * about 2,500 settings a job. */
+#include "bench/harness.h"
+#include "models/core/number.h"
+#include "src/format/documents.h"
+
+#include <stdio.h>
+
+static const char *const models[] = {"alexnet", "resnet50", "ssd", "vgg19"};
+
+/* A model with NULL for its limits is left out. */
+static const struct {
+    const char *name, *limits[GP_LENGTH(models)];
+    bool infeasible;
+} cases[] = {
+    {"Four jobs with no limits", {"", "", "", ""}},
+    {"Two with a rate, and two without", {"rate='1100'", "rate='190'", "", ""}},
+    {"Four with p99-ms",
+     {"rate='600' p99-ms='15'", "rate='100' p99-ms='50'", "rate='25' p99-ms='100'",
+      "rate='38' p99-ms='55'"}},
+    {"Two with p99-ms, and two without",
+     {"rate='740' p99-ms='12'", "rate='130' p99-ms='37'", "", ""}},
+    {"One with p99-ms, and one without", {NULL, "rate='380' p99-ms='25'", NULL, ""}},
+    {"Four with p99-ms that cannot hold",
+     {"rate='1490' p99-ms='6.2'", "rate='254' p99-ms='20'", "rate='63' p99-ms='39'",
+      "rate='94' p99-ms='23'"},
+     true},
+};
+
+static void write_workload(const char *path, const char *const *limits)
+{
+    const char *table = bench_data("data/v100-corun/solo.csv");
+    FILE *file = fopen(path, "w");
+    bench_require(file || gp_fail(bench_ctx, GP_SYSTEM_FAILED, "%s: %m", path));
+    fputs("<workload version='1'><gpu device='v100-sxm2'/>\n", file);
+    for (int i = 0; i < GP_LENGTH(models); i++)
+        if (limits[i])
+            fprintf(file, "<job name='%s' model='%s' profile='%s' %s/>\n", models[i], models[i],
+                    table, limits[i]);
+    fputs("</workload>\n", file);
+    bench_require(fclose(file) == 0);
+}
+
+int main(void)
+{
+    const char *workload = bench_temporary("workload.xml"), *output = bench_temporary("plan.xml");
+    const char *argv[] = {bench_gpuplan(), "plan", workload, "-o", output, NULL};
+    double slowest = 0;
+    int undecided = 0;
+    for (int i = 0; i < GP_LENGTH(cases); i++) {
+        write_workload(workload, cases[i].limits);
+        bench_run run = bench_process(argv, NULL, 1);
+        const gp_plan *plan = run.status == 0 ? gp_plan_load(bench_ctx, output) : NULL;
+        bool decided =
+            cases[i].infeasible ? run.status == GP_INFEASIBLE : plan && plan->status == GP_OPTIMAL;
+        printf("%-36s %6.0f ms of CPU time, %s\n", cases[i].name, 1e3 * run.cpu_seconds,
+               decided ? "proven" : "not proven");
+        undecided += !decided;
+        slowest = fmax(slowest, cases[i].infeasible ? 0 : run.cpu_seconds);
+    }
+    bench_at_most("cases not proven optimal or infeasible", undecided, 0);
+    bench_at_most("seconds for the slowest plan", slowest, 1);
+    return bench_finish();
+}
