@@ -103,23 +103,15 @@ END_TEST
 
 TEST(a_programme_on_which_the_simplex_method_goes_round_is_solved)
 {
-    write_text(
-        "p.xml",
-        "<profile version='1' mhz='1400'>"
-        "<point slices='7' throughput='38.7973' clock-share='1.00' memory-mib='572' "
-        "power-w='215.2'/>"
-        "<point slices='6' throughput='34.9751' clock-share='1.00' memory-mib='572' "
-        "power-w='184.4'/>"
-        "<point slices='5' throughput='30.9376' clock-share='1.00' memory-mib='572' "
-        "power-w='153.7'/>"
-        "<point slices='4' throughput='26.6247' clock-share='1.00' memory-mib='572' power-w='123'/>"
-        "<point slices='3' throughput='21.9395' clock-share='1.00' memory-mib='572' "
-        "power-w='92.22'/>"
-        "<point slices='2' throughput='16.7014' clock-share='1.00' memory-mib='572' "
-        "power-w='61.48'/>"
-        "<point slices='1' throughput='10.4766' clock-share='1.00' memory-mib='572' "
-        "power-w='30.74'/>"
-        "</profile>");
+    write_text("p.xml", "<profile version='1' mhz='1400'>"
+                        "<point slices='1' throughput='10.4766' power-w='30.74'/>"
+                        "<point slices='2' throughput='16.7014' power-w='61.48'/>"
+                        "<point slices='3' throughput='21.9395' power-w='92.22'/>"
+                        "<point slices='4' throughput='26.6247' power-w='123'/>"
+                        "<point slices='5' throughput='30.9376' power-w='153.7'/>"
+                        "<point slices='6' throughput='34.9751' power-w='184.4'/>"
+                        "<point slices='7' throughput='38.7973' power-w='215.2'/>"
+                        "</profile>");
     write_text(
         "workload.xml",
         "<workload version='1' objective='energy' mechanism='mig'>"
