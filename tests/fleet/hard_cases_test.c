@@ -1,3 +1,4 @@
+/* Fleets that the first packing does not settle. */
 #include "tests/support/support.h"
 
 static json_t *plan_and_check(const char *options)
@@ -118,5 +119,19 @@ TEST(a_programme_on_which_the_simplex_method_goes_round_is_solved)
         "<gpu device='a100-sxm-80gb' power-cap-w='161.635291'/>"
         "<job name='a' profile='p.xml' rate='30.6995121' max-service-ms='72.103781'/></workload>");
     ck_assert_str_eq(text_at(plan_and_check(""), "status"), "optimal");
+}
+END_TEST
+
+TEST(a_slower_batch_that_draws_less_lets_two_jobs_share_a_capped_card)
+{
+    write_text("batches.csv", "slices,batch,throughput,power_w\n1,1,10,20\n1,4,30,40\n");
+    write_text("die.xml",
+               "<device version='1' sms='2' boost-mhz='1000' settable='none'><mig-profile "
+               "name='1g' slices='1' sms='1' slots='1' starts='0-1'/></device>");
+    write_text("workload.xml",
+               "<workload version='1'><gpu device='die.xml' count='2' power-cap-w='45'/>"
+               "<job name='a' profile='batches.csv' rate='9'/>"
+               "<job name='b' profile='batches.csv' rate='9'/></workload>");
+    assert_near(number_at(plan_and_check(""), "value"), 1, 1e-9);
 }
 END_TEST
