@@ -86,7 +86,7 @@ static bool rate_offer(const lister *list, gp_candidate *item)
         return false;
     double power =
         power_at(list, offer->setting, &outcome) * list->request->cautions[list->job].power;
-    if (!gp_at_most(power, card->power_w) || !gp_at_most(outcome.memory_mib, room->memory_mib))
+    if (power > card->power_w || !gp_at_most(outcome.memory_mib, room->memory_mib))
         return false;
     offer->memory_mib = room->shared ? outcome.memory_mib : 0;
     offer->power_w = card->power_row >= 0 ? power : 0;

@@ -104,7 +104,7 @@ int gp_packing_room(const gp_packing *packing, const gp_bin *bin, const gp_offer
     if (!bin->tenants)
         return packing->cards_used[card->type] < menu->stocks[card->type].count ? 0 : -1;
     double power = bin->power_w + offer->power_w - (instead ? instead->offer->power_w : 0);
-    if (bin->card_kind != kind->card_kind || power > card->power_w * (1 + GP_PRECISION / 2))
+    if (bin->card_kind != kind->card_kind || power > card->power_w)
         return -1;
     int room = kind->shared ? fullest_shared_room(kind, bin, offer, instead) : -1;
     if (room >= 0)

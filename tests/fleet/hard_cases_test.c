@@ -135,3 +135,16 @@ TEST(a_slower_batch_that_draws_less_lets_two_jobs_share_a_capped_card)
     assert_near(number_at(plan_and_check(""), "value"), 1, 1e-9);
 }
 END_TEST
+
+/* Each limit is its figure, rounded to nine digits on the side that breaks it. */
+TEST(limits_that_are_copied_from_a_plan_can_be_met)
+{
+    write_text("job.csv", "slices,throughput,power_w\n7,10.000000055,1.00000004\n");
+    write_text("workload.xml", "<workload version='1'><gpu device='die.xml' power-cap-w='101'/>"
+                               "<job name='a' profile='job.csv' rate='10.0000001'/></workload>");
+    write_text("die.xml", "<device version='1' sms='2' boost-mhz='1000' settable='none' "
+                          "idle-power-w='100'><mig-profile "
+                          "name='7g' slices='7' sms='2' slots='1' starts='0'/></device>");
+    assert_near(number_at(plan_and_check(""), "value"), 1, 1e-9);
+}
+END_TEST
