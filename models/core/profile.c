@@ -4,6 +4,9 @@
 
 #include <stdlib.h>
 
+/* Throughputs and latencies are divided by. */
+#define LEAST_FIGURE 1e-30
+
 /* Turns a median absolute deviation into the standard deviation of normal noise. */
 #define DEVIATIONS_PER_MAD 1.4826
 
@@ -73,7 +76,12 @@ bool gp_point_finish(gp_ctx *ctx, gp_point *point)
         return gp_fail_at(ctx, point->line,
                           "the %s is negative; only 0 and -1 mark a setting that cannot run",
                           point->throughput < 0 ? "throughput" : "latency");
-    if (point->throughput <= 0 || point->latency_ms <= 0) {
+    double least = fmin(point->throughput, point->latency_ms);
+    if (least > 0 && least < LEAST_FIGURE)
+        return gp_fail_at(ctx, point->line,
+                          "the %s is below %g; only 0 and -1 mark a setting that cannot run",
+                          least == point->throughput ? "throughput" : "latency", LEAST_FIGURE);
+    if (least <= 0) {
         point->throughput = 0;
         point->latency_ms = NAN;
     } else if (isnan(point->throughput)) {

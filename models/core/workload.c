@@ -101,7 +101,11 @@ static bool check_job(gp_ctx *ctx, const gp_workload *workload, const gp_job *jo
                            mechanism);
     }
     return runs_somewhere ||
-           gp_fail(ctx, GP_BAD_INPUT, "it has no profile for any of the workload's GPUs");
+           gp_fail(
+               ctx, GP_BAD_INPUT,
+               "it has no profile for any of the workload's GPUs, such as %s: each is for another "
+               "device. To use a table's rows all the same, pick them with where=\"device=NAME\"",
+               workload->types[0].device->name);
 }
 
 bool gp_workload_finish(gp_ctx *ctx, gp_workload *workload)

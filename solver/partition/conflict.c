@@ -8,7 +8,7 @@
 #define TRIAL_EFFORT (5 * GP_QUICK_EFFORT)
 #define QUEUE_TRIAL_EFFORT (GP_FULL_EFFORT / 2)
 /* A limit that has to move by more than this factor is as good as removed. */
-#define LARGEST_CHANGE 1e4
+#define LARGEST_CHANGE 1e12
 #define NAMES_SHOWN 12
 
 typedef enum { HAS_PLAN, HAS_NONE, UNDECIDED } verdict;

@@ -13,11 +13,22 @@ static const struct {
 #include "catalogue.inc"
 };
 
+static const char *without_maker(const char *product)
+{
+    static const char *const makers[] = {"NVIDIA ", "Tesla "};
+    for (int i = 0; i < GP_LENGTH(makers); i++)
+        if (strncasecmp(product, makers[i], strlen(makers[i])) == 0)
+            product += strlen(makers[i]);
+    return product;
+}
+
 bool gp_device_answers_to(const gp_device *device, const char *name)
 {
-    size_t length = strlen(name);
-    return (strncasecmp(device->name, name, length) == 0 && strchr("-", device->name[length])) ||
-           (device->product && strcasecmp(device->product, name) == 0);
+    const char *model = without_maker(name);
+    size_t length = strlen(model);
+    const char *own = without_maker(device->name);
+    return (strncasecmp(own, model, length) == 0 && strchr("-", own[length])) ||
+           (device->product && strcasecmp(without_maker(device->product), model) == 0);
 }
 
 bool gp_catalogue_names(gp_ctx *ctx, gp_texts *names)

@@ -7,7 +7,8 @@
 #include "src/format/file.h"
 
 /* Whether `name`, as a table or a profile gives it, means this device: its own name, its product
- * name, or the family that its name begins with, such as v100 for v100-sxm2. */
+ * name, or the family that its name begins with, such as v100 for v100-sxm2. NVIDIA or Tesla may
+ * stand before each. */
 bool gp_device_answers_to(const gp_device *device, const char *name);
 
 /* Sorted. */

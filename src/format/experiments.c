@@ -13,6 +13,8 @@
 
 /* Rows of one setting that differ by more than this are not mere repeats. */
 #define PLAIN_DIFFERENCE 1.1
+/* Latencies scatter more. Under a rising load they are all that differs. */
+#define PLAIN_LATENCY_DIFFERENCE 1.5
 /* Where labels recur, this many such settings are enough, however many others agree. */
 enum { FEW_SETTINGS = 3 };
 
@@ -43,46 +45,46 @@ static const char *const subjects[] = {"model",
                                        "tensor_parallel",
                                        NULL};
 static const char *const repeat_labels[] = {
-    "",      "run",         "rep",       "repeat", "repetition", "replicate", "trial",
-    "round", "attempt",     "iteration", "iter",   "sample",     "seed",      "id",
-    "index", "time",        "timestamp", "date",   "note",       "notes",     "comment",
-    "pass",  "measurement", "session",   NULL};
+    "",      "run",      "rep",     "repeat",    "repetition",  "replicate",
+    "trial", "round",    "attempt", "iteration", "iter",        "sample",
+    "seed",  "id",       "index",   "time",      "timestamp",   "date",
+    "note",  "notes",    "comment", "pass",      "measurement", "session",
+    "try",   "take",     "runs",    "reps",      "repeats",     "trials",
+    "ts",    "datetime", "remark",  "remarks",   "comments",    NULL};
+/* What a logger writes beside each repeat. */
+static const char *const records[] = {"*timestamp*",   "*seed",         "*[-_ ]at", "*[-_ ]date",
+                                      "start*time",    "unnamed:*",     "temp",     "temp[-_ ]*",
+                                      "*temperature*", "gpu[-_ ]util*", NULL};
 /* Repeats differ a little, and steadily, from one of these to the next. */
 static const char *const circumstances[] = {"*host*",   "*node*", "*machine*", "*server*",
                                             "*[-_ ]id", "*uuid",  "*day*",     "*file*",
                                             "*log",     "user",   "operator",  NULL};
-static const char *const counter_endings[] = {"id",  "no",    "nr", "num", "number",
-                                              "idx", "index", "#",  NULL};
+static const char *const counter_endings[] = {"",       "id",  "no",    "no.", "nr", "num",
+                                              "number", "idx", "index", "#",   NULL};
 
 typedef struct {
     const gp_point *point;
     const char *label; /* its cell in the column on trial */
 } labelled;
 
-static bool is_one_of(const char *name, const char *const *names)
+static bool fits_one_of(const char *name, const char *const *patterns)
 {
-    while (*names && !gp_same_column_name(name, *names))
-        names++;
-    return *names;
+    while (*patterns && fnmatch(*patterns, name, FNM_CASEFOLD) != 0)
+        patterns++;
+    return *patterns;
 }
 
-/* Such as "trial", "run_no" or "Run #". */
-static bool names_repeats(const char *name)
+bool gp_names_repeats(const char *name)
 {
-    char stem[16];
-    size_t length = strcspn(name, "_- ");
-    if (!name[length] || length >= sizeof stem || !is_one_of(name + length + 1, counter_endings))
-        return is_one_of(name, repeat_labels);
-    snprintf(stem, sizeof stem, "%.*s", (int)length, name);
-    return is_one_of(stem, repeat_labels);
-}
-
-static bool names_circumstance(const char *name)
-{
-    const char *const *pattern = circumstances;
-    while (*pattern && fnmatch(*pattern, name, FNM_CASEFOLD) != 0)
-        pattern++;
-    return *pattern;
+    for (const char *const *label = repeat_labels; *label; label++) {
+        for (const char *const *ending = counter_endings; *ending; ending++) {
+            char counter[32];
+            snprintf(counter, sizeof counter, "%s%s", *label, *ending);
+            if (gp_same_column_name(name, counter))
+                return true;
+        }
+    }
+    return fits_one_of(name, records);
 }
 
 static bool is_point_column(const char *name)
@@ -197,9 +199,23 @@ static bool zigzags(const labelled *rows, int count)
     return leaps > 1 && 2 * leaps >= between;
 }
 
+/* The rows are sorted by setting, then label. */
+static bool latencies_differ(const labelled *rows, int count)
+{
+    int changes = 0, leaps = 0;
+    for (int i = 1; i < count; i++) {
+        const gp_point *a = rows[i - 1].point, *b = rows[i].point;
+        if (gp_compare_settings(a, b) != 0 || compare_labels(&rows[i - 1], &rows[i]) == 0)
+            continue;
+        changes++;
+        leaps += fabs(log(a->latency_ms / b->latency_ms)) > log(PLAIN_LATENCY_DIFFERENCE);
+    }
+    return leaps > 1 && 2 * leaps > changes;
+}
+
 /* `work` has room for twice the rows. */
-static bool labels_explain_throughput(const char *name, labelled *rows, int count, bool recur,
-                                      double *work)
+static bool labels_explain_figures(const char *name, labelled *rows, int count, bool recur,
+                                   double *work)
 {
     contrast found = {.log_ratios = work + count};
     qsort(rows, (size_t)count, sizeof *rows, compare_rows);
@@ -207,7 +223,8 @@ static bool labels_explain_throughput(const char *name, labelled *rows, int coun
     if (found.differing && 2 * found.differing >= found.mixed)
         return true;
     return recur && (found.differing >= FEW_SETTINGS ||
-                     (!names_circumstance(name) && differs_steadily(&found)) ||
+                     (!fits_one_of(name, circumstances) &&
+                      (differs_steadily(&found) || latencies_differ(rows, count))) ||
                      (!found.mixed && zigzags(rows, count)));
 }
 
@@ -248,11 +265,15 @@ static bool refuse_column(gp_ctx *ctx, const gp_table *table, int column, const 
 bool gp_require_one_value(gp_ctx *ctx, const gp_table *table, const char *name, const char *dashes)
 {
     int column = gp_table_column(table, name);
-    double first = gp_table_figure(table, 0, column);
-    for (int row = 1; column >= 0 && row < table->row_count; row++)
-        if (strcasecmp(gp_table_cell(table, row, column), gp_table_cell(table, 0, column)) != 0 &&
-            gp_table_figure(table, row, column) != first)
+    for (int row = 0, first = -1; column >= 0 && row < table->row_count; row++) {
+        const char *cell = gp_table_cell(table, row, column);
+        if (!*cell)
+            continue;
+        first = first < 0 ? row : first;
+        if (strcasecmp(cell, gp_table_cell(table, first, column)) != 0 &&
+            gp_table_figure(table, row, column) != gp_table_figure(table, first, column))
             return refuse_column(ctx, table, column, dashes);
+    }
     return true;
 }
 
@@ -291,14 +312,14 @@ bool gp_check_one_experiment(gp_ctx *ctx, const gp_table *table, const gp_point 
         return false;
     for (int column = 0; column < table->header.count; column++) {
         const char *name = table->header.cells[column];
-        if (is_point_column(name) || names_repeats(name))
+        if (is_point_column(name) || gp_names_repeats(name))
             continue;
         for (int row = 0; row < count; row++)
             rows[row] = (labelled){&points[row], gp_table_cell(table, row, column)};
         int labels = count_labels(rows, count);
         bool recur = 2 * labels <= count;
         if (labels < 2 || looks_measured(table, column, labels) ||
-            !labels_explain_throughput(name, rows, count, recur, work))
+            !labels_explain_figures(name, rows, count, recur, work))
             continue;
         chosen[column] = recur;
         /* Of several columns that would explain it, the plainest has the fewest values. */

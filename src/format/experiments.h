@@ -16,6 +16,9 @@ bool gp_check_one_subject(gp_ctx *ctx, const gp_table *table, const char *dashes
 /* And if the table has this column, and it does. */
 bool gp_require_one_value(gp_ctx *ctx, const gp_table *table, const char *name, const char *dashes);
 
+/* Whether a column of this name only tells repeats apart, as "trial", "run_no" and "Run #" do. */
+bool gp_names_repeats(const char *name);
+
 /* A column's first few distinct values, for a message. */
 const char *gp_column_values(gp_ctx *ctx, const gp_table *table, int column);
 

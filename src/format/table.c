@@ -214,7 +214,8 @@ static bool keep_body(gp_ctx *ctx, const char *const *known, gp_table *table)
         bool above = row->line < table->header.line;
         if (row->line == table->header.line)
             table->header = *row;
-        if (!above && repeats_header(table, row))
+        bool is_remark = *row->cells[0] == '#' && !has_figure(row) && !count_known(row, known);
+        if (!above && (repeats_header(table, row) || is_remark))
             continue;
         if (!has_figure(row) && row + 1 < end && has_figure(row + 1) &&
             row[1].count == row->count && count_known(row, known) > 1)

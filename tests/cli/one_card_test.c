@@ -263,3 +263,12 @@ TEST(the_same_input_gives_the_same_bytes)
                  "&& gpuplan plan workload.xml --solver heuristic -o b.xml && cmp a.xml b.xml",
                  source_path("examples/h100"));
 }
+
+TEST(a_limit_in_the_wrong_unit_still_has_its_cure)
+{
+    write_text("t.csv", "sms,throughput\n1,10\n40,400\n");
+    write_text("w.xml", "<workload version='1'><gpu device='t4'/><job name='a' profile='t.csv' "
+                        "max-service-ms='0.000003'/></workload>");
+    assert_contains(shell_expect(3, "gpuplan plan w.xml"),
+                    "raise max-service-ms of \"a\" from 3e-06 to 2.5");
+}

@@ -217,6 +217,11 @@ static const char *const plain_tables[] = {
     "sms,batch,throughput,Run #\n8,4,400,1\n8,4,410,2\n8,4,90,3\n",
     "sms,batch,throughput,trial_no\n8,4,400,1\n8,4,410,2\n8,4,90,3\n",
     "sms,batch,throughput,on\n8,4,400,2026-03-01\n8,4,410,2026-03-02\n8,4,90,2026-03-03\n",
+    "sms,batch,throughput,runId\n8,4,400,1\n8,4,410,2\n8,4,90,3\n",
+    "sms,batch,throughput,Run No.,random_seed\n8,4,400,1,7\n8,4,410,2,8\n8,4,90,3,9\n",
+    "sms,batch,throughput,measured_at,temp_c\n8,4,400,9:01,60\n8,4,410,9:02,61\n8,4,90,9:03,83\n",
+    "sms,batch,throughput,precision\n4,4,200,fp16\n8,4,400,\n",
+    "sms,batch,throughput\n4,4,200\n# after lunch, with the fan on\n8,4,400\n",
     "sms,batch_size,latency_ms\n8,4,10\n",
     "sms,batch,latency_ms\n8,4,8\n8,4,12\n",
     "SMs,Batch Size,Latency (ms)\n8,4,10\n8,2,6\n",
@@ -238,6 +243,7 @@ static const struct {
      "1,new,106\n1,old,100\n2,new,211\n2,old,200\n3,new,319\n3,old,300\n4,new,423\n4,old,400\n",
      false},
     {"build", "1,new,200\n2,old,200\n3,new,600\n4,old,400\n5,new,1000\n6,old,600\n", false},
+    {"quantization", "8,,100\n8,int8,180\n", false},
     {"seq_len", "8,128,100\n16,128.0,190\n", true},
     {"build",
      "1,new,106\n1,old,100\n2,new,192\n2,old,200\n3,new,319\n3,old,300\n4,new,407\n4,old,400\n",
@@ -255,6 +261,48 @@ TEST_LOOP(close_or_disjoint_experiments_are_told_from_repeats, GP_LENGTH(labelle
     else
         assert_contains(shell_expect(2, "gpuplan import t.csv"),
                         gp_format(test_ctx, "the column \"%s\"", labelled_rows[_i].column));
+}
+
+TEST(experiments_that_differ_only_in_latency_are_not_merged)
+{
+    write_text(
+        "t.csv",
+        "sms,clients,throughput,latency_ms\n4,8,100,80\n4,32,101,317\n8,8,200,40\n8,32,199,161\n");
+    assert_contains(shell_expect(2, "gpuplan import t.csv"), "the column \"clients\"");
+}
+
+TEST(a_misspelt_rename_is_not_ignored)
+{
+    write_text("t.csv", "sms,n,mem,latency_ms\n8,4,900,10\n");
+    assert_contains(shell_expect(2, "gpuplan import t.csv --columns bacth=n"), "mean batch?");
+    assert_contains(shell_expect(2, "gpuplan import t.csv --columns memory=mem"), "memory-mib?");
+    import("t.csv --columns seed=n,memory_mib=mem");
+}
+
+TEST(a_latency_too_small_to_divide_by_is_refused)
+{
+    write_text("t.csv", "sms,latency_ms\n8,1e-320\n");
+    assert_contains(shell_expect(2, "gpuplan import t.csv"), "t.csv:2: the latency is below");
+}
+
+static const struct {
+    const char *first, *second; /* the device cells of two rows */
+    int status;
+    const char *said;
+} device_cells[] = {{"NVIDIA V100", "NVIDIA V100", 0, "optimal"},
+                    {"V100-SXM2-16GB", "V100-SXM2-16GB", 0, "optimal"},
+                    {"", "", 0, "optimal"},
+                    {"v100", "", 2, "t.csv:3: device: it is blank"},
+                    {"NVIDIA V10", "NVIDIA V10", 2, "such as v100-sxm2"}};
+
+TEST_LOOP(no_row_is_lost_in_silence_over_its_device, GP_LENGTH(device_cells))
+{
+    write_text("t.csv", "device,sms,throughput\n%s,1,5\n%s,80,300\n", device_cells[_i].first,
+               device_cells[_i].second);
+    write_text("w.xml", "<workload version='1'><gpu device='v100-sxm2'/><job name='a' "
+                        "profile='t.csv'/></workload>");
+    assert_contains(shell_expect(device_cells[_i].status, "gpuplan plan w.xml"),
+                    device_cells[_i].said);
 }
 
 TEST(a_load_sweep_of_two_precisions_is_not_taken_for_its_best)

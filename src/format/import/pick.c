@@ -135,13 +135,32 @@ bool gp_rename_column(gp_reading *reading, const char *name, const char *old_nam
     return true;
 }
 
+/* The list's end if there is none. */
+static const gp_field *point_field(const char *name)
+{
+    const gp_field *field = gp_point_fields;
+    while (field->name && !gp_same_column_name(field->name, name))
+        field++;
+    return field;
+}
+
+/* Under a misspelt name the column would be ignored, and its limit with it. */
+static bool check_spelling(const gp_reading *reading, pair rename)
+{
+    gp_suggestion meant = {.typed = rename.key};
+    for (const gp_field *field = gp_point_fields; field->name; field++)
+        gp_suggest(&meant, field->name);
+    return !meant.best || point_field(rename.key)->name || gp_names_repeats(rename.key) ||
+           gp_fail(reading->scratch, GP_BAD_INPUT,
+                   "%s=%s: a profile has no such figure; did you mean %s?", rename.key,
+                   rename.value, meant.best);
+}
+
 /* A figure that the table has too must not be overruled in silence. */
 static bool give_figure(gp_reading *reading, pair figure)
 {
     const gp_table *table = &reading->table;
-    const gp_field *field = gp_point_fields;
-    while (field->name && !gp_same_column_name(field->name, figure.key))
-        field++;
+    const gp_field *field = point_field(figure.key);
     if (!field->name)
         return gp_fail(reading->scratch, GP_BAD_INPUT, "%s=%s: a profile has no such figure",
                        figure.key, figure.value);
@@ -166,7 +185,8 @@ bool gp_apply_columns(gp_reading *reading)
         bool is_figure =
             gp_parse_real(item.value, &number) && gp_table_column(&reading->table, item.value) < 0;
         if (!(is_figure ? give_figure(reading, item)
-                        : gp_rename_column(reading, item.key, item.value)))
+                        : check_spelling(reading, item) &&
+                              gp_rename_column(reading, item.key, item.value)))
             return false;
     }
     return true;
@@ -194,7 +214,7 @@ static bool pick_rows(gp_reading *reading, const char *name, const char *wanted)
                                table->path, table->header.line, name, wanted, present));
 }
 
-/* Where a spreadsheet's cells were merged, only the first row of each model bears its name. */
+/* Where a spreadsheet's cells were merged, only the first row of a group bears its name. */
 static bool require_names(gp_reading *reading, int column)
 {
     const gp_table *table = &reading->table;
@@ -250,10 +270,14 @@ bool gp_pick_device(gp_reading *reading)
 {
     const gp_table_request *request = reading->request;
     int column = gp_table_column(&reading->table, "device");
-    if (column < 0 || reading->device_picked)
+    bool named = false;
+    for (int row = 0; row < reading->table.row_count; row++)
+        named |= *gp_table_cell(&reading->table, row, column) != '\0';
+    if (!named || reading->device_picked || (!request->device && !request->source->device))
         return true;
+    if (!require_names(reading, column))
+        return false;
     if (request->device)
         pick_device_rows(&reading->table, column, request->device);
-    return request->device || !request->source->device ||
-           pick_rows(reading, "device", request->source->device);
+    return request->device || pick_rows(reading, "device", request->source->device);
 }
