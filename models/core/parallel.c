@@ -9,7 +9,7 @@
 typedef struct {
     gp_item_work *work;
     void *shared;
-    int items;
+    int items, cores_each;
     atomic_int next;
 } item_queue;
 
@@ -21,8 +21,13 @@ typedef struct {
     bool failed;
 } worker;
 
+/* Inside an item, its part of the threads that were allowed; otherwise 0. */
+static _Thread_local int own_cores;
+
 int gp_core_count(void)
 {
+    if (own_cores)
+        return own_cores;
     cpu_set_t cpus;
     return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
 }
@@ -31,9 +36,12 @@ static void *take_items(void *own)
 {
     worker *self = own;
     item_queue *queue = self->queue;
+    int cores_outside = own_cores;
+    own_cores = queue->cores_each;
     for (int item; (item = queue->next++) < queue->items;)
         if ((self->failed = !queue->work(&self->ctx, item, queue->shared)))
             queue->next = queue->items;
+    own_cores = cores_outside;
     return NULL;
 }
 
@@ -44,8 +52,8 @@ static void close_worker(void *own)
 
 bool gp_in_parallel(gp_ctx *ctx, int threads, int items, gp_item_work *work, void *shared)
 {
-    item_queue queue = {work, shared, items};
     int count = gp_max(gp_min(threads, items), 1), started = 1;
+    item_queue queue = {work, shared, items, gp_max(threads / count, 1)};
     worker *workers = GP_NEW(ctx, worker, count);
     if (!workers)
         return false;

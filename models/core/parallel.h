@@ -4,7 +4,8 @@
 
 #include "models/core/context.h"
 
-/* The cores that this process may use. */
+/* The cores that this process may use. Inside an item it is that item's part of the threads, so
+ * that nested work does not multiply them. */
 int gp_core_count(void);
 
 /* `ctx` is its thread's own, and lasts as long as the caller's. */

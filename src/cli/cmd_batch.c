@@ -18,7 +18,7 @@ static const gp_field options[] = {
     GP_FIELD(batch_options, folder, "output", PATH, .help = "Write the plans in this folder",
              .letter = 'o', .placeholder = "FOLDER"),
     GP_FIELD(batch_options, threads, "threads", INT,
-             .help = "How many to plan at once; one for each CPU by default", .min = 1,
+             .help = "The most threads to plan on; one for each CPU by default", .min = 1,
              .max = CPU_SETSIZE, .letter = 'j'),
     GP_SOLVE_OPTIONS(batch_options),
     {0}};
