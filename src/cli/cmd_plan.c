@@ -166,7 +166,7 @@ static bool run(gp_invocation *call, const void *values)
             return false;
         fprintf(stderr, "The workload is in %s.\n", file.path);
     }
-    return (!chosen->output || gp_xml_write(ctx, chosen->output, &gp_plan_element, &plan)) &&
+    return (!chosen->output || gp_plan_write(ctx, chosen->output, &plan)) &&
            print_plan(call, chosen, model, &plan, changes);
 }
 

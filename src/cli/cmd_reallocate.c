@@ -31,7 +31,7 @@ static const gp_field options[] = {
 static bool write_plan(gp_ctx *ctx, const char *path, const gp_plan *plan)
 {
     return path && gp_check_not_among(ctx, path, plan->inputs, plan->input_count) &&
-           gp_xml_write(ctx, path, &gp_plan_element, plan);
+           gp_plan_write(ctx, path, plan);
 }
 
 static bool write_plans(gp_ctx *ctx, const reallocate_options *chosen, const gp_plan *plan,

@@ -44,7 +44,7 @@ static bool plan_item(gp_ctx *ctx, const gp_batch *batch, gp_batch_item *item)
     const gp_model *model = gp_model_new(ctx, workload);
     gp_plan plan;
     if (!model || !gp_solve(ctx, model, &options, &plan) ||
-        (item->plan && !gp_xml_write(ctx, item->plan, &gp_plan_element, &plan)))
+        (item->plan && !gp_plan_write(ctx, item->plan, &plan)))
         return false;
     item->status = gp_plan_status_names[plan.status];
     item->objective = gp_objective_names[plan.objective];

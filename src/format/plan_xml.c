@@ -14,7 +14,8 @@ static const gp_field partition_fields[] = {
     PART(sm_ids, "sm-ids", IDS, .help = "Which SMs, under pin"),
     PART(percent, "percent", INT, .help = "Its MPS percentage", .min = 1, .max = 100),
     PART(mig_profile, "mig-profile", TEXT, .help = "Its kind of MIG instance"),
-    PART(mig_start, "mig-start", INT, .help = "The instance's first slot", .max = 31, .absent = -1),
+    PART(mig_start, "mig-start", INT, .help = "The instance's first slot",
+         .max = GP_MAX_MIG_SLOTS - 1, .absent = -1),
     PART(batch, "batch", INT, .help = "The batch size", .min = 1, .absent = 1, .always = true),
     PART(procs, "procs", INT, .help = "How many processes", .min = 1, .max = GP_MAX_PROCS,
          .absent = 1, .always = true),
@@ -131,4 +132,31 @@ gp_plan *gp_plan_load(gp_ctx *ctx, const char *path)
 {
     gp_file file;
     return gp_file_read(ctx, path, &file) ? gp_plan_read(ctx, &file) : NULL;
+}
+
+static long count_ids(const gp_plan *plan)
+{
+    long ids = 0;
+    for (int g = 0; g < plan->gpu_count; g++) {
+        const gp_plan_gpu *gpu = &plan->gpus[g];
+        for (int i = 0; i < gpu->partition_count; i++)
+            ids += gpu->partitions[i].sm_ids.count;
+        for (int i = 0; i < gpu->clock_count; i++)
+            ids += gpu->clocks[i].sm_ids.count;
+    }
+    return ids;
+}
+
+bool gp_plan_write(gp_ctx *ctx, const char *path, const gp_plan *plan)
+{
+    GP_SCRATCH(scratch, ctx->error);
+    gp_file file;
+    if (!gp_xml_bytes(&scratch, path, &gp_plan_element, plan, &file))
+        return false;
+    if (file.size > GP_MAX_FILE_BYTES || count_ids(plan) > GP_MAX_FILE_IDS)
+        return gp_fail(ctx, GP_BAD_INPUT,
+                       "cannot write %s: this plan for %d GPUs is past a file's limit of %zu MiB "
+                       "or %d SM ids, so nothing could read it; plan the fleet in parts",
+                       path, plan->gpu_count, GP_MAX_FILE_BYTES >> 20, GP_MAX_FILE_IDS);
+    return gp_file_write(ctx, path, file.bytes, file.size);
 }

@@ -8,6 +8,8 @@
 #include <libxml/tree.h>
 
 #define GP_FORMAT_VERSION 1
+/* A range of eight bytes stands for 65,536 of them. */
+#define GP_MAX_FILE_IDS 4000000
 
 typedef struct gp_element gp_element;
 

@@ -15,7 +15,6 @@ enum {
     MOST_DEPTH = 8,
     MOST_CHILD_KINDS = 64,
     MOST_ELEMENTS = 500000,
-    MOST_IDS = 4000000, /* a range of eight bytes stands for 65,536 */
     MOST_ATTRIBUTES = 1000,
     MOST_VALUE_BYTES = 32768,
     MOST_TREE_BYTES = 4 << 20,
@@ -157,8 +156,8 @@ static bool read_value(reader *in, const gp_field *field, const xmlChar **attrib
         return gp_fail_within(in->ctx, "%s", field->name);
     if (field->kind == GP_FIELD_IDS)
         in->ids += ((const gp_idset *)(object + field->offset))->count;
-    if (in->ids > MOST_IDS)
-        return gp_fail(in->ctx, GP_BAD_INPUT, "more ids than the limit of %d", MOST_IDS);
+    if (in->ids > GP_MAX_FILE_IDS)
+        return gp_fail(in->ctx, GP_BAD_INPUT, "more ids than the limit of %d", GP_MAX_FILE_IDS);
     if (field->kind != GP_FIELD_PATH)
         return true;
     const char **path = (const char **)(object + field->offset);

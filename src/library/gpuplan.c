@@ -94,7 +94,7 @@ int gpuplan_write(const gpuplan_plan *plan, const char *plan_path)
     GP_SCRATCH(ctx, &last_error);
     return status_of(
         gp_check_not_among(&ctx, plan_path, plan->plan.inputs, plan->plan.input_count) &&
-        gp_xml_write(&ctx, plan_path, &gp_plan_element, &plan->plan));
+        gp_plan_write(&ctx, plan_path, &plan->plan));
 }
 
 int gpuplan_check(const gpuplan_plan *plan)

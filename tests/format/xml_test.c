@@ -179,3 +179,30 @@ TEST(a_list_with_no_elements_can_be_walked)
     assert_ok(plan);
     ck_assert(plan->gpus && plan->gpu_count == 0);
 }
+
+static const struct {
+    int gpus, name_bytes;
+    const char *sm_ids;
+    bool fits;
+} large_plans[] = {
+    {1000, 1, "0-3999", true}, {1001, 1, "0-3999", false}, {2300, 30000, "0", false}};
+
+TEST_LOOP(a_plan_is_written_only_if_it_can_be_read_again, GP_LENGTH(large_plans))
+{
+    gp_partition part =
+        gp_blank_partition(gp_format(test_ctx, "%0*d", large_plans[_i].name_bytes, 0));
+    assert_ok(gp_idset_parse(test_ctx, large_plans[_i].sm_ids, &part.sm_ids));
+    part.sms = part.sm_ids.count;
+    gp_plan plan = {.objective = GP_COST, .gpu_count = large_plans[_i].gpus};
+    assert_ok(plan.gpus = GP_NEW(test_ctx, gp_plan_gpu, plan.gpu_count));
+    for (int i = 0; i < plan.gpu_count; i++)
+        plan.gpus[i] = (gp_plan_gpu){.index = i,
+                                     .device = "d",
+                                     .mechanism = GP_PIN,
+                                     .partitions = &part,
+                                     .partition_count = 1};
+    if (large_plans[_i].fits)
+        assert_ok(gp_plan_write(test_ctx, "p.xml", &plan) && gp_plan_load(test_ctx, "p.xml"));
+    else
+        assert_fails(gp_plan_write(test_ctx, "p.xml", &plan), GP_BAD_INPUT, "in parts");
+}
