@@ -101,8 +101,8 @@ bool gp_card_check_device(gp_ctx *ctx, const gp_card *card, const gp_device *act
                            planned->name, planned->sm_count, actual->name, actual->sm_count);
         gpu.product = NULL;
     }
-    bool on_own_clocks =
-        planned->clocking != GP_CLOCK_GLOBAL && gpu.mechanism == GP_PIN && !is_drawn(planned);
+    bool on_own_clocks = planned->clocking != GP_CLOCK_GLOBAL &&
+                         gp_rules(gpu.mechanism)->names_sms && !is_drawn(planned);
     if (on_own_clocks && planned->uuid && actual->uuid && !same_text(planned->uuid, actual->uuid))
         return gp_fail(ctx, GP_BAD_INPUT,
                        "the plan rests on the clocks of card %s, but this is %s; probe this device "
@@ -186,7 +186,7 @@ gp_kernels *gp_card_open_kernels(gp_ctx *ctx, const gp_card *card, gp_backend *b
         if (!backend->set_clock(ctx, backend, gpu->clocks[i].sm_ids, gpu->clocks[i].mhz))
             return NULL;
     /* Only persistent blocks can idle an SM, or leave it. */
-    bool green = gpu->mechanism == GP_GREEN && !idles && !card->movable;
+    bool green = gp_rules(gpu->mechanism)->grouped && !idles && !card->movable;
     gp_session_spec spec = {.sharing = green ? GP_SHARE_GREEN : GP_SHARE_PINNED,
                             .shares_sms = gp_has_shared_sms(gpu)};
     for (const gp_seat *seat = card->seats; seat < card->seats + gpu->partition_count; seat++) {

@@ -161,8 +161,8 @@ static gp_kernels *open_kernels(gp_ctx *scratch, runner *self, const gp_card *ca
     choice.device = NULL;
     if (simulated && !(backend = gp_backend_open(scratch, &choice, simulated)))
         return NULL;
-    if (card->movable ? card->gpu->mechanism != GP_PIN
-                      : !gp_rules(card->gpu->mechanism)->one_process && !simulated)
+    const gp_mechanism_rules *rules = gp_rules(card->gpu->mechanism);
+    if (card->movable ? !rules->names_sms : !rules->one_process && !simulated)
         self->run->provenance.method =
             "The kernels were pinned to as many SMs as their partitions have, in one process.";
     return gp_card_open_kernels(scratch, card, backend, self->options->patience,

@@ -1,6 +1,7 @@
 #include "src/format/profile_table.h"
 
 #include "src/format/import/dialect.h"
+#include "src/format/shared_fields.h"
 
 #include <string.h>
 
@@ -36,9 +37,10 @@ bool gp_profile_from_request(gp_ctx *ctx, const gp_table_request *request, gp_pr
         return false;
     if (!table->row_count)
         return true;
-    if (table->row_count > dialect->most_rows)
+    int most_rows = dialect->most_rows ? dialect->most_rows : GP_MAX_POINTS;
+    if (table->row_count > most_rows)
         return gp_fail(ctx, GP_BAD_INPUT, "%s:%d: more rows than the limit of %d for one profile",
-                       path, table->rows[dialect->most_rows].line, dialect->most_rows);
+                       path, table->rows[most_rows].line, most_rows);
 
     gp_profile *made = GP_NEW(ctx, gp_profile, 1);
     if (!made)

@@ -203,12 +203,13 @@ static bool check_options(gp_ctx *ctx, const gp_backend *backend, gp_mechanism m
 gp_profile *gp_profile_kernel(gp_ctx *ctx, gp_backend *backend, const gp_profile_options *options)
 {
     gp_mechanism mechanism = options->mechanism ? options->mechanism : GP_PIN;
+    const gp_mechanism_rules *rules = gp_rules(mechanism);
     bool sets_clocks = backend->set_clock != NULL;
     kernel_meter self = {
         .meter.measure = measure_point,
         .backend = backend,
         .options = options,
-        .session = {.sharing = mechanism == GP_GREEN ? GP_SHARE_GREEN : GP_SHARE_PINNED,
+        .session = {.sharing = rules->grouped ? GP_SHARE_GREEN : GP_SHARE_PINNED,
                     .hang_seconds = gp_hang_seconds(&options->program, options->patience.timeout)},
         .launch.name = options->name,
         .mhz = sets_clocks ? gp_device_mean_mhz(backend->device) : 0,
@@ -229,7 +230,7 @@ gp_profile *gp_profile_kernel(gp_ctx *ctx, gp_backend *backend, const gp_profile
                      : "Run alone. Any DRAM traffic is counted from the kernel's description.");
     /* A task graph's blocks wait on each other, so its speed does not follow their number. */
     bool may_share =
-        mechanism == GP_PIN && gp_knows_occupancy(backend->device) && !options->program.graph;
+        rules->names_sms && gp_knows_occupancy(backend->device) && !options->program.graph;
     bool done = gp_sweep_run(ctx, &sweep, &self.meter, profile) &&
                 (!may_share || measure_residency(ctx, &self, profile));
     gp_ctx_close(&self.loaded);

@@ -23,7 +23,7 @@ typedef struct {
     const char *const *marks;   /* words that only this kind of file holds; ended by NULL */
     const char *const *columns; /* that find its header; ended by NULL */
     bool ragged;
-    int most_rows; /* once picked */
+    int most_rows; /* once picked; 0 for as many as a profile has points */
     /* Applies columns=, model= and where=. */
     bool (*pick)(gp_reading *reading);
     /* Fills in the points and provenance, in memory from `ctx`. */

@@ -140,6 +140,6 @@ static const char *const analyzer_marks[] = {THROUGHPUT_COLUMN, NULL};
 
 const gp_dialect gp_model_analyzer_dialect = {.marks = analyzer_marks,
                                               .columns = analyzer_columns,
-                                              .most_rows = GP_MAX_POINTS,
+
                                               .pick = pick_analyzer_rows,
                                               .read = read_model_analyzer};

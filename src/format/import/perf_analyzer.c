@@ -116,6 +116,6 @@ static const char *const perf_marks[] = {RATE_COLUMN, NULL};
 
 const gp_dialect gp_perf_analyzer_dialect = {.marks = perf_marks,
                                              .columns = perf_marks,
-                                             .most_rows = GP_MAX_POINTS,
+
                                              .pick = pick_perf_rows,
                                              .read = read_perf_analyzer};

@@ -249,5 +249,4 @@ static bool read_plain(gp_ctx *ctx, gp_reading *reading, gp_profile *profile)
 static const char *const usual_columns[] = {
     "sms", "percent", "slices", "throughput", "latency_ms", "batch", "model", "device", NULL};
 
-const gp_dialect gp_plain_dialect = {
-    .columns = usual_columns, .most_rows = GP_MAX_POINTS, .pick = pick, .read = read_plain};
+const gp_dialect gp_plain_dialect = {.columns = usual_columns, .pick = pick, .read = read_plain};
