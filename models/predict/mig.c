@@ -2,15 +2,16 @@
 
 #include <stdint.h>
 
-typedef uint64_t slot_set;
+typedef uint32_t slot_set;
+_Static_assert(8 * sizeof(slot_set) == GP_MAX_MIG_SLOTS, "a bit for each slot");
 
 /* Empty if the instance cannot start there. */
 static slot_set covered(const gp_mig_profile *profile, int start)
 {
-    if (profile->slots < 1 || start + profile->slots > GP_MIG_MAX_SLOTS ||
+    if (profile->slots < 1 || start + profile->slots > GP_MAX_MIG_SLOTS ||
         !gp_idset_has(profile->starts, start))
         return 0;
-    return ~(slot_set)0 >> (GP_MIG_MAX_SLOTS - profile->slots) << start;
+    return ~(slot_set)0 >> (GP_MAX_MIG_SLOTS - profile->slots) << start;
 }
 
 /* The first profile that has more instances than it allows, or NULL. */
@@ -52,7 +53,7 @@ static bool place_rest(gp_mig_instance *instances, int count, slot_set used,
 
 bool gp_mig_fit(gp_mig_instance *instances, int count)
 {
-    if (count > GP_MIG_MAX_SLOTS || overused(instances, count))
+    if (count > GP_MAX_MIG_SLOTS || overused(instances, count))
         return false;
     slot_set used = 0;
     for (int i = 0; i < count; i++) {
@@ -91,7 +92,7 @@ static bool fits_without(const gp_mig_instance *instances, int count, int from, 
                          bool *gone)
 {
     if (spare == 0) {
-        gp_mig_instance rest[GP_MIG_MAX_SLOTS];
+        gp_mig_instance rest[GP_MAX_MIG_SLOTS];
         int kept = 0;
         for (int i = 0; i < count; i++)
             if (!gone[i])
@@ -125,7 +126,7 @@ bool gp_mig_place(gp_ctx *ctx, gp_mig_instance *instances, int count)
 {
     if (gp_mig_fit(instances, count))
         return true;
-    if (count > GP_MIG_MAX_SLOTS)
+    if (count > GP_MAX_MIG_SLOTS)
         return gp_fail(ctx, GP_INFEASIBLE, "%d MIG instances cannot fit on one GPU", count);
     GP_SCRATCH(scratch, ctx->error);
     if (!check_fixed(&scratch, instances, count))
@@ -136,7 +137,7 @@ bool gp_mig_place(gp_ctx *ctx, gp_mig_instance *instances, int count)
                        profile->max_instances ? profile->max_instances : profile->starts.count,
                        profile->name);
 
-    bool loose[GP_MIG_MAX_SLOTS] = {0}, gone[GP_MIG_MAX_SLOTS] = {0};
+    bool loose[GP_MAX_MIG_SLOTS] = {0}, gone[GP_MAX_MIG_SLOTS] = {0};
     for (int i = 0; i < count; i++)
         loose[i] = instances[i].start < 0;
     const char *wanted = list_instances(&scratch, instances, count, loose);

@@ -5,8 +5,6 @@
 
 #include "models/core/device.h"
 
-#define GP_MIG_MAX_SLOTS 64
-
 typedef struct {
     const gp_mig_profile *profile;
     int start; /* its first slot; -1 to have one chosen */

@@ -34,7 +34,7 @@ static bool confine_to_cores(gp_ctx *ctx, gp_host *host, const gp_plan_gpu *card
     return gp_partition_environment(ctx, partition, &confinement->environment);
 }
 
-gp_host *gp_cpu_host_open(gp_ctx *ctx)
+static gp_host *open_cpu_host(gp_ctx *ctx)
 {
     gp_backend *backend = gp_cpu_open(ctx);
     gp_host *host = backend ? GP_NEW(ctx, gp_host, 1) : NULL;
@@ -52,7 +52,7 @@ gp_host *gp_host_open(gp_ctx *ctx, const gp_backend_choice *choice, int card, bo
     if (choice->kind == GP_BACKEND_CUDA)
         return gp_cuda_host_open(ctx, choice->gpu >= 0 ? choice->gpu : card, needs_gpu);
     if (choice->kind == GP_BACKEND_CPU)
-        return gp_cpu_host_open(ctx);
+        return open_cpu_host(ctx);
     gp_set_error(ctx, GP_BAD_INPUT, "sim cannot run a command; use --backend cuda or cpu");
     return NULL;
 }

@@ -38,7 +38,6 @@ struct gp_host {
  * Without `needs_gpu`, a machine with no CUDA still gives a host, which only sets variables. */
 gp_host *gp_host_open(gp_ctx *ctx, const gp_backend_choice *choice, int card, bool needs_gpu);
 
-gp_host *gp_cpu_host_open(gp_ctx *ctx);
 gp_host *gp_cuda_host_open(gp_ctx *ctx, int card, bool needs_gpu);
 
 #endif

@@ -150,12 +150,12 @@ static bool has_slices(const gp_profile *profile, int slices)
 bool gp_missing_layouts(gp_ctx *ctx, const gp_device *device, const gp_profile *profile,
                         gp_texts *layouts)
 {
-    bool placed[GP_MIG_MAX_SLOTS + 1] = {0};
+    bool placed[GP_MAX_MIG_SLOTS + 1] = {0};
     for (*layouts = (gp_texts){0};;) {
-        gp_mig_instance layout[GP_MIG_MAX_SLOTS];
+        gp_mig_instance layout[GP_MAX_MIG_SLOTS];
         int count = 0;
         const char *text = "";
-        for (int slices = GP_MIG_MAX_SLOTS; slices > 0 && text; slices--) {
+        for (int slices = GP_MAX_MIG_SLOTS; slices > 0 && text; slices--) {
             layout[count].profile = smallest_of(device, slices);
             if (!layout[count].profile || placed[slices] || has_slices(profile, slices))
                 continue;

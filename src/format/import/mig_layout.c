@@ -38,8 +38,8 @@ static const gp_mig_profile *find_profile(const gp_device *device, const char *n
 static bool place_entry(gp_ctx *ctx, const gp_mig_entry *entry, const gp_device *device,
                         gp_plan_gpu *gpu)
 {
-    gp_mig_instance instances[GP_MIG_MAX_SLOTS];
-    const char *names[GP_MIG_MAX_SLOTS];
+    gp_mig_instance instances[GP_MAX_MIG_SLOTS];
+    const char *names[GP_MAX_MIG_SLOTS];
     int count = 0;
     int with_media = 0;
     for (int at = 0; at < entry->request_count; at++) {
@@ -47,7 +47,7 @@ static bool place_entry(gp_ctx *ctx, const gp_mig_entry *entry, const gp_device 
         const gp_mig_profile *profile = find_profile(device, request->profile);
         if (!profile)
             return refuse_profile(ctx, device, request->profile);
-        if (count + request->count > GP_MIG_MAX_SLOTS)
+        if (count + request->count > GP_MAX_MIG_SLOTS)
             return gp_fail(ctx, GP_CHECK_FAILED, "it has only %d slots",
                            gp_device_mig_slots(device));
         with_media += strstr(request->profile, "+me") ? request->count : 0;
