@@ -210,6 +210,12 @@ static bool run_simplex(solver_call *call)
     for (int try = 0; try < GP_LENGTH(methods); try++) {
         settings.meth = methods[try];
         code = pivot(call, &settings);
+        /* The primal method can stop a rounding error short of feasibility, and call that a proof.
+         */
+        if (code == 0 && glp_get_status(problem) == GLP_NOFEAS && settings.meth == GLP_PRIMAL) {
+            settings.meth = GLP_DUALP;
+            code = pivot(call, &settings);
+        }
         if (code == 0 || code == GLP_ETMLIM)
             return code == 0;
         glp_unscale_prob(problem);

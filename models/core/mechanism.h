@@ -29,6 +29,12 @@ typedef struct {
     const gp_mig_profile *mig; /* NULL unless placed */
 } gp_size;
 
+/* A percentage of a MIG instance that jobs share through MPS. */
+static inline gp_size gp_instance_part(gp_size whole, int percent)
+{
+    return (gp_size){whole.units, percent * whole.sms / 100, percent, whole.mig};
+}
+
 typedef struct {
     gp_size *sizes; /* by ascending units; none if the device lacks the mechanism */
     int count;

@@ -38,10 +38,8 @@ bool gp_partition_setting(gp_ctx *ctx, const gp_model *model, int type,
         return gp_fail(ctx, GP_CHECK_FAILED, "its size is not one that %s allows on %s",
                        gp_mechanism_names[model->workload->mechanism], device->name);
     *setting = (gp_setting){*size, partition->batch, partition->procs};
-    if (size->mig && partition->percent) {
-        setting->size.percent = partition->percent;
-        setting->size.sms = partition->percent * size->sms / 100;
-    }
+    if (size->mig && partition->percent)
+        setting->size = gp_instance_part(*size, partition->percent);
     return true;
 }
 

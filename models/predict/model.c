@@ -73,30 +73,56 @@ bool gp_model_outcome(const gp_model *model, int job, int type, gp_setting setti
     return true;
 }
 
+/* The whole size comes last. Before it, for an instance that may be shared, comes the least
+ * percentage that gives each number of SMs. */
+static int list_parts(const gp_model *model, gp_size whole, gp_size *parts)
+{
+    int count = 0;
+    for (int percent = 1; whole.mig && model->workload->share_instances && percent < 100;
+         percent++) {
+        gp_size part = gp_instance_part(whole, percent);
+        if (part.sms > (count ? parts[count - 1].sms : 0))
+            parts[count++] = part;
+    }
+    parts[count] = whole;
+    return count + 1;
+}
+
+static bool can_run(const gp_model *model, int job, int type, gp_setting setting)
+{
+    const gp_mig_profile *mig = setting.size.mig;
+    double room = mig && mig->memory_mib ? mig->memory_mib : gp_model_card_memory(model, type);
+    gp_prediction alone;
+    return gp_curve_at(gp_model_curve(model, job, type),
+                       gp_setting_query(model, setting, model->mean_mhz[type]), &alone) &&
+           gp_at_most(memory_needed(model, job, type, setting.procs, &alone), room);
+}
+
 bool gp_model_settings(gp_ctx *ctx, const gp_model *model, int job, int type, gp_setting **settings,
                        int *count)
 {
     const gp_curve *curve = gp_model_curve(model, job, type);
     const gp_sizes *sizes = &model->sizes[type];
+    gp_size parts[100];
     int variant_count = 0;
     const gp_variant *variants = curve ? gp_curve_variants(curve, &variant_count) : NULL;
-    int usable = 0;
+    size_t usable = 0, part_count = 0;
     for (int v = 0; v < variant_count; v++)
         usable += may_use(&model->workload->jobs[job], variants[v]);
+    for (int i = 0; i < sizes->count; i++)
+        part_count += (size_t)list_parts(model, sizes->sizes[i], parts);
     *count = 0;
-    if (!(*settings = GP_NEW(ctx, gp_setting, (size_t)sizes->count * (size_t)usable)))
+    if (!(*settings = GP_NEW(ctx, gp_setting, part_count * usable)))
         return false;
-    for (const gp_size *size = sizes->sizes; size < sizes->sizes + sizes->count; size++) {
-        double room = size->mig && size->mig->memory_mib ? size->mig->memory_mib
-                                                         : gp_model_card_memory(model, type);
-        for (int v = 0; v < variant_count; v++) {
-            gp_setting setting = {*size, variants[v].batch, variants[v].procs};
-            gp_prediction alone;
-            if (may_use(&model->workload->jobs[job], variants[v]) &&
-                gp_curve_at(curve, gp_setting_query(model, setting, model->mean_mhz[type]),
-                            &alone) &&
-                gp_at_most(memory_needed(model, job, type, setting.procs, &alone), room))
-                (*settings)[(*count)++] = setting;
+    for (int i = 0; i < sizes->count; i++) {
+        const gp_size *end = parts + list_parts(model, sizes->sizes[i], parts);
+        for (const gp_size *part = parts; part < end; part++) {
+            for (int v = 0; v < variant_count; v++) {
+                gp_setting setting = {*part, variants[v].batch, variants[v].procs};
+                if (may_use(&model->workload->jobs[job], variants[v]) &&
+                    can_run(model, job, type, setting))
+                    (*settings)[(*count)++] = setting;
+            }
         }
     }
     return true;

@@ -140,20 +140,6 @@ static bool add_candidate(lister *list, gp_setting setting)
     return slot && (*slot = item, true);
 }
 
-/* The least percentage of a shared instance that gives each number of SMs. */
-static bool add_instance_parts(lister *list, gp_setting whole)
-{
-    for (int percent = 1, sms = 0; percent < 100; percent++) {
-        gp_setting part = whole;
-        part.size.percent = percent;
-        part.size.sms = percent * whole.size.sms / 100;
-        if (part.size.sms > sms && !add_candidate(list, part))
-            return false;
-        sms = part.size.sms;
-    }
-    return true;
-}
-
 static int by_size_then_speed(const void *a, const void *b)
 {
     const gp_offer *left = &((const gp_candidate *)a)->offer,
@@ -228,11 +214,9 @@ static bool keep_unbeaten(lister *list)
 
 static bool list_span(lister *list, const gp_setting *settings, int count)
 {
-    bool share_instances = list->menu->model->workload->share_instances;
     list->candidate_count = 0;
     for (int i = 0; i < count; i++)
-        if (!add_candidate(list, settings[i]) ||
-            (share_instances && settings[i].size.mig && !add_instance_parts(list, settings[i])))
+        if (!add_candidate(list, settings[i]))
             return false;
     return keep_unbeaten(list);
 }

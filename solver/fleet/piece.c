@@ -2,7 +2,7 @@
 
 #include "models/predict/excerpt.h"
 
-#include <math.h>
+#include "models/core/number.h"
 
 /* Looks for its job among those from `first` on. */
 static bool join(gp_ctx *ctx, gp_piece piece, int first, gp_piece **pieces, int *count)
@@ -39,7 +39,7 @@ static void narrow_job(const gp_card_goal *goal, double rate, gp_job *job)
     /* Its share over its weight stays that of the whole job. */
     if (goal->objective == GP_FAIRNESS)
         job->weight *= rate / job->rate;
-    job->rate = rate;
+    job->rate = gp_as_written(rate);
     job->min_share = 0;
 }
 

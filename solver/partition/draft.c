@@ -125,12 +125,13 @@ static void split_rate(const gp_problem *problem, gp_tenant *replicas, int count
     double rate = problem->jobs[replicas->job].rate, capacity = 0;
     for (int r = 0; r < count; r++)
         capacity += replicas[r].rate = gp_tenant_capacity(problem->model, &replicas[r], exact);
-    if (problem->model->workload->objective == GP_ENERGY && capacity > rate) {
+    if (problem->model->workload->objective == GP_ENERGY && capacity > rate)
         fill_thriftiest(replicas, count, capacity - rate);
-        return;
-    }
-    for (int r = 0; r < count && capacity > 0; r++)
-        replicas[r].rate *= rate / capacity;
+    else
+        for (int r = 0; r < count && capacity > 0; r++)
+            replicas[r].rate *= rate / capacity;
+    for (int r = 0; r < count && exact; r++)
+        replicas[r].rate = gp_as_written(replicas[r].rate);
 }
 
 static bool find_outcomes(const gp_problem *problem, gp_draft *draft, bool exact)

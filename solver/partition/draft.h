@@ -42,7 +42,8 @@ static inline double gp_draft_mhz(const gp_problem *problem, const gp_draft *dra
 }
 
 /* Divides each job's rate among its replicas, and gives `feasible`. Unless `exact`, p99-ms is
- * judged optimistically and with no simulation. */
+ * judged optimistically and with no simulation, and the replicas' rates are not rounded as written.
+ */
 bool gp_draft_judge(const gp_problem *problem, gp_draft *draft, bool exact);
 
 /* Fills in the plan's decisions. Partitions come in the order of the jobs in `workload`. */

@@ -52,7 +52,8 @@ bool gp_search_offer(gp_search *search, gp_draft *draft)
 
     if (problem->queues)
         gp_search_count_simulations(search, draft->count);
-    if (problem->queues && !gp_draft_judge(problem, draft, true))
+    if ((problem->queues || draft->count > problem->job_count) &&
+        !gp_draft_judge(problem, draft, true))
         return false;
     score = gp_search_score(search, draft);
     if (!search->found || score > search->score) {

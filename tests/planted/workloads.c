@@ -1,4 +1,4 @@
-/* tests/planted/workloads [COUNT [FIRST_SEED]] plans random workloads that are known to be
+/* tests/planted/workloads COUNT [FIRST_SEED] plans random workloads that are known to be
  * feasible, under every objective and mechanism. It fails if one is called infeasible, if a plan
  * as written fails its check, or if the known plan beats a bound. It writes in the current folder,
  * and with a count of 1 adds the known plan. */
@@ -14,7 +14,6 @@
 #include <sys/time.h>
 #include <unistd.h>
 
-#define USUAL_COUNT 320
 #define MICROSECONDS_EACH 200000
 #define SECONDS_TO_STOP 20
 
@@ -110,7 +109,7 @@ static verdict judge(gp_ctx *ctx, int seed, bool keep)
 
 int main(int argc, char **argv)
 {
-    int count = argc > 1 ? (int)strtol(argv[1], NULL, 10) : USUAL_COUNT;
+    int count = argc > 1 ? (int)strtol(argv[1], NULL, 10) : 1;
     int first = argc > 2 ? (int)strtol(argv[2], NULL, 10) : 0, tally[VERDICTS] = {0};
     for (int seed = first; seed < first + count; seed++) {
         gp_error error = {0};
