@@ -1,6 +1,7 @@
 #include "src/cli/command.h"
 
 #include "models/core/number.h"
+#include "src/format/file.h"
 
 #include <getopt.h>
 #include <stdio.h>
@@ -11,16 +12,33 @@ enum { OPTION_JSON = 256, OPTION_FIRST_OWN };
 
 static volatile sig_atomic_t interrupted;
 
+static void end_process(int signal_number)
+{
+    if (gp_file_postpone_signal(signal_number))
+        return;
+    signal(signal_number, SIG_DFL);
+    raise(signal_number);
+}
+
+void gp_end_between_files(void)
+{
+    static const int signals[] = {SIGHUP, SIGINT, SIGTERM};
+    struct sigaction before;
+    for (int i = 0; i < GP_LENGTH(signals); i++)
+        if (sigaction(signals[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
+            signal(signals[i], end_process);
+}
+
 static void note_interrupt(int signal_number)
 {
     interrupted = signal_number;
+    signal(signal_number, end_process);
 }
 
 const volatile sig_atomic_t *gp_catch_interrupt(void)
 {
-    struct sigaction action = {.sa_handler = note_interrupt, .sa_flags = SA_RESETHAND | SA_RESTART};
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
+    signal(SIGINT, note_interrupt);
+    signal(SIGTERM, note_interrupt);
     return &interrupted;
 }
 

@@ -33,6 +33,8 @@ typedef struct {
 /* Parses the command's arguments, where argv[0] is its name, and runs it or prints its help. */
 bool gp_command_invoke(const gp_command *command, gp_invocation *call, int argc, char **argv);
 
+/* From now on SIGHUP, SIGINT and SIGTERM end the process only while no thread is writing a file. */
+void gp_end_between_files(void);
 /* From now on the first SIGINT or SIGTERM sets the flag, and the second ends the process. */
 const volatile sig_atomic_t *gp_catch_interrupt(void);
 

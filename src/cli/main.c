@@ -6,7 +6,6 @@
 #include <locale.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 #define GP_COMMAND(name) extern const gp_command gp_command_##name;
 #include "commands.inc"
@@ -83,23 +82,6 @@ static void outlive_refused_writes(void)
     sigaction(SIGXFSZ, &action, NULL);
 }
 
-static void end_from_main_thread(int signal_number)
-{
-    if (gettid() == getpid())
-        signal(signal_number, SIG_DFL);
-    tgkill(getpid(), getpid(), signal_number);
-}
-
-/* Writing a file blocks signals only in its own thread, and a driver has others. */
-static void end_between_files(void)
-{
-    static const int signals[] = {SIGHUP, SIGINT, SIGTERM};
-    struct sigaction action = {.sa_handler = end_from_main_thread, .sa_flags = SA_RESTART}, before;
-    for (int i = 0; i < GP_LENGTH(signals); i++)
-        if (sigaction(signals[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
-            sigaction(signals[i], &action, NULL);
-}
-
 int main(int argc, char **argv)
 {
     if (argc < 2) {
@@ -110,7 +92,7 @@ int main(int argc, char **argv)
     setlocale(LC_CTYPE, "C.UTF-8");
 
     outlive_refused_writes();
-    end_between_files();
+    gp_end_between_files();
     gp_error error = {0};
     GP_SCRATCH(ctx, &error);
     gp_invocation call = {.ctx = &ctx, .started = gp_now()};

@@ -6,6 +6,7 @@
 #include <nettle/base16.h>
 #include <nettle/sha2.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -215,6 +216,14 @@ static bool replace(gp_ctx *ctx, const char *path, const void *bytes, size_t siz
     return written;
 }
 
+static atomic_int open_drafts, postponed_signal;
+
+bool gp_file_postpone_signal(int signal_number)
+{
+    postponed_signal = signal_number;
+    return open_drafts > 0;
+}
+
 /* Signals wait until there is no draft to leave behind. */
 static bool replace_undisturbed(gp_ctx *ctx, const char *path, const void *bytes, size_t size,
                                 purpose kind)
@@ -222,7 +231,12 @@ static bool replace_undisturbed(gp_ctx *ctx, const char *path, const void *bytes
     sigset_t every, before;
     sigfillset(&every);
     pthread_sigmask(SIG_BLOCK, &every, &before);
-    bool replaced = replace(ctx, path, bytes, size, kind);
+    open_drafts++;
+    bool replaced = postponed_signal
+                        ? gp_fail(ctx, GP_SYSTEM_FAILED, "cannot write %s: interrupted", path)
+                        : replace(ctx, path, bytes, size, kind);
+    if (--open_drafts == 0 && postponed_signal)
+        raise(postponed_signal);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return replaced;
 }

@@ -35,6 +35,9 @@ bool gp_file_print(gp_ctx *ctx, const char *path, gp_printer *print, const void 
 bool gp_print_to_memory(gp_ctx *ctx, gp_printer *print, const void *subject, gp_file *text);
 /* Fails now as gp_file_write would later, before a long measurement is spent. */
 bool gp_file_check_writable(gp_ctx *ctx, const char *path);
+/* For the handler of a signal that is to end the process: no more files are begun. True if another
+ * thread is still writing one, and will raise the signal again when it has finished. */
+bool gp_file_postpone_signal(int signal_number);
 bool gp_same_file(const char *path, const char *other);
 /* Refuses an output that would replace an input. Either may be NULL. */
 bool gp_check_not_input(gp_ctx *ctx, const char *output, const char *input);

@@ -238,3 +238,14 @@ TEST(a_batch_has_a_line_for_each_workload_and_the_same_plans)
     ck_assert_str_eq(text_at(twice, "results.1.plan"), "plans/2-small.plan.xml");
 }
 END_TEST
+
+TEST(a_hangup_leaves_no_draft_of_any_thread_of_a_batch)
+{
+    write_workload("",
+                   "<gpu device='a100-sxm-80gb'/><job name='a' profile='slices.csv' rate='20'/>");
+    /* Each line of CSV follows a plan, so the signal comes while the others are being written. */
+    shell_expect(0, "mkfifo lines && for try in $(seq 12); do"
+                    " gpuplan batch $(yes workload.xml | head -n 300) -j 4 -o plans >lines & "
+                    " { head -n 3 >/dev/null; kill -HUP $!; wait $!; } <lines; done; "
+                    "test -f plans/1-workload.plan.xml && ! ls -A plans | grep '^.gpuplan'");
+}
