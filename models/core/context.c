@@ -159,6 +159,11 @@ void *gp_push(gp_ctx *ctx, void *array_address, int *count, size_t size)
     return item;
 }
 
+bool gp_same_text(const char *a, const char *b)
+{
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
 bool gp_defer(gp_ctx *ctx, void (*release)(void *), void *resource)
 {
     if (!resource)

@@ -73,6 +73,9 @@ void *gp_push(gp_ctx *ctx, void *array_address, int *count, size_t size);
 #define GP_PUSH(ctx, array, count)                                                                 \
     ((__typeof__(array))gp_push(ctx, &(array), &(count), sizeof(__typeof__(*(array)))))
 
+/* NULL is the same only as NULL. */
+bool gp_same_text(const char *a, const char *b);
+
 /* Frees memory from gp_alloc or GP_APPEND before its context closes. Quick if it is recent. */
 void gp_free_early(gp_ctx *ctx, void *memory);
 

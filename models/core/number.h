@@ -5,6 +5,7 @@
 #include <locale.h>
 #include <math.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 /* Files keep nine significant digits, and limits hold to that precision. */
 #define GP_PRECISION 1e-8
@@ -27,6 +28,18 @@ static inline int gp_min(int a, int b)
 static inline int gp_max(int a, int b)
 {
     return a > b ? a : b;
+}
+
+/* To a multiple of `unit`. */
+static inline long gp_round_up(long value, long unit)
+{
+    return (value + unit - 1) / unit * unit;
+}
+
+static inline uint64_t gp_hash_mix(uint64_t hash, uint64_t word)
+{
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15u;
+    return hash ^ hash >> 29;
 }
 
 /* -1, 0 or 1, for writing qsort comparisons. */

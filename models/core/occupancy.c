@@ -16,27 +16,22 @@ bool gp_knows_occupancy(const gp_device *device)
            limits->registers_per_sm && limits->shared_bytes_per_sm;
 }
 
-static long round_up(long value, long unit)
-{
-    return (value + unit - 1) / unit * unit;
-}
-
 static long warps_of(const gp_block_use *block)
 {
-    return round_up(block->threads, WARP) / WARP;
+    return gp_round_up(block->threads, WARP) / WARP;
 }
 
 static long warp_registers(const gp_block_use *block)
 {
-    return round_up((long)block->registers * WARP, REGISTER_UNIT);
+    return gp_round_up((long)block->registers * WARP, REGISTER_UNIT);
 }
 
 /* From Ampere on, the driver keeps some of each block's shared memory. */
 static long shared_bytes(const gp_device *device, const gp_block_use *block)
 {
     return strtol(device->capability, NULL, 10) >= 8
-               ? round_up((long)block->shared_bytes + RESERVED_SHARED_BYTES, 128)
-               : round_up(block->shared_bytes, 256);
+               ? gp_round_up((long)block->shared_bytes + RESERVED_SHARED_BYTES, 128)
+               : gp_round_up(block->shared_bytes, 256);
 }
 
 /* The register file is split among the SM's schedulers, and a warp lives in one part. */
@@ -63,7 +58,7 @@ static bool can_launch(const gp_sm_limits *limits, const gp_block_use *block)
     return (!limits->threads_per_block || block->threads <= limits->threads_per_block) &&
            (!limits->shared_bytes_per_block ||
             block->shared_bytes <= limits->shared_bytes_per_block) &&
-           round_up(warps_of(block), 4) * warp_registers(block) <= REGISTERS_PER_BLOCK;
+           gp_round_up(warps_of(block), 4) * warp_registers(block) <= REGISTERS_PER_BLOCK;
 }
 
 /* Each kernel's odd warps are all counted against the same register file, which is the worst that
@@ -79,8 +74,8 @@ bool gp_blocks_fit(const gp_device *device, const gp_block_use *const *kernels, 
             return false;
         warps += blocks[i] * warps_of(block);
         slots += blocks[i];
-        registers +=
-            round_up(blocks[i] * warps_of(block), register_files(device)) * warp_registers(block);
+        registers += gp_round_up(blocks[i] * warps_of(block), register_files(device)) *
+                     warp_registers(block);
         shared += blocks[i] * shared_bytes(device, block);
     }
     return warps * WARP <= limits->threads_per_sm && slots <= limits->blocks_per_sm &&

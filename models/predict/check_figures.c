@@ -52,7 +52,7 @@ static void compare(gp_checker *checker, int line, const char *kind, const char 
 static void compare_identity(gp_checker *checker, const gp_plan_gpu *gpu, const char *name,
                              const char *said, const char *truth)
 {
-    if (said && (!truth || strcmp(said, truth) != 0))
+    if (said && !gp_same_text(said, truth))
         gp_find(checker, gpu->line, "GPU %d: %s is \"%s\", but its device gives \"%s\"", gpu->index,
                 name, said, truth ? truth : "");
 }

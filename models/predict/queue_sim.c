@@ -1,5 +1,7 @@
 #include "models/predict/queue_sim.h"
 
+#include "models/core/number.h"
+
 #include <gsl/gsl_statistics_double.h>
 #include <math.h>
 #include <pthread.h>
@@ -138,8 +140,7 @@ static uint64_t mix(uint64_t hash, const void *eight_bytes)
 {
     uint64_t word;
     memcpy(&word, eight_bytes, sizeof word);
-    hash = (hash ^ word) * 0x9E3779B97F4A7C15u;
-    return hash ^ (hash >> 29);
+    return gp_hash_mix(hash, word);
 }
 
 static uint64_t fingerprint(const gp_queue *queue, double load)

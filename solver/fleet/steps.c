@@ -16,16 +16,11 @@ int gp_first_card(const gp_workload *workload, int type)
     return index;
 }
 
-static bool same_text(const char *a, const char *b)
-{
-    return a && b ? strcmp(a, b) == 0 : a == b;
-}
-
 bool gp_same_replica(const gp_partition *a, const gp_partition *b)
 {
     return a->batch == b->batch && a->procs == b->procs && a->percent == b->percent &&
            (a->percent || a->mig_profile || a->sms == b->sms) &&
-           same_text(a->mig_profile, b->mig_profile) && same_text(a->job, b->job);
+           gp_same_text(a->mig_profile, b->mig_profile) && gp_same_text(a->job, b->job);
 }
 
 static bool same_ids(gp_idset a, gp_idset b)
@@ -69,7 +64,7 @@ static bool has_instance(const gp_plan_gpu *gpu, const gp_partition *wanted)
 {
     for (int i = 0; i < gpu->partition_count; i++)
         if (gpu->partitions[i].mig_start == wanted->mig_start &&
-            same_text(gpu->partitions[i].mig_profile, wanted->mig_profile))
+            gp_same_text(gpu->partitions[i].mig_profile, wanted->mig_profile))
             return true;
     return false;
 }

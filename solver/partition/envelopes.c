@@ -25,7 +25,6 @@ static double *least_of(gp_choice *envelope, gp_quantity counted)
  * is that of the lowest price at which it suffices. */
 static void bound_quantity(gp_packer *split, gp_choice **choices, int count, gp_quantity counted)
 {
-
     double lowest = gp_pack_lowest_price(split, counted);
     for (int m = 0; m < GP_LENGTH(markups) && isfinite(lowest); m++) {
         double price = lowest * markups[m], earned = price * split->rate * (1 - GP_PRECISION);

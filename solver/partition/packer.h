@@ -22,7 +22,6 @@ typedef enum {
 typedef struct {
     double mhz, slowdown;
     double capacity, totals[GP_QUANTITIES];
-
 } gp_replica_point;
 
 typedef struct {
@@ -31,7 +30,6 @@ typedef struct {
     int point_count;
     gp_queue_lessons *lessons; /* under p99-ms, for each point */
     bool simulated;
-
 } gp_replica;
 
 typedef struct {

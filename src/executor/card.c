@@ -78,11 +78,6 @@ bool gp_card_prepare(gp_ctx *ctx, const gp_workload *workload, const gp_plan_gpu
     return card->seats != NULL;
 }
 
-static bool same_text(const char *a, const char *b)
-{
-    return a && b && strcmp(a, b) == 0;
-}
-
 static bool is_drawn(const gp_device *device)
 {
     return device->provenance.origin == GP_ORIGIN_SIMULATED;
@@ -94,7 +89,7 @@ bool gp_card_check_device(gp_ctx *ctx, const gp_card *card, const gp_device *act
     gp_plan_gpu gpu = *card->gpu;
     /* Dies that are drawn from one product, or that name none, are told apart by their names. */
     if (!gpu.product || !actual->product || is_drawn(actual)) {
-        if (!same_text(planned->name, actual->name) || planned->sm_count != actual->sm_count)
+        if (!gp_same_text(planned->name, actual->name) || planned->sm_count != actual->sm_count)
             return gp_fail(ctx, GP_BAD_INPUT,
                            "the plan is for %s with %d SMs, but this is %s with %d; plan again for "
                            "this device, or simulate that one with --backend sim",
@@ -103,7 +98,8 @@ bool gp_card_check_device(gp_ctx *ctx, const gp_card *card, const gp_device *act
     }
     bool on_own_clocks = planned->clocking != GP_CLOCK_GLOBAL &&
                          gp_rules(gpu.mechanism)->names_sms && !is_drawn(planned);
-    if (on_own_clocks && planned->uuid && actual->uuid && !same_text(planned->uuid, actual->uuid))
+    if (on_own_clocks && planned->uuid && actual->uuid &&
+        !gp_same_text(planned->uuid, actual->uuid))
         return gp_fail(ctx, GP_BAD_INPUT,
                        "the plan rests on the clocks of card %s, but this is %s; probe this device "
                        "and plan again",

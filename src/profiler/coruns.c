@@ -64,7 +64,6 @@ static bool choose_kernels(gp_ctx *ctx, campaign *work)
 
 static bool measure_alone(gp_ctx *ctx, campaign *work, const gp_device *device, subject *job)
 {
-
     gp_profile_options options = {.name = job->kernel->name,
                                   .program.kernel = job->kernel->name,
                                   .sizes[GP_UNIT_SMS] = {work->sizes, work->size_count},

@@ -21,23 +21,18 @@ typedef struct {
     double saved_at;
 } sweeper;
 
-static bool same_text(const char *a, const char *b)
-{
-    return a && b ? strcmp(a, b) == 0 : a == b;
-}
-
 static bool same_path(const char *a, const char *b)
 {
-    return same_text(a, b) || (a && b && gp_same_file(a, b));
+    return gp_same_text(a, b) || (a && b && gp_same_file(a, b));
 }
 
 static bool same_program(const gp_program *a, const gp_program *b)
 {
-    return same_text(a->kernel, b->kernel) && a->size == b->size &&
-           same_path(a->source, b->source) && same_text(a->launch, b->launch) &&
-           same_text(a->flags, b->flags) && same_text(a->graph, b->graph) &&
-           same_text(a->command, b->command) && same_path(a->directory, b->directory) &&
-           same_text(a->pattern, b->pattern);
+    return gp_same_text(a->kernel, b->kernel) && a->size == b->size &&
+           same_path(a->source, b->source) && gp_same_text(a->launch, b->launch) &&
+           gp_same_text(a->flags, b->flags) && gp_same_text(a->graph, b->graph) &&
+           gp_same_text(a->command, b->command) && same_path(a->directory, b->directory) &&
+           gp_same_text(a->pattern, b->pattern);
 }
 
 bool gp_profile_recall(gp_ctx *ctx, const char *path, const gp_profile *like,
@@ -50,8 +45,8 @@ bool gp_profile_recall(gp_ctx *ctx, const char *path, const gp_profile *like,
         return false;
     gp_clear_error(ctx);
     bool same = old && same_program(&old->program, &like->program) &&
-                same_text(old->device, like->device) && old->device_sms == like->device_sms &&
-                same_text(old->provenance.backend, like->provenance.backend) &&
+                gp_same_text(old->device, like->device) && old->device_sms == like->device_sms &&
+                gp_same_text(old->provenance.backend, like->provenance.backend) &&
                 old->mechanism == like->mechanism;
     *found = same ? old : NULL;
     return true;

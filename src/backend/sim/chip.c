@@ -64,17 +64,12 @@ static resources sm_capacity(const gp_device *device)
     }};
 }
 
-static int round_up(int value, int unit)
-{
-    return (value + unit - 1) / unit * unit;
-}
-
 /* Takes room for up to `most` blocks, and gives their number. */
 static int move_in(resources *room, const gp_sim_tenant *tenant, int most)
 {
-    int threads = round_up(tenant->threads, 32);
-    const int needs[RESOURCES] = {threads, 1, threads * round_up(tenant->registers, 8),
-                                  round_up(tenant->shared_bytes, 128)};
+    int threads = gp_round_up(tenant->threads, 32);
+    const int needs[RESOURCES] = {threads, 1, threads * gp_round_up(tenant->registers, 8),
+                                  gp_round_up(tenant->shared_bytes, 128)};
     for (int r = 0; r < RESOURCES; r++)
         if (needs[r] > 0)
             most = gp_min(most, room->of[r] / needs[r]);

@@ -8,12 +8,6 @@
 /* A context switch of 25 us in each time slice of 2 ms. */
 #define SWITCHING_LOSS 0.0125
 
-static uint64_t mix(uint64_t hash, uint64_t value)
-{
-    hash = (hash ^ value) * 0x9e3779b97f4a7c15u;
-    return hash ^ hash >> 29;
-}
-
 /* Each context has the whole device in its turn. */
 static double settle_in_turns(gp_sim_session *self, int working, int slot)
 {
@@ -71,7 +65,7 @@ static uint64_t mix_real(uint64_t hash, double value)
 {
     uint64_t bits;
     memcpy(&bits, &value, sizeof bits);
-    return mix(hash, bits ^ bits >> 32);
+    return gp_hash_mix(hash, bits ^ bits >> 32);
 }
 
 void gp_sim_note_share(gp_sim_session *self, int job)
@@ -86,9 +80,9 @@ void gp_sim_note_share(gp_sim_session *self, int job)
 /* Differs whenever an SM has changed hands or clock. */
 static uint64_t layout_of(const gp_sim_session *self)
 {
-    uint64_t layout = mix(self->starts + 1, (uint64_t)self->sim->clock_changes << 32);
+    uint64_t layout = gp_hash_mix(self->starts + 1, (uint64_t)self->sim->clock_changes << 32);
     for (int j = 0; j < self->job_count; j++)
-        layout = mix(layout, self->jobs[j].share_hash);
+        layout = gp_hash_mix(layout, self->jobs[j].share_hash);
     return layout;
 }
 
@@ -122,7 +116,7 @@ static int current_state(gp_sim_session *self)
         bool held_back = job->share.quota > 0 && job->credit <= 0;
         tenant->least_seconds = fmax(held_back ? job->pass_items / job->share.quota : 0,
                                      tenant->overhead + job->pass_items * job->item_seconds);
-        state = mix(state, (uint64_t)tenant->blocks << 1 | held_back);
+        state = gp_hash_mix(state, (uint64_t)tenant->blocks << 1 | held_back);
     }
     int slot = (int)(state % GP_SIM_STATES);
     if (self->states[slot] != state) {
