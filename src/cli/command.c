@@ -14,6 +14,7 @@ static volatile sig_atomic_t interrupted;
 
 static void end_process(int signal_number)
 {
+    /* NOLINTNEXTLINE(bugprone-signal-handler): it touches only two lock-free atomics. */
     if (gp_file_postpone_signal(signal_number))
         return;
     signal(signal_number, SIG_DFL);

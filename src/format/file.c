@@ -13,13 +13,14 @@
 #include <unistd.h>
 
 /* A wrong path is the user's to mend; anything else is the system's fault. */
-static bool fail_errno(gp_ctx *ctx, const char *verb, const char *path)
+static void note_errno(gp_ctx *ctx, const char *verb, const char *path)
 {
     bool wrong_path = errno == ENOENT || errno == ENOTDIR || errno == EISDIR || errno == EACCES ||
                       errno == ENAMETOOLONG || errno == ELOOP;
-    return gp_fail(ctx, wrong_path ? GP_BAD_INPUT : GP_SYSTEM_FAILED, "cannot %s %s: %s", verb,
-                   path, strerror(errno));
+    gp_set_error(ctx, wrong_path ? GP_BAD_INPUT : GP_SYSTEM_FAILED, "cannot %s %s: %s", verb, path,
+                 strerror(errno));
 }
+#define fail_errno(ctx, verb, path) (note_errno(ctx, verb, path), gp_failure())
 
 static bool read_stream(gp_ctx *ctx, FILE *stream, size_t limit, gp_file *file)
 {
@@ -210,7 +211,7 @@ static bool replace(gp_ctx *ctx, const char *path, const void *bytes, size_t siz
     written = close(to.descriptor) == 0 && written &&
               (kind == TRIAL || rename(to.temporary, to.target) == 0);
     if (!written)
-        fail_errno(ctx, "write", path);
+        note_errno(ctx, "write", path);
     if (!written || kind == TRIAL)
         unlink(to.temporary);
     return written;
