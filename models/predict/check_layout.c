@@ -165,8 +165,7 @@ static void check_clock_groups(gp_checker *checker, const gp_device *device, gp_
 void gp_check_clocks(gp_checker *checker, const gp_plan_gpu *gpu, const gp_card *card)
 {
     const gp_model *model = checker->model;
-    const gp_gpu_type *type = &model->workload->types[card->type];
-    const gp_device *device = type->device;
+    const gp_device *device = model->workload->types[card->type].device;
     if (!gpu->clock_count)
         return;
     if (device->settable == GP_CLOCK_NONE) {
@@ -174,8 +173,10 @@ void gp_check_clocks(gp_checker *checker, const gp_plan_gpu *gpu, const gp_card 
                 device->name);
         return;
     }
-    if (model->workload->objective != GP_ENERGY && !type->power_cap_w)
-        gp_find(checker, gpu->line, "GPU %d: clocks are lowered only for energy or a power cap",
+    if (!gp_may_lower_clocks(model, card->type))
+        gp_find(checker, gpu->line,
+                "GPU %d: clocks are lowered only for energy or a power cap, and a cap needs "
+                "figures for power",
                 gpu->index);
     check_steps(checker, device, gpu);
     gp_clocking coarser = (gp_clocking)gp_min(device->clocking, device->settable);

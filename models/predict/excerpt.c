@@ -13,6 +13,7 @@ gp_excerpt *gp_excerpt_new(gp_ctx *ctx, const gp_model *model, int type, const i
     part->top_mhz += type;
     part->mean_mhz += type;
     part->power += type;
+    part->knows_power += type;
     part->contended += type;
     workload->types = &excerpt->type;
     workload->type_count = excerpt->type.count = 1;

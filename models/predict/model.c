@@ -208,6 +208,21 @@ static bool build_curves(gp_ctx *ctx, gp_model *model, int type)
     return true;
 }
 
+static bool has_power_figures(const gp_workload *workload, int type)
+{
+    const gp_device *device = workload->types[type].device;
+    for (int step = 0; step < device->step_count; step++)
+        if (device->steps[step].idle_power_w)
+            return true;
+    for (int job = 0; job < workload->job_count; job++) {
+        const gp_profile *profile = workload->jobs[job].profiles[type];
+        for (int i = 0; profile && i < profile->point_count; i++)
+            if (profile->points[i].power_w > 0)
+                return true;
+    }
+    return false;
+}
+
 static bool bind_type(gp_ctx *ctx, gp_model *model, int type)
 {
     const gp_device *device = device_of(model, type);
@@ -215,6 +230,7 @@ static bool bind_type(gp_ctx *ctx, gp_model *model, int type)
         return false;
     model->mean_mhz[type] = gp_mean(model->top_mhz[type], device->sm_count);
     model->power[type] = gp_power_model_of(device);
+    model->knows_power[type] = has_power_figures(model->workload, type);
     return gp_legal_sizes(ctx, device, model->workload->mechanism, &model->sizes[type]) &&
            build_curves(ctx, model, type);
 }
@@ -283,11 +299,12 @@ gp_model *gp_model_new(gp_ctx *ctx, const gp_workload *workload)
                       .top_mhz = GP_NEW(ctx, double *, types),
                       .mean_mhz = GP_NEW(ctx, double, types),
                       .power = GP_NEW(ctx, gp_power_model, types),
+                      .knows_power = GP_NEW(ctx, bool, types),
                       .contended = GP_NEW(ctx, bool, types),
                       .curves = GP_NEW(ctx, const gp_curve *, workload->job_count *types),
                       .solo = GP_NEW(ctx, double, workload->job_count)};
-    if (!model.sizes || !model.top_mhz || !model.mean_mhz || !model.power || !model.contended ||
-        !model.curves || !model.solo)
+    if (!model.sizes || !model.top_mhz || !model.mean_mhz || !model.power || !model.knows_power ||
+        !model.contended || !model.curves || !model.solo)
         return NULL;
     bool divisible = false;
     for (int type = 0; type < types; type++) {

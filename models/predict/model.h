@@ -14,6 +14,7 @@ typedef struct {
     double **top_mhz;      /* for each type, each SM's top clock */
     double *mean_mhz;      /* for each type */
     gp_power_model *power; /* for each type */
+    bool *knows_power;     /* for each type: whether its power depends on its jobs or clocks */
     bool *contended; /* for each type: whether jobs on one card, or in one MIG instance, contend */
     const gp_curve **curves; /* see gp_model_curve */
     double *solo;            /* for each job, its throughput alone: what shares are fractions of */
@@ -27,6 +28,13 @@ gp_model *gp_model_new(gp_ctx *ctx, const gp_workload *workload);
 static inline const gp_curve *gp_model_curve(const gp_model *model, int job, int type)
 {
     return model->curves[job * model->workload->type_count + type];
+}
+
+/* A cap that lacks its figures does not bind, and so is no reason. */
+static inline bool gp_may_lower_clocks(const gp_model *model, int type)
+{
+    return model->workload->objective == GP_ENERGY ||
+           (model->workload->types[type].power_cap_w && model->knows_power[type]);
 }
 
 /* The job's best throughput alone on a whole card of the type, at a mean clock; 0 if it cannot run

@@ -103,21 +103,6 @@ static bool add_span(builder *build, double low_mhz, double high_mhz)
     return span;
 }
 
-static bool has_power_figures(const gp_workload *workload, int type)
-{
-    const gp_device *device = workload->types[type].device;
-    for (int step = 0; step < device->step_count; step++)
-        if (device->steps[step].idle_power_w)
-            return true;
-    for (int job = 0; job < workload->job_count; job++) {
-        const gp_profile *profile = workload->jobs[job].profiles[type];
-        for (int i = 0; profile && i < profile->point_count; i++)
-            if (profile->points[i].power_w > 0)
-                return true;
-    }
-    return false;
-}
-
 static bool runs_at(const gp_menu_request *request, int type, double mhz)
 {
     for (int i = 0; i < request->incumbent_count; i++)
@@ -134,8 +119,7 @@ static double *clock_ceilings(builder *build, int type, int *count)
     const gp_device *device = workload->types[type].device;
     double *steps = NULL, top = model->power[type].top_mhz;
     int step_count = 0;
-    bool power_matters = (workload->objective == GP_ENERGY || workload->types[type].power_cap_w) &&
-                         has_power_figures(workload, type);
+    bool power_matters = gp_may_lower_clocks(model, type) && model->knows_power[type];
     build->menu->complete &= !power_matters || !gp_sms_differ(model, type);
     if (power_matters && device->settable != GP_CLOCK_NONE) {
         if (!gp_device_step_clocks(build->ctx, device, &steps, &step_count))

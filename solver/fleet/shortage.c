@@ -216,7 +216,8 @@ static const char *describe_need(gp_ctx *ctx, const gp_fleet_menu *menu, int typ
 {
     const gp_workload *workload = menu->model->workload;
     if (found->bound == INFINITY)
-        return gp_format(ctx, "more than %d GPUs", GP_MAX_FLEET / 10);
+        return gp_format(ctx, "more than %d GPUs; lower the rates, or check their units",
+                         GP_MAX_FLEET / 10);
     if (!found->packing)
         return gp_format(ctx, "at least %.0f GPUs", found->bound);
     const char *text = "";

@@ -66,17 +66,6 @@ static bool list_steps(gp_ctx *ctx, gp_problem *problem)
     return unset;
 }
 
-static bool knows_power(const gp_problem *problem)
-{
-    for (int job = 0; job < problem->job_count; job++) {
-        const gp_profile *profile = problem->jobs[job].profiles[GP_ONLY_TYPE];
-        for (int i = 0; i < profile->point_count; i++)
-            if (profile->points[i].power_w > 0)
-                return true;
-    }
-    return gp_idle_power(problem->device, problem->model->mean_mhz[GP_ONLY_TYPE]) > problem->cap_w;
-}
-
 /* Queues that differ only in speed share their simulations. With one batch all of a job's do, and
  * a setting's mostly do from one clock step to the next. */
 static double part_simulated(const gp_problem *problem)
@@ -107,7 +96,7 @@ bool gp_problem_make(gp_ctx *ctx, const gp_model *model, gp_problem *problem)
     };
     for (int job = 0; job < problem->job_count; job++)
         problem->queues |= problem->jobs[job].p99_ms > 0;
-    if (type->power_cap_w && !knows_power(problem))
+    if (!model->knows_power[GP_ONLY_TYPE] && type->device->idle_power_w <= problem->cap_w)
         problem->cap_w = INFINITY;
     problem->counts_power = workload->objective == GP_ENERGY || isfinite(problem->cap_w);
     if (!list_steps(ctx, problem))

@@ -50,9 +50,10 @@ static double score(const search *self, double value)
     return gp_objective_minimises(self->budgets->model->workload->objective) ? -value : value;
 }
 
+/* The allowance for rounding is a fraction of the whole limit, which a short stage needs. */
 static double limit_of(const search *self, const gp_budget *budget)
 {
-    return budget->limit_ms * self->stretch;
+    return budget->limit_ms * self->stretch * (1 + GP_PRECISION / 2);
 }
 
 /* The budget of which the most is spent, and what fraction that is. */

@@ -51,6 +51,8 @@ static const edit of_pinned_jobs[] = {
     {"s/batch=\"1\"/batch=\"2\"/", "with batch 2"},
     {"s/procs=\"1\"/procs=\"1\" rate=\"1\"/", "the job has none"},
     {"s|</gpu>|<clock sm-ids=\"0-3\" mhz=\"500\"/>&|", "lowered only for energy or a power cap"},
+    {"s|</gpu>|<clock sm-ids=\"0-3\" mhz=\"500\"/>&|; s/'die.xml'/& power-cap-w='99'/",
+     "a cap needs figures for power"},
     {"s|</gpu>|<clock sm-ids=\"0\" mhz=\"500\"/>&|", "can only be set to one clock"},
     {"s/<workload /&margin='0.3' /", "after its margin is below its min-share"},
     {"s/status=\"optimal\"/status=\"feasible\"/", "the status is feasible"},

@@ -156,7 +156,8 @@ static bool draw_card(const planter *plant, gp_objective objective, gp_plan_gpu 
     if (plant->workload->share_instances && gpu->partition_count > 1 && chance(plant->random, 0.5))
         share_one_instance(&plant->model->sizes[type], gpu);
     bool may_slow =
-        (card->power_cap_w || objective == GP_ENERGY) && card->device->settable != GP_CLOCK_NONE;
+        ((card->power_cap_w && plant->model->knows_power[type]) || objective == GP_ENERGY) &&
+        card->device->settable != GP_CLOCK_NONE;
     return (!plant->model->rules->names_sms || name_sms(plant, card->device, gpu)) &&
            (!may_slow || lower_clocks(plant, card->device, gpu));
 }
