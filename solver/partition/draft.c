@@ -107,26 +107,33 @@ static double energy_per_work(const gp_tenant *tenant)
     return gp_tenant_power(tenant) / tenant->outcome.throughput;
 }
 
-/* Takes traffic off the replicas that spend the most energy on it. */
-static void fill_thriftiest(gp_tenant *replicas, int count, double surplus)
+/* Takes traffic off the replicas that spend the most energy on it, down to `least` each. */
+static void fill_thriftiest(gp_tenant *replicas, int count, double surplus, double least)
 {
-    double dearest = 0, carried = 0;
-    for (int r = 0; r < count; r++)
-        dearest = fmax(dearest, energy_per_work(&replicas[r]));
-    for (int r = 0; r < count; r++)
-        carried += energy_per_work(&replicas[r]) == dearest ? replicas[r].rate : 0;
-    for (int r = 0; r < count; r++)
-        if (energy_per_work(&replicas[r]) == dearest)
-            replicas[r].rate *= 1 - surplus / carried;
+    for (double ceiling = INFINITY; surplus > 0;) {
+        double dearest = 0, carried = 0;
+        for (int r = 0; r < count; r++)
+            if (energy_per_work(&replicas[r]) < ceiling)
+                dearest = fmax(dearest, energy_per_work(&replicas[r]));
+        for (int r = 0; r < count; r++)
+            carried += energy_per_work(&replicas[r]) == dearest ? replicas[r].rate : 0;
+        for (int r = 0; r < count; r++)
+            if (energy_per_work(&replicas[r]) == dearest)
+                replicas[r].rate = fmax(replicas[r].rate * (1 - surplus / carried), least);
+        surplus = dearest > 0 ? surplus - carried : 0;
+        ceiling = dearest;
+    }
 }
 
 static void split_rate(const gp_problem *problem, gp_tenant *replicas, int count, bool exact)
 {
-    double rate = problem->jobs[replicas->job].rate, capacity = 0;
+    const gp_job *job = &problem->jobs[replicas->job];
+    /* A replica that optimistic capacities leave idle may yet be needed. */
+    double rate = job->rate, capacity = 0, least = job->p99_ms && !exact ? rate * 1e-12 : 0;
     for (int r = 0; r < count; r++)
         capacity += replicas[r].rate = gp_tenant_capacity(problem->model, &replicas[r], exact);
     if (problem->model->workload->objective == GP_ENERGY && capacity > rate)
-        fill_thriftiest(replicas, count, capacity - rate);
+        fill_thriftiest(replicas, count, capacity - rate, least);
     else
         for (int r = 0; r < count && capacity > 0; r++)
             replicas[r].rate *= rate / capacity;
