@@ -70,7 +70,7 @@ function take_step(step,    status, line, word) {
         say("FAILED", step ": " word[1] "; see steps/" step ".err")
     else if (word[1] == "ran" && step ~ /^(selftest|sanitizer|torch|frequency|task|split|live|pipeline)/)
         say("", step ": ran; see steps/" step ".out")
-    if (word[1] == "ran" && step ~ /^profile-/ && word[2] > slowest_profile) slowest_profile = word[2]
+    if (word[1] == "ran" && step ~ /^profile-/ && (!profiled++ || word[2] > slowest_profile)) slowest_profile = word[2]
     while ((getline line <("steps/" step ".out")) > 0) {
         if (index(line, backend ",") == 1) take_row(line)
         else if (line ~ /^[Ss]kipped: /) say("", step ": " line)
@@ -143,7 +143,7 @@ BEGIN {
     step_count = split(order, steps, " ")
     for (s = 1; s <= step_count; s++) take_step(steps[s])
     report_clocks()
-    if (slowest_profile) hold("the slowest quick profile, seconds of the whole process", slowest_profile, "most", 5)
+    if (profiled) hold("the slowest quick profile, seconds of the whole process", slowest_profile, "most", 5)
     report_predictions()
     report_throughput()
     report_service()
