@@ -34,7 +34,7 @@ static bool passes(gp_ctx *ctx, gp_findings findings, const char *which)
 static const gp_model *draw_case(gp_ctx *ctx, int seed, gp_plan *witness)
 {
     gsl_rng *random = gp_random_new(ctx, seed);
-    int mechanisms = 0;
+    int mechanisms = 1;
     while (gp_mechanism_names[GP_PIN + mechanisms])
         mechanisms++;
     gp_objective objective = GP_THROUGHPUT + seed / mechanisms % 4;
