@@ -194,6 +194,15 @@ static int pivot(const solver_call *call, glp_smcp *settings)
     return code;
 }
 
+/* The primal method can stop a rounding error short of feasibility, and call that a proof. */
+static bool is_barely_infeasible(glp_prob *problem)
+{
+    double absolute, relative;
+    int where;
+    glp_check_kkt(problem, GLP_SOL, GLP_KKT_PB, &absolute, &where, &relative, &where);
+    return glp_get_status(problem) == GLP_NOFEAS && relative < 1e-4;
+}
+
 /* True if it ran to its end. After a failure it starts afresh unscaled, and then by the dual
  * method. */
 static bool run_simplex(solver_call *call)
@@ -210,9 +219,7 @@ static bool run_simplex(solver_call *call)
     for (int try = 0; try < GP_LENGTH(methods); try++) {
         settings.meth = methods[try];
         code = pivot(call, &settings);
-        /* The primal method can stop a rounding error short of feasibility, and call that a proof.
-         */
-        if (code == 0 && glp_get_status(problem) == GLP_NOFEAS && settings.meth == GLP_PRIMAL) {
+        if (code == 0 && settings.meth == GLP_PRIMAL && is_barely_infeasible(problem)) {
             settings.meth = GLP_DUALP;
             code = pivot(call, &settings);
         }
