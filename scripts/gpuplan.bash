@@ -14,6 +14,6 @@ _gpuplan() {
         offers=$("$program" "$command" --help 2>/dev/null | grep -F -- "$previous " |
             sed -n 's/ ([^)]*)$//; s/.*: \(.*\) or /\1 /p' | tr -d ,)
     fi
-    mapfile -t COMPREPLY < <(compgen -W "$offers" -- "$word")
+    read -r -d '' -a COMPREPLY <<<"$(compgen -W "$offers" -- "$word")" || true
 }
 complete -o default -F _gpuplan gpuplan

@@ -371,6 +371,10 @@ static void write_lp(solver_call *call)
 /* GLPK writes only to a path, so it is given that of a file in memory. */
 char *gp_milp_lp_text(gp_milp *milp)
 {
+    if (access("/proc/self/fd", F_OK) != 0) {
+        gp_set_error(milp->ctx, GP_SYSTEM_FAILED, "cannot export the model: /proc is not mounted");
+        return NULL;
+    }
     int file = memfd_create("lp", MFD_CLOEXEC);
     if (file < 0) {
         gp_set_error(milp->ctx, GP_SYSTEM_FAILED, "cannot export the model: %s", strerror(errno));

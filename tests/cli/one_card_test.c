@@ -238,6 +238,7 @@ static const char *const exported[] = {"", "objective=\"fairness\"", "objective=
 
 TEST_LOOP(another_solver_gets_the_plans_value_from_the_exported_model, GP_LENGTH(exported))
 {
+    need_proc();
     if (shell("command -v glpsol").status != 0)
         skip_test("glpsol is not installed");
     write_equal_die(12, "min-mhz=\"600\" step-mhz=\"200\" idle-power-w=\"10\"");

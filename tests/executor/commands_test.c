@@ -67,6 +67,7 @@ END_TEST
 
 TEST(a_timed_command_is_started_again_and_again_on_its_own_cores)
 {
+    need_proc();
     plan_beside_a_printer("command='grep Cpus_allowed_list /proc/self/status >>seen; sleep 0.01'");
     ck_assert_double_lt(number_at(shell_json(RUN "--json"), "jobs.0.measured"), 100);
     const char *cores =
@@ -103,6 +104,7 @@ END_TEST
 
 TEST_LOOP(nothing_outlives_a_job_that_crashes_or_hangs_or_a_run_that_is_killed, 3)
 {
+    need_proc();
     static const char *const endings[] = {"kill -SEGV $$", "wait", "wait"};
     plan_beside_a_printer("command='sh parent'");
     write_text("parent", "ulimit -c 0; trap '' TERM; setsid sleep 999 & echo $! >child; %s\n",

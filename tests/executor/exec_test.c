@@ -32,6 +32,7 @@ END_TEST
 
 TEST(on_cpu_a_partition_is_a_set_of_cores)
 {
+    need_proc();
     write_plan();
     const char *cores = text_at(shell_json(EXEC "'a b' --json"), "cores");
     const char *allowed = shell_expect(0, EXEC "'a b' -- grep Cpus_allowed_list /proc/self/status");
@@ -72,6 +73,7 @@ END_TEST
 
 TEST(killing_gpuplan_outright_still_ends_the_program_and_its_children)
 {
+    need_proc();
     write_plan();
     shell_expect(0, AWAIT EXEC "'a b' -- sh -c 'setsid sleep 999 & echo $! $$ >pids; wait' & "
                                "await pids; kill -9 $!; until gone pids; do sleep 0.01; done");
@@ -118,6 +120,7 @@ END_TEST
 /* As killall or pkill would, but only among this test's processes. */
 TEST(killing_all_that_is_named_gpuplan_still_ends_the_programs_children)
 {
+    need_proc();
     write_plan();
     shell_expect(0, AWAIT EXEC
                  "'a b' -- sh -c 'sleep 999 & echo $PPID >keeper; echo $! >pids; wait' & "

@@ -11,7 +11,7 @@ try_planning() {
         try exact gpuplan plan $kind.xml -o out.xml
         try exact gpuplan check $kind.plan
     done
-    try exact gpuplan plan pin.xml --solver ilp --json -o out.xml --write-lp out.lp
+    [ ! -e /proc/self ] || try exact gpuplan plan pin.xml --solver ilp --json -o out.xml --write-lp out.lp
     try exact gpuplan plan capped.xml --solver heuristic
     try exact gpuplan plan --device die.xml sms.csv -o out.xml --save-workload out-workload.xml
     try exact gpuplan plan mig.xml --from mig.plan --lost 0 -o out.xml

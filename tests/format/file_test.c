@@ -46,6 +46,7 @@ TEST(a_reference_leads_back_to_its_file_through_linked_folders)
 
 TEST(a_descriptors_name_adds_to_the_file_behind_it)
 {
+    need_proc();
     shell_expect(0, "echo old >log && gpuplan vary t4 --sigma 0 --seed 1 -o /dev/stdout >>log && "
                     "gpuplan vary t4 --sigma 0 --seed 1 -o /dev/fd/3 3>>log");
     ck_assert_str_eq(shell_expect(0, "head -n 1 log; grep -c '<device' log"), "old\n2\n");

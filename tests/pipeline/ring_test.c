@@ -73,6 +73,7 @@ static gpuplan_ring *create_or_exit(const char *name, const gpuplan_ring_spec *s
 
 static void assert_nothing_is_held(void)
 {
+    need_proc();
     const char *held = shell("ls -l /proc/%d/fd; cat /proc/%d/maps", getpid(), getpid()).out;
     assert_contains(held, "[stack]");
     ck_assert_msg(!strstr(held, "gpuplan-ring") && !strstr(held, "pidfd"), "%.2000s", held);

@@ -57,6 +57,7 @@ TEST(a_stopped_search_keeps_only_a_feasible_start)
 
 TEST(a_fatal_error_is_returned_and_spares_other_models)
 {
+    need_proc();
     gp_milp *sound = knapsack(test_ctx), *broken = knapsack(test_ctx);
     gp_milp_result result;
     assert_ok(gp_milp_solve(sound, &exact, NULL, &result));
@@ -68,6 +69,7 @@ TEST(a_fatal_error_is_returned_and_spares_other_models)
 
 TEST(the_export_carries_names)
 {
+    need_proc();
     gp_milp *milp = knapsack(test_ctx);
     gp_milp_name_column(milp, 2, "item_%d", 2);
     const char *text = gp_milp_lp_text(milp);

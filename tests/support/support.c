@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #define FORMAT_ARGUMENTS(text, format)                                                             \
     do {                                                                                           \
@@ -19,6 +20,12 @@ const char *source_path(const char *relative)
     const char *root = getenv("GPUPLAN_SOURCE");
     ck_assert_msg(root, "GPUPLAN_SOURCE is not set");
     return gp_format(test_ctx, "%s/%s", root, relative);
+}
+
+void need_proc(void)
+{
+    if (access("/proc/self", F_OK) != 0)
+        skip_test("/proc is not mounted");
 }
 
 const char *shared_path(const char *relative)

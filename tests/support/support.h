@@ -40,6 +40,8 @@ extern gp_ctx *const test_ctx;
 
 /* Ends the test, which is reported and counted as skipped. */
 _Noreturn void skip_test(const char *reason);
+/* Skips the test where /proc is not mounted, as in a bare chroot. */
+void need_proc(void);
 /* A path in the source tree. */
 const char *source_path(const char *relative);
 /* A path under GPUPLAN_TEST_DATA; skips the test when that is unset. */
