@@ -54,6 +54,7 @@ END_TEST
 
 TEST(a_signal_reaches_the_program_which_decides_the_status)
 {
+    need_proc();
     write_plan();
     shell_expect(7,
                  AWAIT EXEC "'a b' -- sh -c 'trap \"exit 7\" TERM; sleep 99 & echo $! >pids; wait' "
@@ -63,6 +64,7 @@ END_TEST
 
 TEST(a_daemon_that_the_program_leaves_is_ended_even_if_it_ignores_sigterm)
 {
+    need_proc();
     write_plan();
     write_text("daemon", "trap '' TERM; echo $$ >pids; exec sleep 99\n");
     shell_expect(0,
