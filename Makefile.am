@@ -25,12 +25,7 @@ INTERNAL_LIBS = libmeasure.la libdevice.la $(PLANNING_LIBS)
 
 bin_PROGRAMS = gpuplan
 gpuplan_SOURCES =
-if FROM_ARCHIVES
-gpuplan_SOURCES += src/cli/without_icu.c
-gpuplan_LDADD = libmeasure.la libdevice.la libplanning.la libbase.la $(ARCHIVES) -lm
-else
 gpuplan_LDADD = $(INTERNAL_LIBS)
-endif
 
 lib_LTLIBRARIES =
 pkginclude_HEADERS =

@@ -28,7 +28,6 @@ AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
 AS_CASE([$CFLAGS], [*-fsanitize=fuzzer*], [have_fuzzer=yes])
 AM_CONDITIONAL([HAVE_FUZZER], [test "$have_fuzzer" = yes])
 
-GP_ARCHIVES
 GP_CUDA
 # OpenMP is only a baseline in the benchmarks.
 AC_OPENMP
