@@ -132,14 +132,14 @@ static double replay_seconds(const gp_graph *tasks, form *build)
     bench_require(ns && times && gp_cuda_check(&ctx, "cuGraphCreate", create_graph(&graph, 0)) &&
                   gp_cuda_own(&ctx, &gpu->primary, GP_CUDA_GRAPH, graph));
     build(&ctx, tasks, graph, times, ns);
-    bench_require(machine->upload(&ctx, gpu->lane, times, ns, bytes) &&
+    bench_require(machine->upload(&ctx, gpu->stream, times, ns, bytes) &&
                   GP_CU(&ctx, GraphInstantiateWithFlags, &ready, graph, 0) &&
                   gp_cuda_own(&ctx, &gpu->primary, GP_CUDA_GRAPH_EXEC, ready));
     double seconds[PASSES];
     for (int pass = 0; pass < PASSES; pass++) {
         double began = gp_now();
-        bench_require(GP_CU(&ctx, GraphLaunch, ready, gpu->lane->stream) &&
-                      GP_CU(&ctx, StreamSynchronize, gpu->lane->stream));
+        bench_require(GP_CU(&ctx, GraphLaunch, ready, gpu->stream->handle) &&
+                      GP_CU(&ctx, StreamSynchronize, gpu->stream->handle));
         seconds[pass] = gp_now() - began;
     }
     return gp_median(seconds, PASSES);

@@ -46,7 +46,7 @@ static bool open_blas(const gp_gpu *gpu)
     *(void **)&blas.set_stream = dlsym(library, "cublasSetStream_v2");
     *(void **)&blas.gemm = dlsym(library, "cublasGemmEx");
     bench_require(blas_check("cublasCreate", blas.create(&blas.handle)) &&
-                  blas_check("cublasSetStream", blas.set_stream(blas.handle, gpu->lane->stream)));
+                  blas_check("cublasSetStream", blas.set_stream(blas.handle, gpu->stream->handle)));
     return true;
 }
 
@@ -67,7 +67,7 @@ static bool copy(const gp_buffers *buffers)
 {
     char *const *arrays = buffers->arguments.buffers;
     return GP_CU(bench_ctx, MemcpyDtoDAsync, (CUdeviceptr)arrays[1], (CUdeviceptr)arrays[0],
-                 buffers->shape.buffers->bytes, buffers->lane->stream);
+                 buffers->shape.buffers->bytes, buffers->stream->handle);
 }
 
 static double passes_per_second(const gp_buffers *buffers, queue_pass *queue, double seconds)
@@ -77,7 +77,7 @@ static double passes_per_second(const gp_buffers *buffers, queue_pass *queue, do
     while (gp_now() < began + seconds) {
         for (int i = 0; i < QUEUED_PASSES; i++, passes++)
             bench_require(queue(buffers));
-        bench_require(GP_CU(bench_ctx, StreamSynchronize, buffers->lane->stream));
+        bench_require(GP_CU(bench_ctx, StreamSynchronize, buffers->stream->handle));
     }
     return passes / (gp_now() - began);
 }
@@ -92,7 +92,7 @@ static void compare(gp_backend *backend, gp_gpu *gpu, const gp_kernel *kernel, c
     gp_buffers buffers;
     bench_require(
         gp_kernels_measure(&ctx, backend, GP_SHARE_STREAMS, &tenant, 1, SECONDS, &ours) &&
-        gp_buffers_open(&ctx, &gpu->primary.machine, gpu->lane, &tenant.launch, &buffers));
+        gp_buffers_open(&ctx, &gpu->primary.machine, gpu->stream, &tenant.launch, &buffers));
     passes_per_second(&buffers, queue, SECONDS / 4);
     double theirs = passes_per_second(&buffers, queue, SECONDS);
     buffers.computed = 1;

@@ -1,11 +1,11 @@
 /* How a block becomes a worker. The hardware decides where blocks land, so a launch has a block for
- * every place on the device, and those that find no seat leave. */
+ * every place on the device, and those that find no slot leave. */
 #ifndef GP_KERNELS_ADMIT_H
 #define GP_KERNELS_ADMIT_H
 
 #include "kernels/queue.h"
 
-#define GP_NO_SEAT GP_MOST_SEATS
+#define GP_NO_SLOT GP_MOST_SLOTS
 #define GP_POLL_NS 200
 #ifdef __CUDACC__
 #define GP_STALL_NS 10000 /* with no arrival, after which the device is taken to be full */
@@ -13,21 +13,21 @@
 #define GP_STALL_NS 10000000
 #endif
 
-GP_DEVICE uint32_t gp_take_seat(gp_queue *queue, uint32_t sm)
+GP_DEVICE uint32_t gp_take_slot(gp_queue *queue, uint32_t sm)
 {
-    uint32_t seats = sm < GP_SM_ID_LIMIT ? gp_load(&queue->orders.rules[sm].seats) : 0;
+    uint32_t slots = sm < GP_SM_ID_LIMIT ? gp_load(&queue->control.rules[sm].slots) : 0;
     gp_u64 taken = 0;
-    for (uint32_t seat = 0; seat < seats; seat++) {
-        gp_u64 bit = (gp_u64)1 << seat;
+    for (uint32_t slot = 0; slot < slots; slot++) {
+        gp_u64 bit = (gp_u64)1 << slot;
         if (!(taken & bit) && !((taken = gp_or(&queue->taken[sm], bit)) & bit))
-            return seat;
+            return slot;
     }
-    return GP_NO_SEAT;
+    return GP_NO_SLOT;
 }
 
-GP_DEVICE void gp_free_seat(gp_queue *queue, uint32_t sm, uint32_t seat)
+GP_DEVICE void gp_free_slot(gp_queue *queue, uint32_t sm, uint32_t slot)
 {
-    gp_and(&queue->taken[sm], ~((gp_u64)1 << seat));
+    gp_and(&queue->taken[sm], ~((gp_u64)1 << slot));
 }
 
 /* Whether it still matters where the launch's pending blocks will land. */
@@ -40,9 +40,9 @@ GP_DEVICE bool gp_blocks_pending(gp_admission *admission)
            !gp_all_claimed(&state->pass, cursor);
 }
 
-GP_DEVICE bool gp_seats_wanted(gp_admission *admission)
+GP_DEVICE bool gp_slots_wanted(gp_admission *admission)
 {
-    if (gp_load(&admission->seated) >= admission->vacancies)
+    if (gp_load(&admission->admitted) >= admission->vacancies)
         return false;
     gp_u64 began = gp_load(&admission->began_ns), now = gp_clock_ns();
     if (!began)
@@ -50,17 +50,17 @@ GP_DEVICE bool gp_seats_wanted(gp_admission *admission)
     return !began || now < began + admission->patience_ns;
 }
 
-/* A stray that left at once would open a place for the next block, and the whole grid could run
- * out through that one place while the job's own SMs were briefly busy. */
+/* A surplus block that left at once would open a place for the next block, and the whole grid could
+ * run out through that one place while the job's own SMs were briefly busy. */
 GP_DEVICE void gp_hold_place(gp_admission *admission)
 {
-    while (gp_seats_wanted(admission) && gp_blocks_pending(admission))
+    while (gp_slots_wanted(admission) && gp_blocks_pending(admission))
         gp_pause(GP_POLL_NS);
-    gp_add(&admission->strays_gone, (gp_u64)1);
+    gp_add(&admission->surplus_gone, (gp_u64)1);
 }
 
 /* Pending blocks on a full device would hold back later launches for as long as the job runs. As
- * many workers as there are such blocks give way to them, so the last to arrive keep the seats. */
+ * many workers as there are such blocks give way to them, so the last to arrive keep the slots. */
 GP_DEVICE bool gp_must_give_way(gp_admission *admission)
 {
     bool brief = admission->queue->state.pass.rounds != GP_ENDLESS;
@@ -69,13 +69,13 @@ GP_DEVICE bool gp_must_give_way(gp_admission *admission)
         gp_u64 to_drain = gp_load(&admission->to_drain);
         if (to_drain)
             return gp_add(&admission->drained, (gp_u64)1) < to_drain;
-        gp_u64 arrived = gp_load(&admission->arrived), seated = gp_load(&admission->seated);
-        gp_u64 gone = gp_load(&admission->strays_gone), now = gp_clock_ns();
-        bool strays = arrived > seated + gone;
-        /* Where strays have found room, the other blocks will follow them out. */
-        if (brief && (strays || gone))
+        gp_u64 arrived = gp_load(&admission->arrived), admitted = gp_load(&admission->admitted);
+        gp_u64 gone = gp_load(&admission->surplus_gone), now = gp_clock_ns();
+        bool surplus = arrived > admitted + gone;
+        /* Where surplus have found room, the other blocks will follow them out. */
+        if (brief && (surplus || gone))
             return false;
-        if (arrived != seen || strays || gp_seats_wanted(admission)) {
+        if (arrived != seen || surplus || gp_slots_wanted(admission)) {
             seen = arrived;
             quiet_since = now;
         } else if (now > quiet_since + GP_STALL_NS) {
@@ -86,24 +86,24 @@ GP_DEVICE bool gp_must_give_way(gp_admission *admission)
     return false;
 }
 
-/* The block's seat on its SM, or GP_NO_SEAT if it is to exit. */
+/* The block's slot on its SM, or GP_NO_SLOT if it is to exit. */
 GP_DEVICE uint32_t gp_admit(gp_admission *admission, uint32_t sm)
 {
-    uint32_t seat = gp_take_seat(admission->queue, sm);
-    if (seat == GP_NO_SEAT) {
+    uint32_t slot = gp_take_slot(admission->queue, sm);
+    if (slot == GP_NO_SLOT) {
         gp_add(&admission->arrived, (gp_u64)1);
         gp_hold_place(admission);
-        return GP_NO_SEAT;
+        return GP_NO_SLOT;
     }
-    gp_add(&admission->seated, (gp_u64)1);
+    gp_add(&admission->admitted, (gp_u64)1);
     gp_add(&admission->arrived, (gp_u64)1);
     if (!admission->may_queue || !gp_must_give_way(admission))
-        return seat;
-    gp_add(&admission->seated, ~(gp_u64)0);
-    gp_free_seat(admission->queue, sm, seat);
-    /* The block that takes this place must find the seat free. */
-    gp_add_release(&admission->strays_gone, (gp_u64)1);
-    return GP_NO_SEAT;
+        return slot;
+    gp_add(&admission->admitted, ~(gp_u64)0);
+    gp_free_slot(admission->queue, sm, slot);
+    /* The block that takes this place must find the slot free. */
+    gp_add_release(&admission->surplus_gone, (gp_u64)1);
+    return GP_NO_SLOT;
 }
 
 #endif

@@ -20,7 +20,7 @@ typedef struct {
     gp_admission *admission;
     gp_queue *queue;
     uint32_t *visits;
-    uint32_t sm, seat;
+    uint32_t sm, slot;
     uint32_t block, end; /* the block to run now, and the end of its ticket */
     uint32_t step;
     uint32_t unsettled; /* tickets finished and not yet reported */
@@ -31,9 +31,9 @@ typedef struct {
 GP_DEVICE bool gp_dismissed(const gp_worker *worker)
 {
     gp_u64 leave = gp_load(&worker->admission->leave);
-    gp_u64 seats = gp_load(&worker->queue->orders.rules[worker->sm].seats);
+    gp_u64 slots = gp_load(&worker->queue->control.rules[worker->sm].slots);
     /* Preemption can move a block to another SM. */
-    return (leave != GP_STAY) | (worker->seat >= seats) | (gp_sm_id() != worker->sm);
+    return (leave != GP_STAY) | (worker->slot >= slots) | (gp_sm_id() != worker->sm);
 }
 
 /* Publishes the worker's results, and opens the next round if they were the last. Fences are slow,
@@ -48,7 +48,7 @@ GP_DEVICE void gp_settle(gp_worker *worker)
         return;
     (void)gp_acquire(&state->settled.value);
     bool last = worker->round + 1 == state->pass.rounds ||
-                (worker->step + 1 == state->pass.steps && gp_load(&worker->queue->orders.finish));
+                (worker->step + 1 == state->pass.steps && gp_load(&worker->queue->control.finish));
     gp_release(last ? &state->closed : &state->round, last ? 1 : worker->round + 1);
 }
 
@@ -56,7 +56,7 @@ GP_DEVICE void gp_rest_until(gp_worker *worker, gp_u64 until_ns)
 {
     gp_u64 now;
     while ((now = gp_clock_ns()) < until_ns && !gp_dismissed(worker) &&
-           !gp_load(&worker->queue->orders.finish)) {
+           !gp_load(&worker->queue->control.finish)) {
         gp_u64 half = (until_ns - now) / 2; /* a GPU may sleep twice as long as it is asked to */
         gp_pause(half < GP_LONGEST_PAUSE_NS ? half : GP_LONGEST_PAUSE_NS);
     }
@@ -87,7 +87,7 @@ GP_DEVICE void gp_keep_duty(gp_worker *worker, gp_u64 idle)
 GP_DEVICE void gp_keep_quota(gp_worker *worker, gp_u64 ticket_ns)
 {
     gp_u64 *due_ns = &worker->queue->state.due_ns.value;
-    gp_u64 now = gp_clock_ns(), carry = gp_load(&worker->queue->orders.carry_ns);
+    gp_u64 now = gp_clock_ns(), carry = gp_load(&worker->queue->control.carry_ns);
     gp_u64 earliest = now > worker->began_ns + carry ? now - carry : worker->began_ns;
     gp_raise(due_ns, earliest);
     gp_u64 due = gp_add(due_ns, ticket_ns);
@@ -119,8 +119,8 @@ GP_DEVICE bool gp_await_round(gp_worker *worker, gp_u64 ticket)
 GP_DEVICE bool gp_claim_ticket(gp_worker *worker)
 {
     gp_queue *queue = worker->queue;
-    gp_u64 idle = gp_load(&queue->orders.rules[worker->sm].idle);
-    gp_u64 ticket_ns = gp_load(&queue->orders.ticket_ns);
+    gp_u64 idle = gp_load(&queue->control.rules[worker->sm].idle);
+    gp_u64 ticket_ns = gp_load(&queue->control.ticket_ns);
     if (gp_dismissed(worker))
         return false;
     if (idle)
@@ -147,13 +147,13 @@ GP_DEVICE uint32_t gp_claim_or_leave(gp_worker *worker)
 {
     if (!gp_claim_ticket(worker)) {
         gp_settle(worker);
-        gp_free_seat(worker->queue, worker->sm, worker->seat);
+        gp_free_slot(worker->queue, worker->sm, worker->slot);
         worker->block = GP_NO_BLOCK;
     }
     return worker->block;
 }
 
-/* Takes a seat and waits at the gate. False if the block is to exit. */
+/* Takes a slot and waits at the gate. False if the block is to exit. */
 GP_DEVICE bool gp_join(gp_worker *worker, gp_admission *admission)
 {
     gp_queue *queue = admission->queue;
@@ -165,10 +165,10 @@ GP_DEVICE bool gp_join(gp_worker *worker, gp_admission *admission)
     worker->block = GP_NO_BLOCK;
     worker->unsettled = 0;
     worker->resumed_ns = 0;
-    worker->seat = gp_admit(admission, worker->sm);
-    if (worker->seat == GP_NO_SEAT)
+    worker->slot = gp_admit(admission, worker->sm);
+    if (worker->slot == GP_NO_SLOT)
         return false;
-    while (!gp_load(&queue->orders.gate_open) && !gp_dismissed(worker))
+    while (!gp_load(&queue->control.gate_open) && !gp_dismissed(worker))
         gp_pause(GP_GATE_POLL_NS);
     worker->began_ns = gp_clock_ns();
     /* The job may have been running for a while. Any ticket claimed from now on is in this round

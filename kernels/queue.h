@@ -7,14 +7,14 @@
 #include "kernels/device.h"
 
 #define GP_SM_ID_LIMIT 1024
-#define GP_MOST_SEATS 32 /* workers of one job on one SM */
-#define GP_LANES 2       /* launches of one job that may be alive at once */
+#define GP_MOST_SLOTS 32    /* workers of one job on one SM */
+#define GP_LAUNCH_STREAMS 2 /* launches of one job that may be alive at once */
 #define GP_IDLE_UNIT 65536
 #define GP_ENDLESS (~(gp_u64)0)
 
 /* A job's entry for one SM in the ownership table. */
 typedef struct {
-    gp_u64 seats; /* 0 where the job does not own the SM */
+    gp_u64 slots; /* 0 where the job does not own the SM */
     gp_u64 idle;  /* time to idle for each GP_IDLE_UNIT of time at work */
 } gp_sm_rule;
 
@@ -24,7 +24,7 @@ typedef struct {
     gp_u64 finish;              /* end with the pass that is under way */
     gp_u64 ticket_ns, carry_ns; /* the quota; 0 for none */
     gp_sm_rule rules[GP_SM_ID_LIMIT];
-} gp_orders;
+} gp_control_block;
 
 /* A round is one grid, dealt out as tickets of `chunk` blocks. A pass is `steps` rounds. */
 typedef struct {
@@ -44,13 +44,13 @@ typedef enum { GP_STAY, GP_RETIRE, GP_ABANDON } gp_leave;
 typedef struct {
     struct gp_queue *queue;
     gp_u64 grid;
-    gp_u64 vacancies;   /* the seats that it is meant to fill */
-    gp_u64 patience_ns; /* for which blocks with no seat hold their place */
+    gp_u64 vacancies;   /* the slots that it is meant to fill */
+    gp_u64 patience_ns; /* for which blocks with no slot hold their place */
     gp_u64 may_queue;   /* whether blocks can be left pending */
     gp_u64 leave;       /* a gp_leave, from the host */
 
     gp_u64 began_ns;
-    gp_u64 arrived, seated, strays_gone;
+    gp_u64 arrived, admitted, surplus_gone;
     gp_u64 to_drain, drained; /* blocks found pending on a full GPU, and claims to make room */
     gp_u64 padding[4];
 } gp_admission;
@@ -67,7 +67,7 @@ typedef struct {
     gp_counter done;    /* blocks finished */
     gp_counter settled; /* tickets finished, with their results visible to other SMs */
     gp_counter due_ns;  /* when the quota allows the next ticket */
-    gp_admission admissions[GP_LANES];
+    gp_admission admissions[GP_LAUNCH_STREAMS];
     gp_u64 round;  /* the one that may run */
     gp_u64 closed; /* the last round has ended */
     gp_pass pass;
@@ -75,9 +75,9 @@ typedef struct {
 
 typedef struct gp_queue {
     gp_queue_state state;
-    gp_u64 taken[GP_SM_ID_LIMIT]; /* a bit for each seat */
+    gp_u64 taken[GP_SM_ID_LIMIT]; /* a bit for each slot */
     gp_u64 ran[GP_SM_ID_LIMIT];   /* blocks finished on each SM */
-    gp_orders orders;
+    gp_control_block control;
 } gp_queue;
 
 #endif

@@ -37,18 +37,18 @@ static bool fill(gp_ctx *ctx, const gp_buffers *buffers)
         buffers->kernel->fill(buffers->kernel, shape, host);
     for (int i = 0; i < buffer_count(shape); i++)
         for (int item = 0; item < (shape->buffers[i].common ? 1 : buffers->batch); item++)
-            if (!buffers->machine->upload(ctx, buffers->lane, address_of(buffers, i, item), host[i],
-                                          shape->buffers[i].bytes))
+            if (!buffers->machine->upload(ctx, buffers->stream, address_of(buffers, i, item),
+                                          host[i], shape->buffers[i].bytes))
                 return false;
-    return buffers->machine->flush(ctx, buffers->lane);
+    return buffers->machine->flush(ctx, buffers->stream);
 }
 
-bool gp_buffers_open(gp_ctx *ctx, gp_machine *machine, gp_lane *lane, const gp_launch_spec *job,
+bool gp_buffers_open(gp_ctx *ctx, gp_machine *machine, gp_stream *stream, const gp_launch_spec *job,
                      gp_buffers *buffers)
 {
     const gp_kernel *kernel = job->kernel;
     *buffers = (gp_buffers){.machine = machine,
-                            .lane = lane,
+                            .stream = stream,
                             .kernel = kernel,
                             .shape.steps = 1,
                             .batch = gp_max(job->batch, 1)};
@@ -104,9 +104,10 @@ void gp_buffers_note_pass(gp_buffers *buffers, gp_submission work)
 
 static bool read_item(gp_ctx *ctx, const gp_buffers *buffers, int buffer, int item, void *bytes)
 {
-    return buffers->machine->download(ctx, buffers->lane, bytes, address_of(buffers, buffer, item),
+    return buffers->machine->download(ctx, buffers->stream, bytes,
+                                      address_of(buffers, buffer, item),
                                       buffers->shape.buffers[buffer].bytes) &&
-           buffers->machine->flush(ctx, buffers->lane);
+           buffers->machine->flush(ctx, buffers->stream);
 }
 
 bool gp_buffers_check(gp_ctx *ctx, const gp_buffers *buffers)
@@ -137,6 +138,6 @@ bool gp_buffers_read(gp_ctx *ctx, const gp_buffers *buffers, int buffer, void *b
 
 gp_job_facts gp_facts_of(const gp_buffers *buffers, const gp_code *code)
 {
-    return (gp_job_facts){buffers->shape, code->registers, code->shared_bytes, gp_seats_of(code),
+    return (gp_job_facts){buffers->shape, code->registers, code->shared_bytes, gp_slots_of(code),
                           buffers->memory_mib};
 }

@@ -6,7 +6,7 @@
 
 typedef struct {
     gp_machine *machine;
-    gp_lane *lane;
+    gp_stream *stream;
     const gp_kernel *kernel;
     gp_shape shape;
     gp_arguments arguments;
@@ -16,7 +16,7 @@ typedef struct {
 } gp_buffers;
 
 /* Allocates them and fills every item's. */
-bool gp_buffers_open(gp_ctx *ctx, gp_machine *machine, gp_lane *lane, const gp_launch_spec *job,
+bool gp_buffers_open(gp_ctx *ctx, gp_machine *machine, gp_stream *stream, const gp_launch_spec *job,
                      gp_buffers *buffers);
 /* Puts the defaults into a submission, and refuses one that the buffers do not cover. */
 bool gp_buffers_resolve(gp_ctx *ctx, const gp_buffers *buffers, gp_submission *work);

@@ -1,8 +1,8 @@
 /* Whole programs on a GPU, confined by MPS percentages and MIG instances. */
 #include "models/core/number.h"
 #include "src/backend/allocation.h"
+#include "src/backend/child_query.h"
 #include "src/backend/host.h"
-#include "src/backend/look.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -47,7 +47,7 @@ static gp_device *look_at(gp_ctx *ctx, const target *place, double percent, bool
 {
     gp_environment environment = {0};
     return select_target(ctx, place, &environment) && add_percentage(ctx, &environment, percent)
-               ? gp_cuda_look(ctx, &environment, with_context, absent)
+               ? gp_cuda_query_in_child(ctx, &environment, with_context, absent)
                : NULL;
 }
 

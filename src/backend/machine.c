@@ -4,10 +4,10 @@
 
 #include <time.h>
 
-int gp_seats_of(const gp_code *code)
+int gp_slots_of(const gp_code *code)
 {
     int most = code->kernel->most_blocks_per_sm;
-    return gp_min(code->blocks_per_sm, most > 0 ? gp_min(most, GP_MOST_SEATS) : GP_MOST_SEATS);
+    return gp_min(code->blocks_per_sm, most > 0 ? gp_min(most, GP_MOST_SLOTS) : GP_MOST_SLOTS);
 }
 
 void gp_sleep(double seconds)

@@ -6,7 +6,7 @@
 #include "src/backend/backend.h"
 
 typedef struct gp_machine gp_machine;
-typedef struct gp_lane gp_lane; /* where launches and copies run in order: a stream */
+typedef struct gp_stream gp_stream; /* where launches and copies run in order */
 
 /* A kernel, ready to launch. */
 typedef struct {
@@ -18,30 +18,30 @@ typedef struct {
 } gp_code;
 
 /* The most workers that it may have on an SM. */
-int gp_seats_of(const gp_code *code);
+int gp_slots_of(const gp_code *code);
 
 /* What a call makes is released when its context closes. */
 struct gp_machine {
     gp_idset sms;
     bool is_gpu; /* the machine, and not the caller, decides where blocks land */
-    bool wedged; /* something hung, so nothing that it uses may be freed or waited for */
+    bool hung;   /* something hung, so nothing that it uses may be freed or waited for */
 
     void *(*allocate)(gp_ctx *ctx, gp_machine *machine, size_t bytes);
     /* Zeroed host memory that copies need not stage. */
     void *(*allocate_host)(gp_ctx *ctx, gp_machine *machine, size_t bytes);
-    gp_lane *(*open_lane)(gp_ctx *ctx, gp_machine *machine, bool urgent);
+    gp_stream *(*open_stream)(gp_ctx *ctx, gp_machine *machine, bool urgent);
     /* These three may return before their work is done. */
-    bool (*upload)(gp_ctx *ctx, gp_lane *lane, void *to, const void *from, size_t bytes);
-    bool (*download)(gp_ctx *ctx, gp_lane *lane, void *to, const void *from, size_t bytes);
-    /* `sms` are those with vacant seats. */
-    bool (*launch)(gp_ctx *ctx, gp_lane *lane, const gp_code *code, gp_admission *admission,
+    bool (*upload)(gp_ctx *ctx, gp_stream *stream, void *to, const void *from, size_t bytes);
+    bool (*download)(gp_ctx *ctx, gp_stream *stream, void *to, const void *from, size_t bytes);
+    /* `sms` are those with vacant slots. */
+    bool (*launch)(gp_ctx *ctx, gp_stream *stream, const gp_code *code, gp_admission *admission,
                    uint32_t grid, gp_idset sms);
     /* When this fails, `idle` still says whether anything can be running. */
-    bool (*is_idle)(gp_ctx *ctx, gp_lane *lane, bool *idle);
-    /* Waits for the lane's copies. */
-    bool (*flush)(gp_ctx *ctx, gp_lane *lane);
+    bool (*is_idle)(gp_ctx *ctx, gp_stream *stream, bool *idle);
+    /* Waits for the stream's copies. */
+    bool (*flush)(gp_ctx *ctx, gp_stream *stream);
     /* Passes at most this much time. If `watchful`, it ends soon after a launch does. */
-    void (*doze)(gp_machine *machine, double seconds, bool watchful);
+    void (*sleep)(gp_machine *machine, double seconds, bool watchful);
     /* Fills in the rest of `code`, for pinned launches. */
     bool (*load)(gp_ctx *ctx, gp_machine *machine, bool shares_sms, gp_code *code);
 };

@@ -28,7 +28,7 @@ static bool assign(gp_ctx *ctx, gp_session *session, int index, const gp_share *
     if (self->sharing != GP_SHARE_PINNED)
         return true;
     return (gp_job_keep_share(ctx, job, share) &&
-            (!self->started || gp_job_order(ctx, job, true, false))) ||
+            (!self->started || gp_job_send_control(ctx, job, true, false))) ||
            blame(ctx, job);
 }
 
@@ -50,13 +50,13 @@ static bool choose_sms(gp_ctx *ctx, pinned *self)
     return true;
 }
 
-/* Whether a worker that has lost its seat is still finishing a block where this crew wants room. */
-static bool awaits_leavers(const pinned *self, const gp_crew *crew)
+/* Whether a worker that has lost its slot is still finishing a block where this job wants room. */
+static bool awaits_leavers(const pinned *self, const gp_persistent_launch *launch)
 {
     for (const gp_pinned_job *other = self->jobs; other < self->end; other++)
-        for (int sm = 0; gp_crew_is_alive(&other->crew) && sm < crew->id_limit; sm++)
-            if (other->crew.seen->taken[sm] >> other->crew.sent->orders.rules[sm].seats &&
-                gp_crew_vacancies(crew, sm))
+        for (int sm = 0; gp_persistent_is_alive(&other->launch) && sm < launch->id_limit; sm++)
+            if (other->launch.seen->taken[sm] >> other->launch.sent->control.rules[sm].slots &&
+                gp_persistent_vacancies(launch, sm))
                 return true;
     return false;
 }
@@ -65,21 +65,21 @@ static bool supervise(gp_ctx *ctx, pinned *self, bool *ended)
 {
     self->observed_at = gp_now();
     for (gp_pinned_job *job = self->jobs; job < self->end; job++)
-        if (job->running && !gp_crew_observe(ctx, &job->crew))
+        if (job->running && !gp_persistent_observe(ctx, &job->launch))
             return blame(ctx, job);
     for (gp_pinned_job *job = self->jobs; job < self->end; job++) {
         if (!job->running)
             continue;
         if (gp_job_conclude(job, self->observed_at))
             *ended = true;
-        else if ((!awaits_leavers(self, &job->crew) && !gp_job_fill_seats(ctx, job)) ||
-                 !gp_job_check_pulse(ctx, job, self->hang_seconds))
+        else if ((!awaits_leavers(self, &job->launch) && !gp_job_refill(ctx, job)) ||
+                 !gp_job_check_progress(ctx, job, self->hang_seconds))
             return blame(ctx, job);
     }
     return true;
 }
 
-/* Polling a lane is cheap, so it tells when the counters are worth copying. */
+/* Polling a stream is cheap, so it tells when the counters are worth copying. */
 static bool glance(gp_ctx *ctx, pinned *self, double *next_look, bool *watchful)
 {
     *next_look = self->observed_at + CALM_POLL_SECONDS;
@@ -87,16 +87,16 @@ static bool glance(gp_ctx *ctx, pinned *self, double *next_look, bool *watchful)
     for (gp_pinned_job *job = self->jobs; job < self->end; job++) {
         if (!job->running)
             continue;
-        bool was_alive = gp_crew_is_alive(&job->crew);
-        *watchful |= job->seats_unsure;
-        if (job->seats_unsure || (!was_alive && gp_job_has_sms(job)))
+        bool was_alive = gp_persistent_is_alive(&job->launch);
+        *watchful |= job->may_need_refill;
+        if (job->may_need_refill || (!was_alive && gp_job_has_sms(job)))
             *next_look = fmin(*next_look, self->observed_at + BUSY_POLL_SECONDS);
-        if (!was_alive || !(job->spec.on_demand || job->crew.sent->orders.finish))
+        if (!was_alive || !(job->spec.on_demand || job->launch.sent->control.finish))
             continue;
         *watchful = true;
-        if (!gp_crew_poll(ctx, &job->crew))
+        if (!gp_persistent_poll(ctx, &job->launch))
             return blame(ctx, job);
-        if (!gp_crew_is_alive(&job->crew))
+        if (!gp_persistent_is_alive(&job->launch))
             *next_look = 0;
     }
     return true;
@@ -116,19 +116,19 @@ static bool wait_until(gp_ctx *ctx, gp_session *session, double until)
         if (ended || now >= until)
             return true;
         if (now < next_look)
-            self->machine->doze(self->machine, fmin(until, next_look) - now, watchful);
+            self->machine->sleep(self->machine, fmin(until, next_look) - now, watchful);
     }
 }
 
-/* Returns when every block of the job's launches has arrived and the strays have left. */
+/* Returns when every block of the job's launches has arrived and the surplus ones have left. */
 static bool admit(gp_ctx *ctx, pinned *self, gp_pinned_job *job)
 {
     if (!gp_job_begin(ctx, job, (gp_submission){.batch = job->buffers.batch}))
         return false;
-    while (job->seats_unsure) {
+    while (job->may_need_refill) {
         gp_sleep(BUSY_POLL_SECONDS);
-        if (!gp_crew_observe(ctx, &job->crew) || !gp_job_fill_seats(ctx, job) ||
-            !gp_job_check_pulse(ctx, job, self->hang_seconds))
+        if (!gp_persistent_observe(ctx, &job->launch) || !gp_job_refill(ctx, job) ||
+            !gp_job_check_progress(ctx, job, self->hang_seconds))
             return false;
     }
     return true;
@@ -142,7 +142,7 @@ static bool start(gp_ctx *ctx, gp_session *session)
     self->started = true;
     for (gp_pinned_job *job = self->jobs; job < self->end; job++) {
         job->finished = (gp_progress){0};
-        if (!gp_ledger_clear(ctx, &job->ledger))
+        if (!gp_audit_clear(ctx, &job->audit))
             return blame(ctx, job);
     }
     for (gp_pinned_job *job = self->jobs; job < self->end; job++)
@@ -150,7 +150,7 @@ static bool start(gp_ctx *ctx, gp_session *session)
             return blame(ctx, job);
     for (gp_pinned_job *job = self->jobs; job < self->end; job++) {
         job->moved_at = gp_now();
-        if (!gp_job_order(ctx, job, true, false))
+        if (!gp_job_send_control(ctx, job, true, false))
             return blame(ctx, job);
     }
     return true;
@@ -170,7 +170,7 @@ static bool progress(gp_ctx *ctx, gp_session *session, gp_progress *jobs, double
     pinned *self = (pinned *)session;
     double began = gp_now();
     for (gp_pinned_job *job = self->jobs; job < self->end; job++, jobs++) {
-        if (job->running && !job->spec.on_demand && !gp_crew_observe(ctx, &job->crew))
+        if (job->running && !job->spec.on_demand && !gp_persistent_observe(ctx, &job->launch))
             return blame(ctx, job);
         *jobs = job->finished;
         jobs->items = gp_job_items(job);
@@ -185,7 +185,7 @@ static bool stop(gp_ctx *ctx, gp_session *session, gp_proof *proofs)
     pinned *self = (pinned *)session;
     for (gp_pinned_job *job = self->jobs; job < self->end; job++) {
         job->running &= job->share.sms.count > 0;
-        if (job->running && !gp_job_order(ctx, job, true, true))
+        if (job->running && !gp_job_send_control(ctx, job, true, true))
             return blame(ctx, job);
     }
     for (gp_pinned_job *job = self->jobs; job < self->end; job++)
@@ -194,7 +194,7 @@ static bool stop(gp_ctx *ctx, gp_session *session, gp_proof *proofs)
                 return false;
     self->started = false;
     for (gp_pinned_job *job = self->jobs; job < self->end; job++)
-        if (!gp_ledger_prove(ctx, &job->ledger, proofs ? proofs++ : NULL))
+        if (!gp_audit_verify(ctx, &job->audit, proofs ? proofs++ : NULL))
             return blame(ctx, job);
     return true;
 }
@@ -217,14 +217,14 @@ static void close_session(void *session)
     gp_error ignored;
     GP_SCRATCH(ctx, &ignored);
     for (gp_pinned_job *job = self->jobs; job < self->end; job++)
-        gp_crew_abandon(&ctx, &job->crew);
+        gp_persistent_abandon(&ctx, &job->launch);
     double deadline = gp_now() + fmin(GP_ABANDON_SECONDS, self->hang_seconds);
     for (gp_pinned_job *job = self->jobs; job < self->end; job++) {
-        while (gp_crew_is_alive(&job->crew) && gp_now() < deadline) {
+        while (gp_persistent_is_alive(&job->launch) && gp_now() < deadline) {
             gp_sleep(BUSY_POLL_SECONDS);
-            gp_crew_poll(&ctx, &job->crew);
+            gp_persistent_poll(&ctx, &job->launch);
         }
-        self->machine->wedged |= gp_crew_is_alive(&job->crew);
+        self->machine->hung |= gp_persistent_is_alive(&job->launch);
     }
 }
 
@@ -236,12 +236,12 @@ gp_session *gp_pinned_open(gp_ctx *ctx, gp_machine *machine, const gp_session_sp
     int *wanted_sms = GP_NEW(ctx, int, spec->job_count);
     if (!self || !jobs || !facts || !wanted_sms)
         return NULL;
-    gp_lane *control = machine->open_lane(ctx, machine, true);
-    if (!control)
+    gp_stream *copies = machine->open_stream(ctx, machine, true);
+    if (!copies)
         return NULL;
     for (int i = 0; i < spec->job_count; i++) {
         jobs[i].spec = spec->jobs[i];
-        if (!gp_job_open(ctx, machine, control, spec->shares_sms, &jobs[i])) {
+        if (!gp_job_open(ctx, machine, copies, spec->shares_sms, &jobs[i])) {
             blame(ctx, &jobs[i]);
             return NULL;
         }

@@ -2,15 +2,15 @@
 #ifndef GP_BACKEND_PINNED_JOB_H
 #define GP_BACKEND_PINNED_JOB_H
 
+#include "src/backend/block_audit.h"
 #include "src/backend/buffers.h"
-#include "src/backend/ledger.h"
 
 typedef struct {
     gp_launch_spec spec;
     gp_buffers buffers;
     gp_code code;
-    gp_crew crew;
-    gp_ledger ledger;
+    gp_persistent_launch launch;
+    gp_block_audit audit;
 
     gp_share share; /* the last that had SMs */
     double *duty;
@@ -20,26 +20,26 @@ typedef struct {
     gp_submission work;
     gp_progress finished;
 
-    bool seats_unsure; /* it may have vacancies that a launch could fill */
+    bool may_need_refill; /* it may have vacancies that a launch could fill */
     int fewest_vacancies, failed_launches;
     gp_u64 done_before;
     double moved_at;
 } gp_pinned_job;
 
 /* `job` holds its spec, and is otherwise zero. */
-bool gp_job_open(gp_ctx *ctx, gp_machine *machine, gp_lane *control, bool shares_sms,
+bool gp_job_open(gp_ctx *ctx, gp_machine *machine, gp_stream *copies, bool shares_sms,
                  gp_pinned_job *job);
 bool gp_job_keep_share(gp_ctx *ctx, gp_pinned_job *job, const gp_share *share);
 /* A job that is told to finish gets its last SMs back to do so. */
 bool gp_job_has_sms(const gp_pinned_job *job);
-/* Puts the share into the job's orders, and sends them with these two. */
-bool gp_job_order(gp_ctx *ctx, gp_pinned_job *job, bool gate_open, bool finish);
+/* Puts the share into the job's control block, and sends it with these two. */
+bool gp_job_send_control(gp_ctx *ctx, gp_pinned_job *job, bool gate_open, bool finish);
 bool gp_job_begin(gp_ctx *ctx, gp_pinned_job *job, gp_submission work);
 
-/* These act on what the job's crew last observed. */
+/* These act on what the job's launch last observed. */
 double gp_job_items(const gp_pinned_job *job);
-bool gp_job_fill_seats(gp_ctx *ctx, gp_pinned_job *job);
-bool gp_job_check_pulse(gp_ctx *ctx, gp_pinned_job *job, double hang_seconds);
+bool gp_job_refill(gp_ctx *ctx, gp_pinned_job *job);
+bool gp_job_check_progress(gp_ctx *ctx, gp_pinned_job *job, double hang_seconds);
 /* Books the work of a job whose last round has ended and whose workers have left. */
 bool gp_job_conclude(gp_pinned_job *job, double now);
 

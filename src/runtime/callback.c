@@ -16,14 +16,14 @@ typedef struct {
 } profiling;
 
 /* Runs batches one at a time, as a service does, and gives their number and the time taken. */
-static bool repeat(gp_ctx *ctx, const profiling *run, gp_lane *lane, int batch, int *calls,
+static bool repeat(gp_ctx *ctx, const profiling *run, gp_stream *stream, int batch, int *calls,
                    double *seconds)
 {
     int least_calls = *calls;
     double began = gp_now(), until = began + *seconds;
     for (*calls = 0; *calls < least_calls || gp_now() < until; ++*calls) {
-        int refusal = run->spec->callback(run->spec->user, lane->stream, batch);
-        if (!run->gpu->primary.machine.flush(ctx, lane))
+        int refusal = run->spec->callback(run->spec->user, stream->handle, batch);
+        if (!run->gpu->primary.machine.flush(ctx, stream))
             return false;
         if (refusal)
             return gp_fail(ctx, GP_CHECK_FAILED, "the callback returned %d", refusal);
@@ -39,12 +39,12 @@ static bool measure_point(gp_ctx *ctx, const profiling *run, const gp_green_part
     gp_sampler sampler = {.tolerance = 0.01, .seconds = 0.25, .least = 5};
     int calls = WARM_UP_CALLS;
     double seconds = profile->point_count ? WARM_UP_SECONDS : FIRST_WARM_UP_SECONDS;
-    if (!repeat(ctx, run, partition->lane, batch, &calls, &seconds))
+    if (!repeat(ctx, run, partition->stream, batch, &calls, &seconds))
         return false;
     do {
         calls = 1;
         seconds = SAMPLE_SECONDS;
-        if (!repeat(ctx, run, partition->lane, batch, &calls, &seconds))
+        if (!repeat(ctx, run, partition->stream, batch, &calls, &seconds))
             return false;
     } while (!gp_sampler_add(&sampler, 1000 * seconds / calls, seconds,
                              gp_nvml_telemetry(run->gpu->sensors).throttled));

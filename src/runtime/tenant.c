@@ -2,9 +2,9 @@
 
 #include "kernels/images.h"
 #include "models/core/number.h"
-#include "src/backend/crew.h"
 #include "src/backend/cuda/code.h"
 #include "src/backend/cuda/green.h"
+#include "src/backend/persistent_launch.h"
 #include "src/ptx/names.h"
 #include "src/runtime/match.h"
 
@@ -20,7 +20,7 @@ _Static_assert(GP_BOARD_SMS >= GP_SM_ID_LIMIT, "the board must hold every SM");
 struct gp_tenant {
     gp_cuda_machine *machine;
     gp_idset sms;
-    gp_lane *green_lane;
+    gp_stream *green_stream;
     gp_partition planned;
     gp_steering *steering;
     gp_tenant **neighbours; /* all of the card's, with itself at `position` */
@@ -28,8 +28,8 @@ struct gp_tenant {
     pthread_mutex_t lock; /* over the rest, and over its kernels */
     gp_claim claim;
     double quota_due;     /* when its quota allows the next launch */
-    gp_sm_rule *no_seats; /* one for each SM id */
-    gp_crew crew;
+    gp_sm_rule *no_slots; /* one for each SM id */
+    gp_persistent_launch persistent;
     CUevent earlier_work;
 };
 
@@ -44,23 +44,24 @@ struct gpuplan_rt_kernel {
 static void close_tenant(void *resource)
 {
     gp_tenant *tenant = resource;
-    if (tenant->green_lane)
-        (void)GP_CU_RESULT(tenant->machine->context, StreamSynchronize, tenant->green_lane->stream);
+    if (tenant->green_stream)
+        (void)GP_CU_RESULT(tenant->machine->context, StreamSynchronize,
+                           tenant->green_stream->handle);
     pthread_mutex_destroy(&tenant->lock);
 }
 
-static gp_tenant *open_tenant(gp_ctx *ctx, gp_gpu *gpu, gp_idset sms, gp_lane *green_lane)
+static gp_tenant *open_tenant(gp_ctx *ctx, gp_gpu *gpu, gp_idset sms, gp_stream *green_stream)
 {
     gp_tenant *tenant = GP_NEW(ctx, gp_tenant, 1);
     if (!tenant)
         return NULL;
-    *tenant = (gp_tenant){&gpu->primary, sms, green_lane, .lock = PTHREAD_MUTEX_INITIALIZER};
-    if (!gp_crew_open(ctx, &gpu->primary.machine, NULL, false, &tenant->crew) ||
+    *tenant = (gp_tenant){&gpu->primary, sms, green_stream, .lock = PTHREAD_MUTEX_INITIALIZER};
+    if (!gp_persistent_open(ctx, &gpu->primary.machine, NULL, false, &tenant->persistent) ||
         !(tenant->earlier_work = gp_cuda_event(ctx, &gpu->primary)) ||
-        !(tenant->no_seats = gpu->primary.machine.allocate_host(
-              ctx, &gpu->primary.machine, tenant->crew.id_limit * sizeof(gp_sm_rule))))
+        !(tenant->no_slots = gpu->primary.machine.allocate_host(
+              ctx, &gpu->primary.machine, tenant->persistent.id_limit * sizeof(gp_sm_rule))))
         return NULL;
-    tenant->crew.sent->orders.gate_open = 1;
+    tenant->persistent.sent->control.gate_open = 1;
     return gp_defer(ctx, close_tenant, tenant) ? tenant : NULL;
 }
 
@@ -87,7 +88,7 @@ gp_tenant **gp_tenants_open(gp_ctx *ctx, const gp_plan_gpu *planned, int ordinal
             gp_fail_at(ctx, partition->line, "job \"%s\" has no SMs", partition->job);
             return NULL;
         }
-        if (!(tenants[i] = open_tenant(ctx, gpu, sms, green[i].lane)))
+        if (!(tenants[i] = open_tenant(ctx, gpu, sms, green[i].stream)))
             return NULL;
         tenants[i]->planned = *partition;
         tenants[i]->steering = steering;
@@ -104,7 +105,7 @@ gp_idset gp_tenant_sms(const gp_tenant *tenant)
 
 gpuplan_rt_stream gp_tenant_stream(const gp_tenant *tenant)
 {
-    return tenant->green_lane ? tenant->green_lane->stream : NULL;
+    return tenant->green_stream ? tenant->green_stream->handle : NULL;
 }
 
 static bool count_parameters(gp_ctx *ctx, gpuplan_rt_kernel *kernel)
@@ -198,7 +199,7 @@ static bool take_shape(gp_ctx *ctx, gpuplan_rt_kernel *kernel, const gpuplan_rt_
     return fitted || gp_cuda_fit(ctx, kernel->tenant->machine, &kernel->code);
 }
 
-/* Clears the seats of running neighbours on the claimed SMs. Their workers there leave when their
+/* Clears the slots of running neighbours on the claimed SMs. Their workers there leave when their
  * blocks end, and the others finish the launch. */
 static bool evict(gp_ctx *ctx, gp_tenant *tenant)
 {
@@ -209,38 +210,39 @@ static bool evict(gp_ctx *ctx, gp_tenant *tenant)
                claim->ids[end] == claim->ids[end - 1] + 1)
             end++;
         if (holder != GP_NO_PARTITION &&
-            !tenant->crew.machine->upload(
-                ctx, tenant->crew.control,
-                &tenant->neighbours[holder]->crew.queue->orders.rules[claim->ids[first]],
-                tenant->no_seats, (end - first) * sizeof(gp_sm_rule)))
+            !tenant->persistent.machine->upload(
+                ctx, tenant->persistent.copies,
+                &tenant->neighbours[holder]->persistent.queue->control.rules[claim->ids[first]],
+                tenant->no_slots, (end - first) * sizeof(gp_sm_rule)))
             return false;
     }
     return true;
 }
 
-static bool take_seats(gp_ctx *ctx, gp_tenant *tenant, gp_u64 blocks)
+static bool take_slots(gp_ctx *ctx, gp_tenant *tenant, gp_u64 blocks)
 {
-    gp_crew *crew = &tenant->crew;
+    gp_persistent_launch *persistent = &tenant->persistent;
     gp_claim *claim = &tenant->claim;
-    bool steered = tenant->steering &&
-                   gp_steering_claim(tenant->steering, tenant->position, crew->machine->sms, claim);
-    gp_crew_seat(crew, steered ? (gp_idset){claim->ids, claim->count} : tenant->sms, NULL,
-                 tenant->planned.blocks_per_sm, blocks);
+    bool steered = tenant->steering && gp_steering_claim(tenant->steering, tenant->position,
+                                                         persistent->machine->sms, claim);
+    gp_persistent_set_slots(persistent,
+                            steered ? (gp_idset){claim->ids, claim->count} : tenant->sms, NULL,
+                            tenant->planned.blocks_per_sm, blocks);
     if (steered)
-        gp_crew_doubt_orders(crew);
+        gp_persistent_invalidate_control(persistent);
     return !steered || evict(ctx, tenant);
 }
 
-/* The application's plain kernels may hold the job's SMs, and then a launch seats nobody. A
+/* The application's plain kernels may hold the job's SMs, and then a launch fills no slot. A
  * controller may also have given them all away. */
 static bool see_through(gp_ctx *ctx, gp_tenant *tenant)
 {
-    gp_crew *crew = &tenant->crew;
-    const gp_queue_state *state = &crew->seen->state;
+    gp_persistent_launch *persistent = &tenant->persistent;
+    const gp_queue_state *state = &persistent->seen->state;
     for (double pause = 0;;) {
         gp_u64 done = state->done.value;
         bool launched;
-        if (!gp_crew_observe(ctx, crew))
+        if (!gp_persistent_observe(ctx, persistent))
             return false;
         if (state->closed)
             return state->done.value == state->pass.blocks ||
@@ -253,8 +255,9 @@ static bool see_through(gp_ctx *ctx, gp_tenant *tenant)
                            "%llu blocks ran",
                            GIVE_UP_SECONDS, done, state->pass.blocks);
         gp_sleep(pause);
-        if (!take_seats(ctx, tenant, state->pass.blocks) || !gp_crew_send_orders(ctx, crew) ||
-            !gp_crew_refill(ctx, crew, &launched))
+        if (!take_slots(ctx, tenant, state->pass.blocks) ||
+            !gp_persistent_send_control(ctx, persistent) ||
+            !gp_persistent_refill(ctx, persistent, &launched))
             return false;
     }
 }
@@ -263,20 +266,22 @@ static bool launch_in_turn(gp_ctx *ctx, gpuplan_rt_kernel *kernel,
                            const gpuplan_rt_launch_spec *launch)
 {
     gp_tenant *tenant = kernel->tenant;
-    gp_crew *crew = &tenant->crew;
+    gp_persistent_launch *persistent = &tenant->persistent;
     CUcontext context = tenant->machine->context;
     gp_u64 blocks = 0;
     if (!take_shape(ctx, kernel, launch, &blocks))
         return false;
-    crew->code = &kernel->code;
-    if (take_seats(ctx, tenant, blocks) &&
+    persistent->code = &kernel->code;
+    if (take_slots(ctx, tenant, blocks) &&
         GP_CU_IN(ctx, context, EventRecord, tenant->earlier_work, launch->after) &&
-        GP_CU_IN(ctx, context, StreamWaitEvent, crew->control->stream, tenant->earlier_work, 0) &&
-        gp_crew_send_orders(ctx, crew) && gp_crew_begin(ctx, crew, gp_crew_pass(crew, 0, blocks)) &&
+        GP_CU_IN(ctx, context, StreamWaitEvent, persistent->copies->handle, tenant->earlier_work,
+                 0) &&
+        gp_persistent_send_control(ctx, persistent) &&
+        gp_persistent_begin(ctx, persistent, gp_persistent_pass(persistent, 0, blocks)) &&
         see_through(ctx, tenant))
         return true;
-    /* What was queued still reads the crew's memory and the application's. */
-    (void)GP_CU_RESULT(context, StreamSynchronize, crew->control->stream);
+    /* What was queued still reads the queue's memory and the application's. */
+    (void)GP_CU_RESULT(context, StreamSynchronize, persistent->copies->handle);
     return false;
 }
 

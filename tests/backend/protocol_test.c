@@ -1,5 +1,5 @@
 /* The claiming protocol under stress. This is the suite to run under ThreadSanitizer: the relay
- * kernel's plain loads and stores race unless the protocol orders its steps. */
+ * kernel's plain loads and stores race unless the protocol control block its steps. */
 #include "src/backend/cpu/machine.h"
 #include "src/backend/pinned_job.h"
 #include "tests/backend/sessions.h"
@@ -77,38 +77,38 @@ TEST_LOOP(moving_sms_survives_a_hostile_block_scheduler, 4)
 }
 END_TEST
 
-/* Runs one pass on SM 1, and leaves the ledger ready to be proved. */
+/* Runs one pass on SM 1, and leaves the audit ready to be proved. */
 static gp_pinned_job *run_one_pass(void)
 {
     gp_machine *machine = open_threads();
     gp_pinned_job *job = GP_NEW(test_ctx, gp_pinned_job, 1);
     int sm = 1;
     job->spec = jobs[2];
-    assert_ok(
-        gp_job_open(test_ctx, machine, machine->open_lane(test_ctx, machine, false), false, job) &&
-        gp_job_keep_share(test_ctx, job, &(gp_share){.sms = {&sm, 1}}) &&
-        gp_job_begin(test_ctx, job, (gp_submission){0}));
+    assert_ok(gp_job_open(test_ctx, machine, machine->open_stream(test_ctx, machine, false), false,
+                          job) &&
+              gp_job_keep_share(test_ctx, job, &(gp_share){.sms = {&sm, 1}}) &&
+              gp_job_begin(test_ctx, job, (gp_submission){0}));
     while (!gp_job_conclude(job, 0)) {
         gp_sleep(1e-4);
-        assert_ok(gp_crew_observe(test_ctx, &job->crew));
+        assert_ok(gp_persistent_observe(test_ctx, &job->launch));
     }
-    assert_ok(gp_ledger_prove(test_ctx, &job->ledger, NULL));
+    assert_ok(gp_audit_verify(test_ctx, &job->audit, NULL));
     return job;
 }
 
 TEST(the_proof_fails_on_a_lost_a_repeated_or_a_misplaced_block)
 {
     gp_pinned_job *job = run_one_pass();
-    job->ledger.visits[4]--;
-    assert_fails(gp_ledger_prove(test_ctx, &job->ledger, NULL), GP_CHECK_FAILED,
+    job->audit.visits[4]--;
+    assert_fails(gp_audit_verify(test_ctx, &job->audit, NULL), GP_CHECK_FAILED,
                  "block 4 ran 2 times in 3 grids");
-    job->ledger.visits[4]++;
-    job->ledger.visits[20]++;
-    assert_fails(gp_ledger_prove(test_ctx, &job->ledger, NULL), GP_CHECK_FAILED,
+    job->audit.visits[4]++;
+    job->audit.visits[20]++;
+    assert_fails(gp_audit_verify(test_ctx, &job->audit, NULL), GP_CHECK_FAILED,
                  "block 20 ran 1 times in 0 grids");
-    job->ledger.visits[20]--;
-    job->crew.queue->ran[2] = 7;
-    assert_fails(gp_ledger_prove(test_ctx, &job->ledger, NULL), GP_CHECK_FAILED,
+    job->audit.visits[20]--;
+    job->launch.queue->ran[2] = 7;
+    assert_fails(gp_audit_verify(test_ctx, &job->audit, NULL), GP_CHECK_FAILED,
                  "7 blocks ran on SM 2");
 }
 END_TEST

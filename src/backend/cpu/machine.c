@@ -18,13 +18,13 @@ typedef struct {
 } thread_machine;
 
 typedef struct {
-    gp_lane *lane;
+    gp_stream *stream;
     pthread_t thread;
     int sm;
 } block;
 
 /* A hung thread outlives the session, so all that it can touch is in mapped memory. */
-struct gp_lane {
+struct gp_stream {
     bool bound;
     sem_t *launch_ended;
     void (*body)(const gp_work *);
@@ -43,7 +43,7 @@ typedef struct {
 static void unmap(void *resource)
 {
     mapping *memory = resource;
-    if (!memory->machine->wedged)
+    if (!memory->machine->hung)
         munmap(memory->address, memory->bytes);
 }
 
@@ -62,20 +62,20 @@ static void *allocate(gp_ctx *ctx, gp_machine *machine, size_t bytes)
     return gp_defer(ctx, unmap, memory) ? address : NULL;
 }
 
-static gp_lane *open_lane(gp_ctx *ctx, gp_machine *machine, bool urgent)
+static gp_stream *open_stream(gp_ctx *ctx, gp_machine *machine, bool urgent)
 {
     (void)urgent;
     const thread_machine *self = (thread_machine *)machine;
-    gp_lane *lane = allocate(ctx, machine, sizeof *lane + machine->sms.count * sizeof(block));
-    if (lane)
-        *lane = (gp_lane){.bound = self->bound, .launch_ended = self->launch_ended};
-    return lane;
+    gp_stream *stream = allocate(ctx, machine, sizeof *stream + machine->sms.count * sizeof(block));
+    if (stream)
+        *stream = (gp_stream){.bound = self->bound, .launch_ended = self->launch_ended};
+    return stream;
 }
 
 /* Word by word, as a GPU's copy engine does, because workers may be using the queue. */
-static bool copy(gp_ctx *ctx, gp_lane *lane, void *to, const void *from, size_t bytes)
+static bool copy(gp_ctx *ctx, gp_stream *stream, void *to, const void *from, size_t bytes)
 {
-    (void)ctx, (void)lane;
+    (void)ctx, (void)stream;
     if (bytes > sizeof(gp_queue) || ((uintptr_t)to | (uintptr_t)from | bytes) % sizeof(gp_u64)) {
         memcpy(to, from, bytes);
         return true;
@@ -85,9 +85,9 @@ static bool copy(gp_ctx *ctx, gp_lane *lane, void *to, const void *from, size_t 
     return true;
 }
 
-static bool flush(gp_ctx *ctx, gp_lane *lane)
+static bool flush(gp_ctx *ctx, gp_stream *stream)
 {
-    (void)ctx, (void)lane;
+    (void)ctx, (void)stream;
     return true;
 }
 
@@ -105,12 +105,12 @@ void gp_work_on_thread(void (*body)(const gp_work *), const gp_arguments *argume
 static void *run_block(void *argument)
 {
     const block *self = argument;
-    gp_lane *lane = self->lane;
-    if (!lane->bound)
+    gp_stream *stream = self->stream;
+    if (!stream->bound)
         gp_become_sm(self->sm);
-    gp_work_on_thread(lane->body, &lane->arguments, lane->admission);
-    if (gp_add(&lane->running, -1) == 1)
-        sem_post(lane->launch_ended);
+    gp_work_on_thread(stream->body, &stream->arguments, stream->admission);
+    if (gp_add(&stream->running, -1) == 1)
+        sem_post(stream->launch_ended);
     return NULL;
 }
 
@@ -123,7 +123,7 @@ static int start_block(block *self)
     int failure = pthread_attr_init(&attributes);
     if (failure)
         return failure;
-    if (self->lane->bound)
+    if (self->stream->bound)
         failure = pthread_attr_setaffinity_np(&attributes, sizeof core, &core);
     if (!failure)
         failure = pthread_create(&self->thread, &attributes, run_block, self);
@@ -131,19 +131,19 @@ static int start_block(block *self)
     return failure;
 }
 
-static bool launch(gp_ctx *ctx, gp_lane *lane, const gp_code *code, gp_admission *admission,
+static bool launch(gp_ctx *ctx, gp_stream *stream, const gp_code *code, gp_admission *admission,
                    uint32_t grid, gp_idset sms)
 {
-    lane->body = code->kernel->body;
-    lane->arguments = *code->arguments;
-    lane->admission = admission;
-    lane->running = grid;
-    for (lane->started = 0; lane->started < sms.count; lane->started++) {
-        block *next = &lane->blocks[lane->started];
-        *next = (block){.lane = lane, .sm = sms.ids[lane->started]};
+    stream->body = code->kernel->body;
+    stream->arguments = *code->arguments;
+    stream->admission = admission;
+    stream->running = grid;
+    for (stream->started = 0; stream->started < sms.count; stream->started++) {
+        block *next = &stream->blocks[stream->started];
+        *next = (block){.stream = stream, .sm = sms.ids[stream->started]};
         int failure = start_block(next);
         if (failure) {
-            gp_add(&lane->running, lane->started - sms.count);
+            gp_add(&stream->running, stream->started - sms.count);
             return gp_fail(ctx, GP_SYSTEM_FAILED, "cannot start a thread on core %d: %s", next->sm,
                            strerror(failure));
         }
@@ -151,16 +151,16 @@ static bool launch(gp_ctx *ctx, gp_lane *lane, const gp_code *code, gp_admission
     return true;
 }
 
-static bool is_idle(gp_ctx *ctx, gp_lane *lane, bool *idle)
+static bool is_idle(gp_ctx *ctx, gp_stream *stream, bool *idle)
 {
     (void)ctx;
-    *idle = gp_load(&lane->running) == 0;
-    while (*idle && lane->started)
-        pthread_join(lane->blocks[--lane->started].thread, NULL);
+    *idle = gp_load(&stream->running) == 0;
+    while (*idle && stream->started)
+        pthread_join(stream->blocks[--stream->started].thread, NULL);
     return true;
 }
 
-static void doze(gp_machine *machine, double seconds, bool watchful)
+static void sleep(gp_machine *machine, double seconds, bool watchful)
 {
     (void)watchful;
     gp_u64 until = gp_clock_ns() + (gp_u64)(seconds * 1e9);
@@ -199,13 +199,13 @@ gp_machine *gp_thread_machine(gp_ctx *ctx, gp_idset sms, bool bound)
     self->machine = (gp_machine){.sms = sms,
                                  .allocate = allocate,
                                  .allocate_host = allocate,
-                                 .open_lane = open_lane,
+                                 .open_stream = open_stream,
                                  .upload = copy,
                                  .download = copy,
                                  .launch = launch,
                                  .is_idle = is_idle,
                                  .flush = flush,
-                                 .doze = doze,
+                                 .sleep = sleep,
                                  .load = load};
     self->bound = bound;
     if (!(self->launch_ended = allocate(ctx, &self->machine, sizeof(sem_t))))

@@ -121,17 +121,17 @@ static bool list_parameters(gp_ctx *ctx, const gp_code *code, const void **list,
     return true;
 }
 
-static bool launch(gp_ctx *ctx, gp_lane *lane, const gp_code *code, const uint32_t *grid,
+static bool launch(gp_ctx *ctx, gp_stream *stream, const gp_code *code, const uint32_t *grid,
                    const void **parameters)
 {
     block_shape block = block_of(code->kernel);
-    return GP_CU_IN(ctx, lane->owner->context, LaunchKernel, code->function, grid[0], grid[1],
-                    grid[2], block.x, block.y, block.z, block.dynamic_bytes, lane->stream,
+    return GP_CU_IN(ctx, stream->owner->context, LaunchKernel, code->function, grid[0], grid[1],
+                    grid[2], block.x, block.y, block.z, block.dynamic_bytes, stream->handle,
                     (void **)parameters, NULL);
 }
 
-bool gp_cuda_launch_pinned(gp_ctx *ctx, gp_lane *lane, const gp_code *code, gp_admission *admission,
-                           uint32_t grid)
+bool gp_cuda_launch_pinned(gp_ctx *ctx, gp_stream *stream, const gp_code *code,
+                           gp_admission *admission, uint32_t grid)
 {
     const void *parameters[GP_MOST_PARAMETERS + GP_PINNED_PARAMETERS];
     int count;
@@ -140,17 +140,17 @@ bool gp_cuda_launch_pinned(gp_ctx *ctx, gp_lane *lane, const gp_code *code, gp_a
     parameters[count++] = &admission;
     for (int axis = 0; code->kernel->ptx && axis < 3; axis++)
         parameters[count++] = &code->kernel->ptx->grid[axis];
-    return launch(ctx, lane, code, (uint32_t[]){grid, 1, 1}, parameters);
+    return launch(ctx, stream, code, (uint32_t[]){grid, 1, 1}, parameters);
 }
 
-bool gp_cuda_launch_plain(gp_ctx *ctx, gp_lane *lane, const gp_code *code, gp_submission work,
+bool gp_cuda_launch_plain(gp_ctx *ctx, gp_stream *stream, const gp_code *code, gp_submission work,
                           uint32_t step)
 {
     if (!code->kernel->ptx)
-        return launch(ctx, lane, code, (uint32_t[]){work.block_count, 1, 1},
+        return launch(ctx, stream, code, (uint32_t[]){work.block_count, 1, 1},
                       (const void *[]){code->arguments, &work.first_block, &step});
     const void *parameters[GP_MOST_PARAMETERS];
     int count;
     return list_parameters(ctx, code, parameters, &count) &&
-           launch(ctx, lane, code, code->kernel->ptx->grid, parameters);
+           launch(ctx, stream, code, code->kernel->ptx->grid, parameters);
 }

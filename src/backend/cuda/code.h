@@ -17,9 +17,9 @@ bool gp_cuda_fit(gp_ctx *ctx, gp_cuda_machine *machine, gp_code *code);
 bool gp_cuda_load_code(gp_ctx *ctx, gp_cuda_machine *machine, bool pinned, bool shares_sms,
                        gp_code *code);
 
-bool gp_cuda_launch_pinned(gp_ctx *ctx, gp_lane *lane, const gp_code *code, gp_admission *admission,
-                           uint32_t grid);
-bool gp_cuda_launch_plain(gp_ctx *ctx, gp_lane *lane, const gp_code *code, gp_submission work,
+bool gp_cuda_launch_pinned(gp_ctx *ctx, gp_stream *stream, const gp_code *code,
+                           gp_admission *admission, uint32_t grid);
+bool gp_cuda_launch_plain(gp_ctx *ctx, gp_stream *stream, const gp_code *code, gp_submission work,
                           uint32_t step);
 
 /* For a kernel that is to be on an SM together with others. */

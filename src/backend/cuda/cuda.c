@@ -60,7 +60,7 @@ static gp_session *open_session(gp_ctx *ctx, gp_backend *backend, const gp_sessi
 {
     gp_gpu *gpu = ((cuda *)backend)->gpu;
     const char *blocking = getenv("CUDA_LAUNCH_BLOCKING");
-    if (gpu->primary.machine.wedged)
+    if (gpu->primary.machine.hung)
         gp_set_error(ctx, GP_SYSTEM_FAILED, "a job that hung still holds the GPU");
     else if (blocking && strcmp(blocking, "1") == 0)
         gp_set_error(ctx, GP_BAD_INPUT, "jobs cannot run together under CUDA_LAUNCH_BLOCKING=1");

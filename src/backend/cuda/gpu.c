@@ -12,7 +12,8 @@
 #define CENSUS_SECONDS 50e-6
 #define CENSUS_TRIES 10
 
-bool gp_gpu_survey(gp_ctx *ctx, gp_gpu *gpu, gp_lane *lane, int blocks, int cluster, double seconds)
+bool gp_gpu_survey(gp_ctx *ctx, gp_gpu *gpu, gp_stream *stream, int blocks, int cluster,
+                   double seconds)
 {
     gp_machine *machine = &gpu->primary.machine;
     gp_u64 hold_ns = llround(seconds * 1e9);
@@ -25,23 +26,23 @@ bool gp_gpu_survey(gp_ctx *ctx, gp_gpu *gpu, gp_lane *lane, int blocks, int clus
                              GP_SURVEY_THREADS,
                              1,
                              1,
-                             .hStream = lane->stream,
+                             .hStream = stream->handle,
                              .attrs = &clusters,
                              .numAttrs = cluster > 1};
     return GP_CU_IN(ctx, gpu->primary.context, LaunchKernelEx, &config, gpu->survey, parameters,
                     NULL) &&
-           machine->download(ctx, lane, gpu->sightings_on_host, gpu->sightings,
+           machine->download(ctx, stream, gpu->sightings_on_host, gpu->sightings,
                              blocks * sizeof(gp_sighting)) &&
-           machine->flush(ctx, lane);
+           machine->flush(ctx, stream);
 }
 
-bool gp_gpu_census(gp_ctx *ctx, gp_gpu *gpu, gp_lane *lane, int expected, gp_idset *sms)
+bool gp_gpu_census(gp_ctx *ctx, gp_gpu *gpu, gp_stream *stream, int expected, gp_idset *sms)
 {
     bool seen[GP_SM_ID_LIMIT] = {0};
     int ids[GP_SM_ID_LIMIT], count = 0, blocks = 4 * expected;
     /* Other work may fill an SM for a while, so each try holds on for twice as long. */
     for (int attempt = 0; attempt < CENSUS_TRIES && count < expected; attempt++) {
-        if (!gp_gpu_survey(ctx, gpu, lane, blocks, 1, ldexp(CENSUS_SECONDS, attempt)))
+        if (!gp_gpu_survey(ctx, gpu, stream, blocks, 1, ldexp(CENSUS_SECONDS, attempt)))
             return false;
         for (int block = 0; block < blocks; block++) {
             gp_u64 sm = gpu->sightings_on_host[block].sm;
@@ -126,7 +127,7 @@ static bool read_attributes(gp_ctx *ctx, gp_gpu *gpu)
 static void release_primary(void *resource)
 {
     const gp_gpu *gpu = resource;
-    if (!gpu->primary.machine.wedged)
+    if (!gpu->primary.machine.hung)
         gp_cu.DevicePrimaryCtxRelease(gpu->handle);
 }
 
@@ -160,8 +161,8 @@ static bool list_sms(gp_ctx *ctx, gp_gpu *gpu)
               gp_cuda_function(ctx, &gpu->primary, gp_device_image("survey"), "gp_survey", 0)) ||
         !(gpu->sightings = machine->allocate(ctx, machine, bytes)) ||
         !(gpu->sightings_on_host = machine->allocate_host(ctx, machine, bytes)) ||
-        !(gpu->lane = machine->open_lane(ctx, machine, false)) ||
-        !gp_gpu_census(ctx, gpu, gpu->lane, device->sm_count, &machine->sms) ||
+        !(gpu->stream = machine->open_stream(ctx, machine, false)) ||
+        !gp_gpu_census(ctx, gpu, gpu->stream, device->sm_count, &machine->sms) ||
         !(device->sms = GP_NEW(ctx, gp_sm, device->sm_count)))
         return false;
     /* An MPS client can meet more ids than it has SMs at any one time. */

@@ -13,7 +13,7 @@ typedef struct {
     gp_device device;
     gp_nvml_device *sensors; /* NULL without NVML */
 
-    gp_lane *lane; /* for surveys and set-up */
+    gp_stream *stream; /* for surveys and set-up */
     CUfunction survey;
     gp_sighting *sightings, *sightings_on_host;
 } gp_gpu;
@@ -25,10 +25,10 @@ gp_gpu *gp_gpu_identify(gp_ctx *ctx, int ordinal, bool with_context);
 /* A survey may have this many blocks for each SM. */
 #define GP_SURVEY_DEPTH 16
 /* Runs the survey kernel, in clusters of `cluster` blocks, and fills gpu->sightings_on_host. */
-bool gp_gpu_survey(gp_ctx *ctx, gp_gpu *gpu, gp_lane *lane, int blocks, int cluster,
+bool gp_gpu_survey(gp_ctx *ctx, gp_gpu *gpu, gp_stream *stream, int blocks, int cluster,
                    double seconds);
-/* The SMs that the lane's launches really reach, of which the driver promises `expected`. */
-bool gp_gpu_census(gp_ctx *ctx, gp_gpu *gpu, gp_lane *lane, int expected, gp_idset *sms);
+/* The SMs that the stream's launches really reach, of which the driver promises `expected`. */
+bool gp_gpu_census(gp_ctx *ctx, gp_gpu *gpu, gp_stream *stream, int expected, gp_idset *sms);
 
 gp_device *gp_gpu_probe(gp_ctx *ctx, gp_gpu *gpu);
 /* A session of plain launches. */

@@ -89,16 +89,16 @@ static bool create(gp_ctx *ctx, gp_gpu *gpu, CUdevResource *resources, int count
     CUdevResourceDesc description;
     CUgreenCtx green;
     CUdevResource granted = {0};
-    CUstream stream;
+    CUstream handle;
     return GP_CU(ctx, DevResourceGenerateDesc, &description, resources, count) &&
            GP_CU(ctx, GreenCtxCreate, &green, description, gpu->handle,
                  CU_GREEN_CTX_DEFAULT_STREAM) &&
            gp_cuda_own(ctx, &gpu->primary, GP_CUDA_GREEN_CONTEXT, green) &&
            GP_CU(ctx, GreenCtxGetDevResource, green, &granted, CU_DEV_RESOURCE_TYPE_SM) &&
-           GP_CU(ctx, GreenCtxStreamCreate, &stream, green, CU_STREAM_NON_BLOCKING,
+           GP_CU(ctx, GreenCtxStreamCreate, &handle, green, CU_STREAM_NON_BLOCKING,
                  GP_CUDA_PRIORITY(partition->urgent)) &&
-           (partition->lane = gp_cuda_lane(ctx, &gpu->primary, stream)) &&
-           gp_gpu_census(ctx, gpu, partition->lane,
+           (partition->stream = gp_cuda_stream(ctx, &gpu->primary, handle)) &&
+           gp_gpu_census(ctx, gpu, partition->stream,
                          gp_min(granted.sm.smCount, gpu->device.sm_count), &partition->sms) &&
            (partition->sms.count >= partition->wanted ||
             gp_fail(ctx, GP_SYSTEM_FAILED, "the driver granted only %d", partition->sms.count));

@@ -8,7 +8,7 @@ typedef struct {
     int wanted; /* SMs; 0 for no partition */
     bool urgent;
 
-    gp_lane *lane;
+    gp_stream *stream;
     gp_idset sms; /* granted, and seen to be where its blocks run */
 } gp_green_partition;
 

@@ -20,7 +20,7 @@ static void release(void *resource)
     const owned *object = resource;
     void *handle = object->handle;
     /* Most of these wait for running kernels. The driver frees it all when the process ends. */
-    if (object->machine->machine.wedged)
+    if (object->machine->machine.hung)
         return;
     if (object->kind == GP_CUDA_CONTEXT) {
         gp_cu.CtxDestroy(handle);
@@ -97,55 +97,56 @@ CUevent gp_cuda_event(gp_ctx *ctx, gp_cuda_machine *machine)
                : NULL;
 }
 
-gp_lane *gp_cuda_lane(gp_ctx *ctx, gp_cuda_machine *machine, CUstream stream)
+gp_stream *gp_cuda_stream(gp_ctx *ctx, gp_cuda_machine *machine, CUstream handle)
 {
-    gp_lane lane = {machine, stream};
-    return gp_cuda_own(ctx, machine, GP_CUDA_STREAM, stream) ? gp_copy(ctx, &lane, 1, sizeof lane)
-                                                             : NULL;
+    gp_stream stream = {machine, handle};
+    return gp_cuda_own(ctx, machine, GP_CUDA_STREAM, handle)
+               ? gp_copy(ctx, &stream, 1, sizeof stream)
+               : NULL;
 }
 
-static gp_lane *open_lane(gp_ctx *ctx, gp_machine *machine, bool urgent)
+static gp_stream *open_stream(gp_ctx *ctx, gp_machine *machine, bool urgent)
 {
     gp_cuda_machine *self = (gp_cuda_machine *)machine;
-    CUstream stream = NULL;
-    return GP_CU_IN(ctx, self->context, StreamCreateWithPriority, &stream, CU_STREAM_NON_BLOCKING,
+    CUstream handle = NULL;
+    return GP_CU_IN(ctx, self->context, StreamCreateWithPriority, &handle, CU_STREAM_NON_BLOCKING,
                     GP_CUDA_PRIORITY(urgent))
-               ? gp_cuda_lane(ctx, self, stream)
+               ? gp_cuda_stream(ctx, self, handle)
                : NULL;
 }
 
 /* Copies use the copy engines, so unlike a memset they go ahead while every SM is full. */
-static bool upload(gp_ctx *ctx, gp_lane *lane, void *to, const void *from, size_t bytes)
+static bool upload(gp_ctx *ctx, gp_stream *stream, void *to, const void *from, size_t bytes)
 {
-    return GP_CU_IN(ctx, lane->owner->context, MemcpyHtoDAsync, (CUdeviceptr)to, from, bytes,
-                    lane->stream);
+    return GP_CU_IN(ctx, stream->owner->context, MemcpyHtoDAsync, (CUdeviceptr)to, from, bytes,
+                    stream->handle);
 }
 
-static bool download(gp_ctx *ctx, gp_lane *lane, void *to, const void *from, size_t bytes)
+static bool download(gp_ctx *ctx, gp_stream *stream, void *to, const void *from, size_t bytes)
 {
-    return GP_CU_IN(ctx, lane->owner->context, MemcpyDtoHAsync, to, (CUdeviceptr)from, bytes,
-                    lane->stream);
+    return GP_CU_IN(ctx, stream->owner->context, MemcpyDtoHAsync, to, (CUdeviceptr)from, bytes,
+                    stream->handle);
 }
 
-static bool is_idle(gp_ctx *ctx, gp_lane *lane, bool *idle)
+static bool is_idle(gp_ctx *ctx, gp_stream *stream, bool *idle)
 {
-    CUresult result = GP_CU_RESULT(lane->owner->context, StreamQuery, lane->stream);
+    CUresult result = GP_CU_RESULT(stream->owner->context, StreamQuery, stream->handle);
     *idle = result == CUDA_SUCCESS || gp_cuda_is_fatal(result);
     return result == CUDA_ERROR_NOT_READY || gp_cuda_check(ctx, "cuStreamQuery", result);
 }
 
-static bool flush(gp_ctx *ctx, gp_lane *lane)
+static bool flush(gp_ctx *ctx, gp_stream *stream)
 {
-    gp_cuda_machine *self = lane->owner;
+    gp_cuda_machine *self = stream->owner;
     if (!self->flush_seconds)
-        return GP_CU_IN(ctx, self->context, StreamSynchronize, lane->stream);
+        return GP_CU_IN(ctx, self->context, StreamSynchronize, stream->handle);
     bool idle;
-    for (double began = gp_now(); is_idle(ctx, lane, &idle);) {
+    for (double began = gp_now(); is_idle(ctx, stream, &idle);) {
         double waited = gp_now() - began;
         if (idle)
             return true;
         if (waited > self->flush_seconds) {
-            self->machine.wedged = true;
+            self->machine.hung = true;
             return gp_fail(ctx, GP_SYSTEM_FAILED, "the GPU has not finished a brief task in %g s",
                            self->flush_seconds);
         }
@@ -155,7 +156,7 @@ static bool flush(gp_ctx *ctx, gp_lane *lane)
     return false;
 }
 
-static void doze(gp_machine *machine, double seconds, bool watchful)
+static void sleep(gp_machine *machine, double seconds, bool watchful)
 {
     (void)machine;
     if (watchful)
@@ -164,11 +165,11 @@ static void doze(gp_machine *machine, double seconds, bool watchful)
         gp_sleep(seconds);
 }
 
-static bool launch(gp_ctx *ctx, gp_lane *lane, const gp_code *code, gp_admission *admission,
+static bool launch(gp_ctx *ctx, gp_stream *stream, const gp_code *code, gp_admission *admission,
                    uint32_t grid, gp_idset sms)
 {
     (void)sms;
-    return gp_cuda_launch_pinned(ctx, lane, code, admission, grid);
+    return gp_cuda_launch_pinned(ctx, stream, code, admission, grid);
 }
 
 static bool load(gp_ctx *ctx, gp_machine *machine, bool shares_sms, gp_code *code)
@@ -182,13 +183,13 @@ gp_cuda_machine gp_cuda_machine_of(CUcontext context, gp_idset sms)
                           .is_gpu = true,
                           .allocate = allocate,
                           .allocate_host = allocate_host,
-                          .open_lane = open_lane,
+                          .open_stream = open_stream,
                           .upload = upload,
                           .download = download,
                           .launch = launch,
                           .is_idle = is_idle,
                           .flush = flush,
-                          .doze = doze,
+                          .sleep = sleep,
                           .load = load};
     return (gp_cuda_machine){machine, context, FLUSH_SECONDS};
 }

@@ -8,12 +8,12 @@
 typedef struct {
     gp_machine machine;
     CUcontext context;
-    double flush_seconds; /* after which a lane is taken to be stuck; 0 to wait for ever */
+    double flush_seconds; /* after which a stream is taken to be stuck; 0 to wait for ever */
 } gp_cuda_machine;
 
-struct gp_lane {
+struct gp_stream {
     gp_cuda_machine *owner;
-    CUstream stream;
+    CUstream handle;
 };
 
 gp_cuda_machine gp_cuda_machine_of(CUcontext context, gp_idset sms);
@@ -33,8 +33,8 @@ typedef enum {
 /* Releases a driver object when `ctx` closes, or at once if this fails. */
 bool gp_cuda_own(gp_ctx *ctx, gp_cuda_machine *machine, gp_cuda_kind kind, void *handle);
 CUevent gp_cuda_event(gp_ctx *ctx, gp_cuda_machine *machine);
-/* The lane takes the stream over. */
-gp_lane *gp_cuda_lane(gp_ctx *ctx, gp_cuda_machine *machine, CUstream stream);
+/* The result owns `handle`. */
+gp_stream *gp_cuda_stream(gp_ctx *ctx, gp_cuda_machine *machine, CUstream handle);
 /* The driver clamps a priority to the range that the GPU has. */
 #define GP_CUDA_PRIORITY(urgent) ((urgent) ? -100 : 0)
 

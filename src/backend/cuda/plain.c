@@ -13,7 +13,7 @@
 typedef struct {
     gp_launch_spec spec;
     gp_cuda_machine *machine;
-    gp_lane *own_lane, *lane;
+    gp_stream *own_stream, *stream;
     gp_buffers buffers;
     gp_code code;
     CUgraphExec graph;
@@ -39,7 +39,7 @@ typedef struct {
 static bool launch_pass(gp_ctx *ctx, const plain_job *job)
 {
     for (uint32_t step = 0; step < job->buffers.shape.steps; step++)
-        if (!gp_cuda_launch_plain(ctx, job->lane, &job->code, job->work, step))
+        if (!gp_cuda_launch_plain(ctx, job->stream, &job->code, job->work, step))
             return false;
     return true;
 }
@@ -47,7 +47,7 @@ static bool launch_pass(gp_ctx *ctx, const plain_job *job)
 static bool capture_graph(gp_ctx *ctx, plain_job *job)
 {
     CUcontext context = job->machine->context;
-    CUstream stream = job->lane->stream;
+    CUstream stream = job->stream->handle;
     CUgraph graph = NULL;
     if (!GP_CU_IN(ctx, context, StreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL))
         return false;
@@ -64,10 +64,10 @@ static bool queue_pass(gp_ctx *ctx, plain_job *job)
     CUcontext context = job->machine->context;
     if (job->queued == job->finished)
         job->moved_at = gp_now();
-    return (job->graph ? GP_CU_IN(ctx, context, GraphLaunch, job->graph, job->lane->stream)
+    return (job->graph ? GP_CU_IN(ctx, context, GraphLaunch, job->graph, job->stream->handle)
                        : launch_pass(ctx, job)) &&
            GP_CU_IN(ctx, context, EventRecord, job->events[job->queued++ % MOST_QUEUED],
-                    job->lane->stream);
+                    job->stream->handle);
 }
 
 static double items_per_pass(const plain_job *job)
@@ -104,7 +104,7 @@ static bool collect_passes(gp_ctx *ctx, const plain *self, plain_job *job)
 static bool top_up(gp_ctx *ctx, plain_job *job)
 {
     double depth = job->pass_seconds ? fmin(QUEUED_SECONDS / job->pass_seconds, MOST_QUEUED) : 0;
-    while (job->lane && !job->spec.on_demand && job->queued - job->finished + 1 <= fmax(depth, 2))
+    while (job->stream && !job->spec.on_demand && job->queued - job->finished + 1 <= fmax(depth, 2))
         if (!queue_pass(ctx, job))
             return false;
     return true;
@@ -126,7 +126,7 @@ static bool wait_until(gp_ctx *ctx, gp_session *session, double until)
         if (ended || left <= 0)
             return true;
         gp_machine *machine = &self->gpu->primary.machine;
-        machine->doze(machine, fmin(left, POLL_SECONDS), watchful);
+        machine->sleep(machine, fmin(left, POLL_SECONDS), watchful);
     }
 }
 
@@ -153,14 +153,14 @@ static bool prepare_run(plain *self)
         return false;
     for (int i = 0; i < count; i++) {
         plain_job *job = &self->jobs[i];
-        job->lane = self->partitions ? self->partitions[i].lane : job->own_lane;
+        job->stream = self->partitions ? self->partitions[i].stream : job->own_stream;
         job->graph = NULL;
         job->queued = job->finished = job->blocks = 0;
         job->progress = (gp_progress){0};
         job->pass_seconds = 0;
         job->work = (gp_submission){.batch = job->buffers.batch};
         if (!gp_buffers_resolve(run, &job->buffers, &job->work) ||
-            (job->spec.as_graph && !job->spec.on_demand && job->lane && !capture_graph(run, job)))
+            (job->spec.as_graph && !job->spec.on_demand && job->stream && !capture_graph(run, job)))
             return gp_blame(run, &job->spec);
     }
     return true;
@@ -170,7 +170,7 @@ static bool start(gp_ctx *ctx, gp_session *session)
 {
     plain *self = (plain *)session;
     for (plain_job *job = self->jobs; job < self->end; job++)
-        job->lane = NULL;
+        job->stream = NULL;
     if (!prepare_run(self))
         return gp_fail(ctx, self->run_error.status, "%s", self->run_error.message);
     self->started = true;
@@ -181,7 +181,7 @@ static bool submit(gp_ctx *ctx, gp_session *session, int index, gp_submission wo
 {
     plain *self = (plain *)session;
     plain_job *job = &self->jobs[index];
-    if (!self->started || !job->lane || !job->spec.on_demand || job->progress.busy)
+    if (!self->started || !job->stream || !job->spec.on_demand || job->progress.busy)
         return gp_fail(ctx, GP_BAD_INPUT, "job \"%s\" is not ready for a launch", job->spec.name);
     job->work = work;
     job->progress.busy = true;
@@ -241,12 +241,12 @@ static void close_session(void *session)
     double deadline = gp_now() + fmin(GP_ABANDON_SECONDS, self->hang_seconds);
     for (const plain_job *job = self->jobs; job < self->end; job++) {
         gp_machine *machine = &job->machine->machine;
-        bool idle = !job->lane;
+        bool idle = !job->stream;
         while (!idle && gp_now() < deadline) {
-            machine->is_idle(&self->run, job->lane, &idle);
+            machine->is_idle(&self->run, job->stream, &idle);
             gp_sleep(idle ? 0 : POLL_SECONDS);
         }
-        machine->wedged |= !idle;
+        machine->hung |= !idle;
     }
     gp_ctx_close(&self->run);
 }
@@ -273,9 +273,9 @@ static bool open_job(gp_ctx *ctx, gp_gpu *gpu, const gp_session_spec *spec, plai
     for (int i = 0; i < MOST_QUEUED; i++)
         if (!(job->events[i] = gp_cuda_event(ctx, job->machine)))
             return false;
-    return (job->own_lane = machine->open_lane(ctx, machine, job->spec.urgent)) &&
+    return (job->own_stream = machine->open_stream(ctx, machine, job->spec.urgent)) &&
            gp_cuda_load_code(ctx, job->machine, false, spec->shares_sms, &job->code) &&
-           gp_buffers_open(ctx, machine, job->own_lane, &job->spec, &job->buffers);
+           gp_buffers_open(ctx, machine, job->own_stream, &job->spec, &job->buffers);
 }
 
 gp_session *gp_plain_open(gp_ctx *ctx, gp_gpu *gpu, const gp_session_spec *spec)

@@ -20,7 +20,7 @@ static bool measure_clocks(gp_ctx *ctx, gp_gpu *gpu, gp_device *device)
 {
     int blocks = 2 * device->sm_count;
     for (int run = 0; run < CLOCK_RUNS; run++)
-        if (!gp_gpu_survey(ctx, gpu, gpu->lane, blocks, 1, CLOCK_SECONDS))
+        if (!gp_gpu_survey(ctx, gpu, gpu->stream, blocks, 1, CLOCK_SECONDS))
             return false;
     for (int i = 0; i < device->sm_count; i++)
         device->sms[i].fmax_mhz = 0;
@@ -48,7 +48,7 @@ static void merge_groups(gp_device *device, int into, int from)
 static bool group_by_clusters(gp_ctx *ctx, gp_gpu *gpu, gp_device *device, int cluster)
 {
     int blocks = GP_SURVEY_DEPTH * device->sm_count / cluster * cluster;
-    if (!gp_gpu_survey(ctx, gpu, gpu->lane, blocks, cluster, CLUSTER_SECONDS))
+    if (!gp_gpu_survey(ctx, gpu, gpu->stream, blocks, cluster, CLUSTER_SECONDS))
         return gp_fail_within(ctx, "finding GPCs with clusters of %d", cluster);
     for (int block = 0; block < blocks; block++) {
         const gp_sm *first = sighted(device, &gpu->sightings_on_host[block - block % cluster]);

@@ -138,14 +138,14 @@ static bool check_runtime(gp_trial *trial, gp_mechanism mechanism)
     for (int job = 0; job < JOBS; job++)
         if (!(clients[job].kernel = gp_tenant_load(ctx, tenants[job], ptx, "count_blocks")) ||
             !(clients[job].words = machine->allocate(ctx, machine, bytes)) ||
-            !machine->upload(ctx, gpu->lane, clients[job].words, words, bytes) ||
-            !machine->flush(ctx, gpu->lane))
+            !machine->upload(ctx, gpu->stream, clients[job].words, words, bytes) ||
+            !machine->flush(ctx, gpu->stream))
             return false;
     if (!launch_from_threads(ctx, clients))
         return false;
     for (int job = 0; job < JOBS; job++)
-        if (!machine->download(ctx, gpu->lane, words, clients[job].words, bytes) ||
-            !machine->flush(ctx, gpu->lane) ||
+        if (!machine->download(ctx, gpu->stream, words, clients[job].words, bytes) ||
+            !machine->flush(ctx, gpu->stream) ||
             !counted_once_within(trial, words, gp_tenant_sms(tenants[job])))
             return false;
     return gp_trial_note(trial, "two threads made %d launches each, with no gate; median %.0f us",

@@ -1,4 +1,4 @@
-#include "src/backend/look.h"
+#include "src/backend/child_query.h"
 
 #include "src/backend/cuda/nvml.h"
 
@@ -21,10 +21,10 @@ typedef struct {
     char texts[TEXTS][256];
     int sm_count;
     double mhz, process_mib;
-} sighting;
+} device_record;
 
-static _Noreturn void look_and_exit(const gp_environment *environment, bool with_context,
-                                    sighting *seen)
+static _Noreturn void query_and_exit(const gp_environment *environment, bool with_context,
+                                     device_record *seen)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     alarm(PATIENCE_SECONDS);
@@ -48,9 +48,9 @@ static _Noreturn void look_and_exit(const gp_environment *environment, bool with
     _exit(EXIT_SUCCESS);
 }
 
-static gp_device *device_of(gp_ctx *ctx, const sighting *shared)
+static gp_device *device_of(gp_ctx *ctx, const device_record *shared)
 {
-    const sighting *seen = gp_copy(ctx, shared, 1, sizeof *shared);
+    const device_record *seen = gp_copy(ctx, shared, 1, sizeof *shared);
     gp_device *device = GP_NEW(ctx, gp_device, 1);
     if (!seen || !device)
         return NULL;
@@ -67,14 +67,14 @@ static gp_device *device_of(gp_ctx *ctx, const sighting *shared)
     return gp_device_finish(ctx, device) ? device : NULL;
 }
 
-gp_device *gp_cuda_look(gp_ctx *ctx, const gp_environment *environment, bool with_context,
-                        bool *absent)
+gp_device *gp_cuda_query_in_child(gp_ctx *ctx, const gp_environment *environment, bool with_context,
+                                  bool *absent)
 {
-    sighting *seen =
+    device_record *seen =
         mmap(NULL, sizeof *seen, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     pid_t child = seen == MAP_FAILED ? -1 : fork();
     if (child == 0)
-        look_and_exit(environment, with_context, seen);
+        query_and_exit(environment, with_context, seen);
     gp_device *device = NULL;
     if (child < 0) {
         gp_set_error(ctx, GP_SYSTEM_FAILED, "cannot start a process: %s", strerror(errno));
