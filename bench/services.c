@@ -8,9 +8,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* The independent simulation's allowance for its own noise. */
-#define ALLOWANCE 1.05
-
 typedef struct {
     int replicas, misses;
     double worst; /* p99 over its limit */
@@ -25,7 +22,7 @@ static json_t *plan(const serving_service *services, int count, bool p99, double
     const char *workload = bench_temporary("workload.xml"), *output = bench_temporary("plan.json");
     const char *argv[] = {bench_gpuplan(), "plan", workload, "--json", NULL};
     bench_require(serving_write_workload(workload, folder, services, count, p99));
-    *seconds = bench_process(argv, output, 3).seconds;
+    *seconds = bench_process(argv, output, 3).cpu_seconds;
     json_t *json = json_load_file(output, 0, NULL);
     bench_require(json || gp_fail(bench_ctx, GP_SYSTEM_FAILED, "gpuplan made no plan"));
     return json;
@@ -45,11 +42,11 @@ static void simulate_replica(json_t *partition, const serving_service *services,
     bench_require(serving_read_table(folder, service->model, &table));
     int batch = (int)fmax(1, number(partition, "batch")),
         procs = (int)fmax(1, number(partition, "procs"));
-    double ratio =
-        serving_p99_ms(table.at[profile[0] - '0'][procs], batch, procs, number(partition, "rate"),
-                       requests, 1000 * seed + seen->replicas++) /
-        service->limit_ms;
-    seen->misses += !(ratio <= ALLOWANCE);
+    serving_replica replica = {table.at[profile[0] - '0'][procs], batch, procs};
+    double ratio = serving_p99_ms(&replica, number(partition, "rate"), requests,
+                                  1000 * seed + seen->replicas++) /
+                   service->limit_ms;
+    seen->misses += !(ratio <= 1);
     seen->worst = fmax(seen->worst, ratio);
 }
 
@@ -75,7 +72,7 @@ int main(int argc, char **argv)
     witness seen = {0};
     double total = 0, slowest = 0;
     int unproven = 0;
-    puts("scenario  ParvaGPU  under its rule  seconds  with p99 held  seconds");
+    puts("scenario  ParvaGPU  under its rule    CPU s  with p99 held    CPU s");
     for (int scenario = 1, first = 0, count; scenario <= SERVING_SCENARIOS;
          scenario++, first += count) {
         for (count = 0; first + count < SERVING_ROWS && all[first + count].scenario == scenario;)
@@ -96,8 +93,8 @@ int main(int argc, char **argv)
     printf("simulated %d replicas, %d requests each; the worst p99 is %.3f of its limit\n",
            seen.replicas, requests, seen.worst);
     bench_at_most("scenarios not at their proven minimum under ParvaGPU's rule", unproven, 0);
-    bench_at_most("GPUs in all with p99 held", total, 45);
+    bench_at_most("GPUs in all with p99 held", total, 46);
     bench_at_most("replicas that miss p99 (simulated)", seen.misses, 0);
-    bench_at_most("seconds for the slowest scenario with p99-ms", slowest, 1);
+    bench_at_most("CPU seconds for the slowest scenario with p99-ms", slowest, 1);
     return bench_finish();
 }

@@ -74,18 +74,30 @@ double serving_random(uint64_t *state)
     return ((double)((bits ^ (bits >> 31)) >> 12) + 0.5) / 0x1p52;
 }
 
-static double batch_seconds(const serving_point *by_batch, int batch, int procs)
+typedef struct {
+    double busy, latency; /* in seconds */
+} batch_cost;
+
+static batch_cost measured_cost(const serving_replica *replica, int batch)
+{
+    double busy = batch * replica->procs / replica->by_batch[batch].throughput;
+    return (batch_cost){busy, fmax(busy, replica->by_batch[batch].latency_ms / 1000)};
+}
+
+static batch_cost cost_of(const serving_replica *replica, int batch)
 {
     int below = batch, above = batch;
-    while (below > 0 && !by_batch[below].throughput)
+    while (below > 0 && !replica->by_batch[below].throughput)
         below--;
-    while (!by_batch[above].throughput)
+    while (!replica->by_batch[above].throughput)
         above++;
-    double longer = above * procs / by_batch[above].throughput;
+    batch_cost longer = measured_cost(replica, above);
     if (!below || below == above)
         return longer;
-    double shorter = below * procs / by_batch[below].throughput;
-    return shorter + (longer - shorter) * (batch - below) / (above - below);
+    batch_cost shorter = measured_cost(replica, below);
+    double part = (double)(batch - below) / (above - below);
+    return (batch_cost){shorter.busy + part * (longer.busy - shorter.busy),
+                        shorter.latency + part * (longer.latency - shorter.latency)};
 }
 
 /* The least value that 99% of them do not exceed, to a millionth, by bisection. */
@@ -104,37 +116,56 @@ static double ninety_ninth(const double *values, int count)
     return high;
 }
 
+/* The arrival times of the requests that have joined one queue. */
+typedef struct {
+    double *times;
+    int arrived, served;
+} waiting_line;
+
 /* Steps from event to event: the next arrival, or the next process to finish. */
-double serving_p99_ms(const serving_point *by_batch, int batch, int procs, double rate,
-                      int requests, uint64_t seed)
+static void play(const serving_replica *replica, double rate, int requests, uint64_t seed,
+                 waiting_line *lines, double *latencies)
 {
-    double *times = calloc((size_t)requests, sizeof *times); /* of arrival, then the latency */
-    if (!times)
-        return NAN;
-    double seconds[SERVING_BATCH + 1] = {0}, busy_until[SERVING_PROCS] = {0};
-    for (int size = 1; size <= batch; size++)
-        seconds[size] = batch_seconds(by_batch, size, procs);
+    batch_cost costs[SERVING_BATCH + 1] = {0};
+    double busy_until[SERVING_PROCS] = {0};
+    for (int size = 1; size <= replica->batch; size++)
+        costs[size] = cost_of(replica, size);
     double now = 0, next_arrival = -log(serving_random(&seed)) / rate;
     for (int arrived = 0, served = 0; served < requests;) {
         double next = arrived < requests ? next_arrival : INFINITY;
-        for (int p = 0; p < procs; p++)
+        for (int p = 0; p < replica->procs; p++)
             if (busy_until[p] > now && busy_until[p] < next)
                 next = busy_until[p];
         now = next;
         if (arrived < requests && now == next_arrival) {
-            times[arrived++] = now;
+            int chosen = replica->shared_queue ? 0 : (int)(replica->procs * serving_random(&seed));
+            lines[chosen].times[lines[chosen].arrived++] = now;
+            arrived++;
             next_arrival -= log(serving_random(&seed)) / rate;
         }
-        for (int p = 0; p < procs && served < arrived; p++) {
-            if (busy_until[p] > now)
+        for (int p = 0; p < replica->procs; p++) {
+            waiting_line *line = &lines[replica->shared_queue ? 0 : p];
+            int waiting = line->arrived - line->served;
+            if (busy_until[p] > now || !waiting)
                 continue;
-            int size = arrived - served < batch ? arrived - served : batch;
-            busy_until[p] = now + seconds[size];
-            for (; size > 0; size--, served++)
-                times[served] = busy_until[p] - times[served];
+            int size = waiting < replica->batch ? waiting : replica->batch;
+            busy_until[p] = now + costs[size].busy;
+            for (int i = 0; i < size; i++)
+                latencies[served++] = now + costs[size].latency - line->times[line->served++];
         }
     }
-    double p99_ms = 1000 * ninety_ninth(times, requests);
-    free(times);
+}
+
+double serving_p99_ms(const serving_replica *replica, double rate, int requests, uint64_t seed)
+{
+    double *latencies = calloc((size_t)requests * (SERVING_PROCS + 1), sizeof *latencies);
+    if (!latencies)
+        return NAN;
+    waiting_line lines[SERVING_PROCS];
+    for (int p = 0; p < SERVING_PROCS; p++)
+        lines[p] = (waiting_line){.times = latencies + (size_t)requests * (p + 1)};
+    play(replica, rate, requests, seed, lines, latencies);
+    double p99_ms = 1000 * ninety_ninth(latencies, requests);
+    free(latencies);
     return p99_ms;
 }

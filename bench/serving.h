@@ -43,8 +43,14 @@ bool serving_write_workload(const char *path, const char *folder, const serving_
 /* Uniform in (0, 1). */
 double serving_random(uint64_t *state);
 
-/* Of `requests` Poisson arrivals. `by_batch` is the table's row for the slices and processes. */
-double serving_p99_ms(const serving_point *by_batch, int batch, int procs, double rate,
-                      int requests, uint64_t seed);
+typedef struct {
+    const serving_point *by_batch; /* the table's row for its slices and processes */
+    int batch, procs;
+    bool shared_queue; /* otherwise each request is sent to a process at random */
+} serving_replica;
+
+/* Of `requests` Poisson arrivals. A batch takes a process for as long as the throughput implies,
+ * and is answered no sooner than the table's latency. */
+double serving_p99_ms(const serving_replica *replica, double rate, int requests, uint64_t seed);
 
 #endif

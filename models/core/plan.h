@@ -27,6 +27,7 @@ typedef struct {
     double slowdown;                        /* from its neighbours; 1 is none */
     double latency_ms;                      /* of one batch */
     double p99_ms;
+    gp_queueing queue; /* its job's */
     double memory_mib; /* of all its processes, contexts included */
     double power_w;
     bool estimate;     /* read from a curve that was measured under another mechanism */
@@ -58,6 +59,9 @@ typedef struct {
 
 #define GP_DEFAULT_GAP 0.001
 
+/* Raised by a release that judges some plans differently; see src/format/rule_changes.c. */
+#define GP_RULES_REVISION 2
+
 typedef enum { GP_FEASIBLE, GP_OPTIMAL } gp_plan_status;
 
 typedef struct {
@@ -70,6 +74,7 @@ typedef struct {
     gp_plan_gpu *gpus; /* only the cards used, by ascending index */
     int gpu_count;
     /* Figures, from gp_evaluate_plan. */
+    int rules_revision; /* of the rules that gave them */
     gp_planned_pipeline *pipelines;
     int pipeline_count;
     gp_division *divisions;

@@ -6,6 +6,7 @@
 #include <string.h>
 
 const char *const gp_objective_names[] = {"", "throughput", "fairness", "cost", "energy", NULL};
+const char *const gp_queueing_names[] = {"per-process", "shared", NULL};
 
 gp_job gp_blank_job(const char *name)
 {

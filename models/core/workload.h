@@ -14,6 +14,10 @@ static inline bool gp_objective_minimises(gp_objective objective)
     return objective == GP_COST || objective == GP_ENERGY;
 }
 
+/* How requests wait at a replica that has several processes. */
+typedef enum { GP_QUEUE_PER_PROCESS, GP_QUEUE_SHARED } gp_queueing;
+extern const char *const gp_queueing_names[];
+
 typedef struct {
     const char *reference; /* a path or a catalogue name, as written */
     int count;
@@ -34,6 +38,7 @@ typedef struct {
     const char *name;
     double weight, min_share, rate, max_service_ms, p99_ms;
     int batch, max_procs;
+    gp_queueing queue;
     double memory_mib; /* of one process, if that is more than the profile says */
     const char *load;  /* path of a table of time_s and rate */
     gp_program program;

@@ -152,6 +152,7 @@ static void fill_partition(const gp_model *model, int type, const gp_tenant *ten
     partition->slowdown = tenant->slowdown;
     partition->latency_ms = outcome->latency_ms;
     partition->p99_ms = job->p99_ms ? gp_tenant_p99(model, type, tenant) : 0;
+    partition->queue = job->queue;
     partition->memory_mib = outcome->memory_mib;
     partition->power_w = gp_tenant_power(tenant);
     partition->estimate = (measured_under && measured_under != workload->mechanism) ||
@@ -233,6 +234,7 @@ bool gp_evaluate_plan(gp_ctx *ctx, const gp_model *model, gp_plan *plan)
             shares[job] = rate ? rate / model->solo[job] : partition->share;
         }
     }
+    plan->rules_revision = GP_RULES_REVISION;
     plan->objective = workload->objective;
     plan->value =
         gp_objective_minimises(plan->objective) ? spent : gp_shares_value(workload, shares);

@@ -117,7 +117,8 @@ static double unhindered_ms(const gp_model *model, int job, int type, gp_setting
     if (kind == GP_P99_MS)
         return model->workload->jobs[job].batch > 1
                    ? 0
-                   : gp_batch_reciprocal(setting.batch, setting.procs, outcome.throughput);
+                   : fmax(outcome.latency_ms,
+                          gp_batch_reciprocal(setting.batch, setting.procs, outcome.throughput));
     return outcome.latency_ms;
 }
 

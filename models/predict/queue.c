@@ -15,14 +15,25 @@ enum { STEPS_PER_DOUBLING = 4, HALF_LOAD_STEP = 64, LAST_STEP = GP_QUEUE_STEPS -
 
 enum { ROUGH_HALVINGS = 16, EXACT_HALVINGS = 36 };
 
-/* A lesson aims this far below the ceiling. Its run goes on to a little over the limit, so that it
- * still tells something when the queue is a little faster. */
-#define LESSON_STRIDE 0.95
-#define LESSON_LIMIT 1.1
-/* As parts of a whole simulation: the usual work of one that ends early, and of the first lesson.
- */
+/* A simulation that tightens the bounds is at this part of the ceiling's load. It goes on to a
+ * little over the limit, so that it still tells something when the queue is a little faster. */
+#define TIGHTEN_STRIDE 0.95
+#define TIGHTEN_LIMIT 1.1
+/* As parts of a whole simulation: the usual work of one that ends early, and of the fast model. */
 #define EARLY_END 0.15
 #define FAST_MODEL 0.02
+
+/* `full_ms` is the time of a full batch, alone and with no margin, as `alone` is. */
+static gp_queue_knot knot_of(int batch, int procs, const gp_prediction *alone, double full_ms)
+{
+    double busy_ms = gp_batch_reciprocal(batch, procs, alone->throughput);
+    gp_queue_knot knot = {batch, (float)(busy_ms / full_ms), 0};
+    /* Rounded up, so that the two together are no less than was measured. */
+    if (!gp_at_most(alone->latency_ms, busy_ms))
+        knot.overhead =
+            nextafterf((float)fmax(0, alone->latency_ms / full_ms - knot.time), INFINITY);
+    return knot;
+}
 
 bool gp_queue_make(const gp_model *model, int job, int type, gp_setting setting, double mhz,
                    double slowdown, gp_queue *queue)
@@ -30,7 +41,9 @@ bool gp_queue_make(const gp_model *model, int job, int type, gp_setting setting,
     gp_outcome outcome;
     if (!gp_model_outcome(model, job, type, setting, mhz, slowdown, &outcome))
         return false;
-    queue->procs = gp_min(setting.procs, GP_QUEUE_PROCS);
+    bool shared = model->workload->jobs[job].queue == GP_QUEUE_SHARED;
+    queue->queues = shared ? 1 : setting.procs;
+    queue->servers = shared ? gp_min(setting.procs, GP_QUEUE_PROCS) : 1;
     queue->full_ms = gp_batch_reciprocal(setting.batch, setting.procs,
                                          outcome.throughput * (1 - outcome.margin));
 
@@ -42,6 +55,7 @@ bool gp_queue_make(const gp_model *model, int job, int type, gp_setting setting,
     int stride = 1 + smaller / GP_QUEUE_KNOTS;
 
     gp_query query = gp_setting_query(model, setting, mhz);
+    double alone_ms = gp_batch_reciprocal(setting.batch, setting.procs, outcome.alone.throughput);
     queue->knot_count = 0;
     for (int i = 0, seen = 0; i < count && queue->knot_count < GP_QUEUE_KNOTS - 1; i++) {
         gp_prediction part;
@@ -49,17 +63,36 @@ bool gp_queue_make(const gp_model *model, int job, int type, gp_setting setting,
         if (variants[i].procs != setting.procs || query.batch >= setting.batch || seen++ % stride ||
             !gp_curve_at(curve, query, &part))
             continue;
-        double time = query.batch / part.throughput * outcome.alone.throughput / setting.batch;
-        queue->knots[queue->knot_count++] = (gp_queue_knot){query.batch, (float)time};
+        queue->knots[queue->knot_count++] = knot_of(query.batch, setting.procs, &part, alone_ms);
     }
-    queue->knots[queue->knot_count++] = (gp_queue_knot){setting.batch, 1};
+    queue->knots[queue->knot_count++] =
+        knot_of(setting.batch, setting.procs, &outcome.alone, alone_ms);
     return true;
+}
+
+gp_batch_time gp_queue_batch_time(const gp_queue *queue, double batch)
+{
+    const gp_queue_knot *below = queue->knots;
+    for (int span = queue->knot_count; span > 1; span -= span / 2)
+        below += below[span / 2].batch <= batch ? span / 2 : 0;
+    if (batch <= below->batch || below == &queue->knots[queue->knot_count - 1])
+        return (gp_batch_time){below->time, below->overhead};
+    const gp_queue_knot *above = below + 1;
+    double along = (batch - below->batch) / (above->batch - below->batch);
+    return (gp_batch_time){below->time + along * (above->time - below->time),
+                           below->overhead + along * (above->overhead - below->overhead)};
+}
+
+/* At one queue, in a full batch's time. */
+static double mean_arrivals(const gp_queue *queue, double rate)
+{
+    return rate / queue->queues * queue->full_ms / 1000;
 }
 
 double gp_queue_throughput(const gp_queue *queue)
 {
-    return gp_batch_reciprocal(queue->knots[queue->knot_count - 1].batch, queue->procs,
-                               queue->full_ms);
+    return gp_batch_reciprocal(queue->knots[queue->knot_count - 1].batch,
+                               queue->queues * queue->servers, queue->full_ms);
 }
 
 /* Batches must grow until the processes keep up, and the first request of such a batch has also
@@ -68,17 +101,18 @@ double gp_queue_p99_floor(const gp_queue *queue, double rate)
 {
     if (rate > gp_queue_throughput(queue))
         return INFINITY;
-    double arrivals = rate * queue->full_ms / 1000; /* in a full batch's time */
+    double arrivals = mean_arrivals(queue, rate);
     double batch = 0, behind = arrivals * queue->knots[0].time;
     for (int i = 0; i < queue->knot_count && behind > 0; i++) {
         gp_queue_knot knot = queue->knots[i];
-        double behind_at_knot = arrivals * knot.time - (double)knot.batch * queue->procs;
+        double behind_at_knot = arrivals * knot.time - (double)knot.batch * queue->servers;
         double along = behind_at_knot >= 0 ? 1 : behind / (behind - behind_at_knot);
         batch = fmin(batch + along * (knot.batch - batch), knot.batch);
         behind = behind_at_knot;
     }
     double gathering = batch > 1 ? (batch - 1) / arrivals : 0;
-    return queue->full_ms * (gp_queue_batch_time(queue, batch) + gathering);
+    gp_batch_time takes = gp_queue_batch_time(queue, batch);
+    return queue->full_ms * (gathering + takes.time + takes.overhead);
 }
 
 /* The rates on either side of where the fast model meets the limit. */
@@ -132,21 +166,22 @@ static double step_p99(const gp_queue *queue, int step)
     return fmax(floor, queue->full_ms * gp_queue_simulate(queue, step_load(step), INFINITY));
 }
 
-/* With one process, a request that comes just after one that found it idle waits out nearly a whole
+/* With one server, a request that comes just after one that found it idle waits out nearly a whole
  * batch. Light loads have the longest simulations, and this rules most of them out under a tight
  * limit. */
 static double step_floor(const gp_queue *queue, int step)
 {
     double rate = step_rate(queue, step), floor = gp_queue_p99_floor(queue, rate);
-    double first = queue->knots[0].time, shortest = first, most_each = first;
+    double first = queue->knots[0].time, shortest = INFINITY, most_each = first;
     for (const gp_queue_knot *knot = queue->knots; knot < queue->knots + queue->knot_count;
          knot++) {
-        double each = (double)knot->time / knot->batch;
-        shortest = knot->time < shortest ? knot->time : shortest;
+        double each = (double)knot->time / knot->batch,
+               latency = (double)knot->time + knot->overhead;
+        shortest = latency < shortest ? latency : shortest;
         most_each = each > most_each ? each : most_each;
     }
-    double arrivals = rate * queue->full_ms / 1000, idle = 1 - arrivals * most_each;
-    if (queue->procs > 1 || idle < 0.3 || arrivals * idle * first < SURELY_LATE)
+    double arrivals = mean_arrivals(queue, rate), idle = 1 - arrivals * most_each;
+    if (queue->servers > 1 || idle < 0.3 || arrivals * idle * first < SURELY_LATE)
         return floor;
     double gap = -log1p(-SURELY_LATE / idle) / arrivals;
     return fmax(floor, queue->full_ms * (first - gap + shortest));
@@ -211,54 +246,54 @@ double gp_queue_capacity_above(const gp_queue *queue, double limit_ms, double ri
     return capacity > rival ? capacity : 0;
 }
 
-static int first_step_over(const gp_queue_lessons *lessons, double limit)
+static int first_step_over(const gp_p99_bounds *bounds, double limit)
 {
     int step = 0;
-    while (step <= LAST_STEP && gp_at_most(lessons->least_p99[step], limit))
+    while (step <= LAST_STEP && gp_at_most(bounds->least_p99[step], limit))
         step++;
     return step;
 }
 
-double gp_queue_most_load(const gp_queue_lessons *lessons, double limit)
+double gp_queue_most_load(const gp_p99_bounds *bounds, double limit)
 {
-    int over = first_step_over(lessons, limit);
+    int over = first_step_over(bounds, limit);
     if (over == 0 || over > LAST_STEP)
         return step_load(gp_min(over, LAST_STEP)) / NOISE_COVER;
-    double low = lessons->least_p99[over - 1], high = lessons->least_p99[over];
+    double low = bounds->least_p99[over - 1], high = bounds->least_p99[over];
     double from = step_load(over - 1), along = (limit * (1 + GP_PRECISION) - low) / (high - low);
     return (from + along * (step_load(over) - from)) / NOISE_COVER * (1 + GP_PRECISION);
 }
 
 /* The step whose p99 would tell most, or -1. */
-static int step_to_learn(const gp_queue *queue, const gp_queue_lessons *lessons, double limit)
+static int step_to_simulate(const gp_queue *queue, const gp_p99_bounds *bounds, double limit)
 {
-    int over = first_step_over(lessons, limit), within = over - 1;
-    while (within > 0 && !lessons->exact[within])
+    int over = first_step_over(bounds, limit), within = over - 1;
+    while (within > 0 && !bounds->exact[within])
         within--;
     if (over - within > 1) {
-        int stride = step_below(queue, LESSON_STRIDE * step_rate(queue, gp_min(over, LAST_STEP)));
+        int stride = step_below(queue, TIGHTEN_STRIDE * step_rate(queue, gp_min(over, LAST_STEP)));
         return gp_max(gp_min(stride, over - 1), (within + over) / 2);
     }
-    return over == 0 || over > LAST_STEP || lessons->exact[over] ? -1 : over;
+    return over == 0 || over > LAST_STEP || bounds->exact[over] ? -1 : over;
 }
 
-double gp_queue_learn(const gp_queue *queue, double limit_ms, gp_queue_lessons *lessons)
+double gp_queue_tighten(const gp_queue *queue, double limit_ms, gp_p99_bounds *bounds)
 {
-    double limit = limit_ms / queue->full_ms, *least = lessons->least_p99;
+    double limit = limit_ms / queue->full_ms, *least = bounds->least_p99;
     if (least[0] == 0) {
         for (int step = 0; step <= LAST_STEP; step++)
             least[step] = step_floor(queue, step) / queue->full_ms;
         return FAST_MODEL;
     }
-    int step = step_to_learn(queue, lessons, limit);
+    int step = step_to_simulate(queue, bounds, limit);
     if (step < 0)
         return 0;
-    /* Whether a run ends early depends on what is remembered, and must not show in the lesson. */
-    double enough = gp_at_most(least[step], limit) ? LESSON_LIMIT * limit : INFINITY;
+    /* Whether a run ends early depends on what is cached, and must not show in the bound. */
+    double enough = gp_at_most(least[step], limit) ? TIGHTEN_LIMIT * limit : INFINITY;
     double p99 = gp_queue_simulate(queue, step_load(step), enough);
-    lessons->exact[step] = p99 <= enough;
+    bounds->exact[step] = p99 <= enough;
     least[step] = fmax(least[step], fmin(p99, enough));
-    return lessons->exact[step] ? 1 : EARLY_END;
+    return bounds->exact[step] ? 1 : EARLY_END;
 }
 
 /* The same as holding gp_queue_p99 against the limit, and much quicker where it is far above. */

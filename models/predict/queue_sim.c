@@ -34,18 +34,6 @@ static void draw_arrivals(void)
     arrivals[REQUESTS] = INFINITY;
 }
 
-double gp_queue_batch_time(const gp_queue *queue, double batch)
-{
-    const gp_queue_knot *above = queue->knots;
-    if (batch <= above->batch)
-        return above->time;
-    while (above->batch < batch)
-        above++;
-    const gp_queue_knot *below = above - 1;
-    double along = (batch - below->batch) / (above->batch - below->batch);
-    return below->time + along * (above->time - below->time);
-}
-
 /* The longest latencies so far. One at or below `floor` cannot be among the worst 1%. */
 typedef struct {
     double values[3 * LATE];
@@ -95,16 +83,23 @@ static double next_to_be_free(double *others, int count, double end)
     return end;
 }
 
+static gp_batch_time scaled_time(const gp_queue *queue, int batch, double unit)
+{
+    gp_batch_time takes = gp_queue_batch_time(queue, batch);
+    return (gp_batch_time){unit * takes.time, unit * takes.overhead};
+}
+
 static double simulate(const gp_queue *queue, double load, double limit)
 {
     static pthread_once_t drawn = PTHREAD_ONCE_INIT;
     pthread_once(&drawn, draw_arrivals);
 
-    int full = queue->knots[queue->knot_count - 1].batch, procs = queue->procs;
-    double unit = load * full * procs;
-    double times[TABULATED_BATCHES + 1] = {0};
+    /* A random part of a Poisson stream is one too, so one queue stands for all of a replica's. */
+    int full = queue->knots[queue->knot_count - 1].batch, servers = queue->servers;
+    double unit = load * full * servers; /* a full batch's time, in mean gaps between arrivals */
+    gp_batch_time times[TABULATED_BATCHES + 1] = {0};
     for (int batch = 1; batch <= TABULATED_BATCHES && batch <= full; batch++)
-        times[batch] = unit * gp_queue_batch_time(queue, batch);
+        times[batch] = scaled_time(queue, batch, unit);
 
     double free_at = 0, others[GP_QUEUE_PROCS] = {0};
     tail worst;
@@ -118,37 +113,37 @@ static double simulate(const gp_queue *queue, double load, double limit)
                 arrived++;
             batch = arrived - first < full ? arrived - first : full;
         }
-        double end =
-            start +
-            (batch <= TABULATED_BATCHES ? times[batch] : unit * gp_queue_batch_time(queue, batch));
-        for (int i = first; end - arrivals[i] > worst.floor && i < first + batch; i++) {
-            if ((late += end - arrivals[i] > limit * unit) > LATE)
+        gp_batch_time takes =
+            batch <= TABULATED_BATCHES ? times[batch] : scaled_time(queue, batch, unit);
+        double end = start + takes.time, answered = end + takes.overhead;
+        for (int i = first; answered - arrivals[i] > worst.floor && i < first + batch; i++) {
+            late += answered - arrivals[i] > limit * unit;
+            if (late > LATE)
                 return INFINITY;
-            worst.values[worst.count++] = end - arrivals[i];
+            worst.values[worst.count++] = answered - arrivals[i];
             if (worst.count == GP_LENGTH(worst.values))
                 thin_tail(&worst);
         }
         first += batch;
-        free_at = next_to_be_free(others, procs - 1, end);
+        free_at = next_to_be_free(others, servers - 1, end);
     }
     thin_tail(&worst);
     trim_tail(&worst);
     return worst.floor / unit;
 }
 
-static uint64_t mix(uint64_t hash, const void *eight_bytes)
+static uint64_t mix(uint64_t hash, double number)
 {
     uint64_t word;
-    memcpy(&word, eight_bytes, sizeof word);
+    memcpy(&word, &number, sizeof word);
     return gp_hash_mix(hash, word);
 }
 
 static uint64_t fingerprint(const gp_queue *queue, double load)
 {
-    _Static_assert(sizeof(gp_queue_knot) == 8, "a knot is hashed as one word");
-    uint64_t hash = mix(0x2545F4914F6CDD1Du * queue->procs, &load);
-    for (int i = 0; i < queue->knot_count; i++)
-        hash = mix(hash, &queue->knots[i]);
+    uint64_t hash = mix(0x2545F4914F6CDD1Du * queue->servers, load);
+    for (const gp_queue_knot *knot = queue->knots; knot < queue->knots + queue->knot_count; knot++)
+        hash = mix(mix(gp_hash_mix(hash, knot->batch), knot->time), knot->overhead);
     return hash;
 }
 

@@ -4,11 +4,8 @@
 
 #include "models/predict/queue.h"
 
-/* The time of a batch of any size up to the full one, as a fraction of a full batch's time. */
-double gp_queue_batch_time(const gp_queue *queue, double batch);
-
-/* The p99 latency, in the same unit, with arrivals at `load` times the queue's throughput. If it
- * is above `limit`, the run may end as soon as that is certain, and give INFINITY. */
+/* The p99 latency, in full batches' times, with arrivals at `load` times the queue's throughput. If
+ * it is above `limit`, the run may end as soon as that is certain, and give INFINITY. */
 double gp_queue_simulate(const gp_queue *queue, double load, double limit);
 
 #endif

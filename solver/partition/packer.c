@@ -25,7 +25,7 @@ static double replica_capacity(const gp_packer *split, const gp_replica *item, i
         return sustained;
     double full_ms = gp_batch_reciprocal(item->setting->batch, item->setting->procs, sustained);
     double limit_ms = split->space->problem->jobs[split->job].p99_ms;
-    return sustained * gp_queue_most_load(&item->lessons[k], limit_ms / full_ms);
+    return sustained * gp_queue_most_load(&item->p99_bounds[k], limit_ms / full_ms);
 }
 
 static void rate_point(const gp_packer *split, gp_replica *item, int k)
@@ -188,8 +188,8 @@ static bool learn_replica(gp_packer *split, gp_replica *item)
         gp_queue queue;
         if (gp_queue_make(model, split->job, GP_ONLY_TYPE, *item->setting, item->points[k].mhz,
                           item->points[k].slowdown, &queue))
-            simulations +=
-                gp_queue_learn(&queue, model->workload->jobs[split->job].p99_ms, &item->lessons[k]);
+            simulations += gp_queue_tighten(&queue, model->workload->jobs[split->job].p99_ms,
+                                            &item->p99_bounds[k]);
     }
     gp_search_count_simulations(split->search, simulations);
 
@@ -247,8 +247,8 @@ bool gp_packer_prepare(gp_packer *split, gp_ctx *ctx)
     bool queues = split->space->problem->jobs[split->job].p99_ms > 0;
     gp_replica_point *points = GP_NEW(ctx, gp_replica_point, count * knots);
     /* One block, since the pages of those that are never simulated then cost nothing. */
-    gp_queue_lessons *lessons = GP_NEW(ctx, gp_queue_lessons, queues ? count * knots : 0);
-    if (!points || !lessons || !(split->one = GP_NEW(ctx, gp_packing, sizes)) ||
+    gp_p99_bounds *p99_bounds = GP_NEW(ctx, gp_p99_bounds, queues ? count * knots : 0);
+    if (!points || !p99_bounds || !(split->one = GP_NEW(ctx, gp_packing, sizes)) ||
         !(split->any = GP_NEW(ctx, gp_packing, sizes)) ||
         !(split->several = GP_NEW(ctx, gp_packing, sizes)) ||
         !(split->useful_units = GP_NEW(ctx, int, sizes)) ||
@@ -260,7 +260,7 @@ bool gp_packer_prepare(gp_packer *split, gp_ctx *ctx)
             return false;
     for (int i = 0; i < count; i++) {
         split->replicas[i] = (gp_replica){&menu->singles[i].parts->setting, points + i * knots,
-                                          .lessons = queues ? lessons + i * knots : NULL};
+                                          .p99_bounds = queues ? p99_bounds + i * knots : NULL};
         list_points(split, &split->replicas[i]);
     }
     split->replica_count = count;

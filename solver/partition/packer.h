@@ -28,7 +28,7 @@ typedef struct {
     const gp_setting *setting;
     gp_replica_point *points; /* by ascending clock */
     int point_count;
-    gp_queue_lessons *lessons; /* under p99-ms, for each point */
+    gp_p99_bounds *p99_bounds; /* under p99-ms, for each point */
     bool simulated;
 } gp_replica;
 

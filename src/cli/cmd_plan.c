@@ -10,7 +10,7 @@
 
 #include <string.h>
 
-enum { JOB_OPTIONS = 11 };
+enum { JOB_OPTIONS = 12 };
 
 typedef struct {
     const char *output, *lp_path;
@@ -49,10 +49,11 @@ static const gp_field options[] = {
     PER_JOB(4, "max-service-ms", "X", "A ceiling on the time of one batch"),
     PER_JOB(5, "p99-ms", "X", "A ceiling on 99th-percentile latency"),
     PER_JOB(6, "max-procs", "N", "The most processes in a partition"),
-    PER_JOB(7, "memory-mib", "X", "Memory of one process"),
-    PER_JOB(8, "model", "NAME", "Pick a table's rows by their model column"),
-    PER_JOB(9, "where", "LIST", "Pick rows by any column"),
-    PER_JOB(10, "columns", "LIST", "Rename a table's columns"),
+    PER_JOB(7, "queue", "KIND", "per-process, or shared by a replica's processes"),
+    PER_JOB(8, "memory-mib", "X", "Memory of one process"),
+    PER_JOB(9, "model", "NAME", "Pick a table's rows by their model column"),
+    PER_JOB(10, "where", "LIST", "Pick rows by any column"),
+    PER_JOB(11, "columns", "LIST", "Rename a table's columns"),
     OPTION(workload_path, "save-workload", PATH,
            .help = "Where the workload goes; beside the plan by default"),
     {0}};

@@ -16,17 +16,18 @@
 /* A rate has drifted when it is surely this far from where it settled. */
 #define DRIFT 1.1
 #define SURE_DEVIATIONS 4
-#define RUNG_RATIO 1.2
-#define TOP_RUNG 4 /* times its fastest predicted speed */
+/* Capacity is tabulated at speeds in this ratio, up to so many times the fastest predicted. */
+#define SPEED_RATIO 1.2
+#define TOP_SPEED 4
 
-static void climb_rungs(gp_tracker *self)
+static void tabulate_capacity(gp_tracker *self)
 {
     gp_queue queue = self->queue;
-    for (int i = 0; i < GP_TRACKER_RUNGS; i++) {
-        double speed = self->rungs[i].speed =
-            TOP_RUNG * self->fastest * pow(RUNG_RATIO, i + 1 - GP_TRACKER_RUNGS);
-        queue.full_ms = gp_batch_reciprocal(self->planned->batch, 1, speed);
-        self->rungs[i].rate = gp_queue_capacity(&queue, P99_AIM * self->job->p99_ms);
+    for (int i = 0; i < GP_TRACKER_SPEEDS; i++) {
+        double speed = self->capacities[i].speed =
+            TOP_SPEED * self->fastest * pow(SPEED_RATIO, i + 1 - GP_TRACKER_SPEEDS);
+        queue.full_ms = gp_batch_reciprocal(self->planned->batch, self->planned->procs, speed);
+        self->capacities[i].rate = gp_queue_capacity(&queue, P99_AIM * self->job->p99_ms);
     }
 }
 
@@ -60,21 +61,8 @@ bool gp_tracker_open(gp_ctx *ctx, const gp_model *model, int type, const gp_part
             tracker->demands[sms] = gp_demand_of(device, &alone, sms, 1);
     }
     if (tracker->job->p99_ms)
-        climb_rungs(tracker);
+        tabulate_capacity(tracker);
     return true;
-}
-
-/* The time of a batch, over that of a full one. */
-static double batch_time(const gp_queue *queue, double batch)
-{
-    const gp_queue_knot *above = queue->knots;
-    while (above < queue->knots + queue->knot_count - 1 && above->batch < batch)
-        above++;
-    if (above == queue->knots)
-        return above->time;
-    const gp_queue_knot *below = above - 1;
-    return below->time +
-           (above->time - below->time) * (batch - below->batch) / (above->batch - below->batch);
 }
 
 void gp_tracker_learn(gp_tracker *tracker, const gp_gauge *gauge, double speed)
@@ -87,7 +75,8 @@ void gp_tracker_learn(gp_tracker *tracker, const gp_gauge *gauge, double speed)
         return;
     /* A part of a batch is slow because it is small, and says nothing against the model. */
     if (batches > 0)
-        work = batches * tracker->planned->batch * batch_time(&tracker->queue, work / batches);
+        work = batches * tracker->planned->batch *
+               gp_queue_batch_time(&tracker->queue, work / batches).time;
     double kept = exp(-busy / MEMORY_SECONDS);
     tracker->work_seen = kept * tracker->work_seen + work;
     tracker->work_expected = kept * tracker->work_expected + busy * speed;
@@ -118,11 +107,11 @@ static double speed_for(const gp_tracker *self, double rate)
     if (!self->job->p99_ms)
         return speed;
     int i = 1;
-    while (i < GP_TRACKER_RUNGS - 1 && self->rungs[i].rate <= rate)
+    while (i < GP_TRACKER_SPEEDS - 1 && self->capacities[i].rate <= rate)
         i++;
-    double rise = self->rungs[i].rate - self->rungs[i - 1].rate;
-    double part = rise > 0 ? fmax(0, rate - self->rungs[i - 1].rate) / rise : 1;
-    return fmax(speed, self->rungs[i - 1].speed * (1 + part * (RUNG_RATIO - 1)));
+    double rise = self->capacities[i].rate - self->capacities[i - 1].rate;
+    double part = rise > 0 ? fmax(0, rate - self->capacities[i - 1].rate) / rise : 1;
+    return fmax(speed, self->capacities[i - 1].speed * (1 + part * (SPEED_RATIO - 1)));
 }
 
 void gp_tracker_assess(gp_tracker *tracker)

@@ -8,7 +8,7 @@
 #include "models/predict/queue.h"
 #include "src/control/trend.h"
 
-#define GP_TRACKER_RUNGS 48
+#define GP_TRACKER_SPEEDS 48
 
 typedef struct {
     const gp_job *job;
@@ -20,7 +20,7 @@ typedef struct {
     gp_queue queue;
     struct {
         double speed, rate; /* the most that can be offered at that speed, within p99-ms */
-    } rungs[GP_TRACKER_RUNGS];
+    } capacities[GP_TRACKER_SPEEDS];
 
     gp_gauge gauge; /* the latest */
     gp_trend arrivals;

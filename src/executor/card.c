@@ -223,6 +223,8 @@ gp_commands *gp_card_open_commands(gp_ctx *ctx, const gp_card *card, gp_host *ho
             .program = seat->program,
             .batch = partition->batch,
             .procs = partition->procs,
+            /* Work that is always there is no traffic, and goes to whichever process is free. */
+            .queue = seat->job->rate || seat->job->load ? seat->job->queue : GP_QUEUE_SHARED,
             .load = seat->load,
             .links = seat->links,
             .seed = seat->seed,

@@ -15,6 +15,7 @@
 typedef struct {
     gp_command_job *job;
     gp_service *service; /* NULL if it always has work */
+    int index;           /* among the job's processes */
     gp_batch *taken;
     gp_process process;
     gp_output output;
@@ -59,7 +60,8 @@ static bool hire(gp_ctx *ctx, gp_commands *commands, gp_command_job *job)
     if (!batches || (job->program.pattern &&
                      !(model.output.pattern = gp_pattern_compile(ctx, job->program.pattern))))
         return false;
-    if (job->load.count && !(model.service = gp_service_new(ctx, job->load, job->procs, job->seed)))
+    if (job->load.count &&
+        !(model.service = gp_service_new(ctx, job->load, job->procs, job->queue, job->seed)))
         return false;
     if (model.service)
         gp_service_link(model.service, job->links);
@@ -67,6 +69,7 @@ static bool hire(gp_ctx *ctx, gp_commands *commands, gp_command_job *job)
         return gp_fail(ctx, GP_BAD_INPUT, "its directory %s: %s", job->program.directory,
                        strerror(errno));
     for (int i = 0; i < job->procs; i++) {
+        model.index = i;
         model.taken = &batches[i];
         if (model.service && !(batches[i].items = GP_NEW(ctx, gp_item, job->batch)))
             return false;
@@ -126,9 +129,9 @@ static bool employ(gp_ctx *ctx, const gp_commands *commands, worker *self, doubl
                        commands->patience.timeout);
     if (!self->service || !commands->warm)
         return start_run(ctx, self, self->job->batch);
-    if (gp_service_take(self->service, now, self->job->batch, self->taken))
+    if (gp_service_take(self->service, self->index, now, self->job->batch, self->taken))
         return start_run(ctx, self, self->taken->count);
-    *wake = fmin(*wake, gp_service_next(self->service));
+    *wake = fmin(*wake, gp_service_next(self->service, self->index));
     return true;
 }
 

@@ -17,6 +17,7 @@ typedef struct {
     gp_confinement confinement;
     int batch, procs;
     gp_load_trace load; /* only without a pattern; with no steps, it always has work */
+    gp_queueing queue;
     gp_links links;
     unsigned seed;
     double shortest_run; /* seconds; one that ends sooner has not done its work */

@@ -44,7 +44,8 @@ gp_kernels *gp_kernels_open(gp_ctx *ctx, gp_backend *backend, gp_session_spec sp
         job->batch = gp_max(launches[j].batch, 1);
         job->placed = tenants[j].share.sms.count > 0 || spec.sharing != GP_SHARE_PINNED;
         if (launches[j].on_demand &&
-            (!(job->service = gp_service_new(ctx, tenants[j].load, 1, tenants[j].seed)) ||
+            (!(job->service = gp_service_new(ctx, tenants[j].load, 1, GP_QUEUE_PER_PROCESS,
+                                             tenants[j].seed)) ||
              !(job->taken.items = GP_NEW(ctx, gp_item, job->batch))))
             return NULL;
         if (job->service && tenants[j].late_seconds > 0)
@@ -86,8 +87,8 @@ static bool dispatch(gp_ctx *ctx, gp_kernels *kernels, double now, double *wake)
         struct gp_kernel_job *job = &kernels->jobs[j];
         if (!job->service || kernels->progress[j].busy)
             continue;
-        if (!gp_service_take(job->service, now, job->batch, &job->taken))
-            *wake = fmin(*wake, gp_service_next(job->service));
+        if (!gp_service_take(job->service, 0, now, job->batch, &job->taken))
+            *wake = fmin(*wake, gp_service_next(job->service, 0));
         else if (!kernels->session->submit(ctx, kernels->session, j,
                                            (gp_submission){.batch = job->taken.count}))
             return false;
@@ -194,7 +195,7 @@ double gp_kernels_gauge(gp_kernels *kernels, gp_gauge *gauges)
 double gp_kernels_next_arrival(const gp_kernels *kernels, int job)
 {
     const gp_service *service = kernels->jobs[job].service;
-    return service ? gp_service_next(service) : INFINITY;
+    return service ? gp_service_next(service, 0) : INFINITY;
 }
 
 static gp_reading read_steady(const struct gp_kernel_job *job)

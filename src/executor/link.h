@@ -8,6 +8,7 @@
 typedef struct {
     double entered; /* the pipeline */
     double due;     /* at its present stage */
+    double draw;    /* uniform from 0 to 1: picks its queue there */
 } gp_item;
 
 typedef struct {
@@ -39,9 +40,11 @@ static inline void gp_link_push(gp_link *link, gp_item item)
     link->pushed++;
 }
 
-static inline gp_item gp_link_pop(gp_link *link)
+static inline gp_item gp_link_remove(gp_link *link, int position)
 {
-    gp_item item = *gp_link_at(link, 0);
+    gp_item item = *gp_link_at(link, position);
+    for (; position > 0; position--)
+        *gp_link_at(link, position) = *gp_link_at(link, position - 1);
     link->first = (link->first + 1) % link->slots;
     link->count--;
     return item;

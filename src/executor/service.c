@@ -12,12 +12,19 @@
 #define MOST_DRAWN_WAITING 1000000
 #define MOST_DRAWN_ARRIVALS 10000
 
-/* The queue is never stored: it is the part of this stream that is already due. */
+/* A queue is never stored: it is the part of this stream that is already due. A random part of a
+ * Poisson stream is one too, so each queue has a stream of its own. */
 typedef struct {
     unsigned short random[3];
+    double part; /* of the trace's rate */
     int step;
     double due; /* on the trace's clock */
 } arrival_stream;
+
+typedef struct {
+    arrival_stream head; /* the first request that has not been taken */
+    arrival_stream tail; /* the first that the gauge has not counted */
+} request_queue;
 
 typedef struct {
     double opened;
@@ -30,19 +37,20 @@ struct gp_service {
     int procs;
     unsigned seed;
     double origin;
-    arrival_stream head;
+    request_queue *queues;
+    int queue_count;
+    unsigned short random[3]; /* for the items that it passes on */
     gp_links links;
     window current;
     double deadline;
     gp_gauge gauge;
-    arrival_stream tail; /* the first request that the gauge has not counted */
 };
 
 static void draw_next(gp_load_trace trace, arrival_stream *stream)
 {
     double work = -log1p(-erand48(stream->random));
     for (;; stream->step++) {
-        double rate = trace.steps[stream->step].rate;
+        double rate = stream->part * trace.steps[stream->step].rate;
         double wait = rate > 0 ? work / rate : INFINITY;
         if (stream->step + 1 == trace.count ||
             stream->due + wait < trace.steps[stream->step + 1].time_s) {
@@ -55,7 +63,8 @@ static void draw_next(gp_load_trace trace, arrival_stream *stream)
     }
 }
 
-gp_service *gp_service_new(gp_ctx *ctx, gp_load_trace trace, int procs, unsigned seed)
+gp_service *gp_service_new(gp_ctx *ctx, gp_load_trace trace, int procs, gp_queueing queueing,
+                           unsigned seed)
 {
     gp_service *service = GP_NEW(ctx, gp_service, 1);
     if (!service)
@@ -63,7 +72,12 @@ gp_service *gp_service_new(gp_ctx *ctx, gp_load_trace trace, int procs, unsigned
     service->trace = trace;
     service->procs = procs;
     service->seed = seed;
-    service->deadline = service->head.due = service->tail.due = INFINITY;
+    service->deadline = INFINITY;
+    service->queue_count = queueing == GP_QUEUE_SHARED ? 1 : procs;
+    if (!(service->queues = GP_NEW(ctx, request_queue, service->queue_count)))
+        return NULL;
+    for (int i = 0; i < service->queue_count; i++)
+        service->queues[i].head.due = service->queues[i].tail.due = INFINITY;
     return service;
 }
 
@@ -72,17 +86,29 @@ void gp_service_link(gp_service *service, gp_links links)
     service->links = links;
 }
 
+/* Neighbouring seeds would give this generator related streams, so they are scrambled. */
+static uint64_t seed_next(uint64_t state, unsigned short random[3])
+{
+    for (int i = 0; i < 3; i++)
+        random[i] = (unsigned short)(state >> 16 * (i + 1));
+    return gp_hash_mix(state, 1);
+}
+
 void gp_service_restart(gp_service *service, double now)
 {
-    /* Neighbouring seeds would give this generator related streams. */
-    unsigned long long state = (service->seed + 1ull) * 0x9e3779b97f4a7c15u;
+    uint64_t state = (service->seed + 1ull) * 0x9e3779b97f4a7c15u;
     service->origin = now;
     service->current = (window){.opened = now};
-    service->head = (arrival_stream){.random = {state >> 16, state >> 32, state >> 48}};
-    draw_next(service->trace, &service->head);
+    for (int i = 0; i < service->queue_count; i++) {
+        request_queue *queue = &service->queues[i];
+        queue->head = (arrival_stream){.part = 1.0 / service->queue_count};
+        state = seed_next(state, queue->head.random);
+        draw_next(service->trace, &queue->head);
+        queue->tail = queue->head;
+    }
+    seed_next(state, service->random);
     if (service->links.out)
         gp_link_empty(service->links.out);
-    service->tail = service->head;
     service->gauge = (gp_gauge){.has_queue = true};
 }
 
@@ -91,59 +117,76 @@ void gp_service_set_deadline(gp_service *service, double seconds)
     service->deadline = seconds;
 }
 
+/* Moves the stream past `elapsed`, and counts the requests on the way. */
+static double count_arrivals(gp_load_trace trace, arrival_stream *stream, double elapsed)
+{
+    int drawn = 0;
+    for (; stream->due <= elapsed && drawn < MOST_DRAWN_ARRIVALS; drawn++)
+        draw_next(trace, stream);
+    if (stream->due > elapsed)
+        return drawn;
+    double rest = floor(stream->part * gp_load_trace_offered(trace, stream->due, elapsed));
+    stream->due = elapsed;
+    while (stream->step + 1 < trace.count && trace.steps[stream->step + 1].time_s <= elapsed)
+        stream->step++;
+    /* At such a rate the next arrival may be too near to move the clock past `elapsed`. */
+    draw_next(trace, stream);
+    return drawn + 1 + rest;
+}
+
 gp_gauge gp_service_gauge(gp_service *service, double now)
 {
-    arrival_stream *tail = &service->tail;
     gp_gauge *gauge = &service->gauge;
     if (service->links.in)
         gauge->arrived = service->links.in->pushed;
-    for (int drawn = 0; !service->links.in && service->origin + tail->due <= now;
-         drawn++, gauge->arrived++) {
-        if (drawn == MOST_DRAWN_ARRIVALS) {
-            gauge->arrived +=
-                floor(gp_load_trace_offered(service->trace, tail->due, now - service->origin));
-            tail->due = now - service->origin;
-            while (tail->step + 1 < service->trace.count &&
-                   service->trace.steps[tail->step + 1].time_s <= tail->due)
-                tail->step++;
-            /* At such a rate the next arrival may be too near to move the clock past `now`. */
-            draw_next(service->trace, tail);
-            gauge->arrived++;
-            break;
-        }
-        draw_next(service->trace, tail);
-    }
+    for (int i = 0; !service->links.in && i < service->queue_count; i++)
+        gauge->arrived +=
+            count_arrivals(service->trace, &service->queues[i].tail, now - service->origin);
     gauge->idle = gauge->arrived <= gauge->done;
     return *gauge;
 }
 
-double gp_service_next(const gp_service *service)
+/* The position in the link of the queue's first item; past the last if it has none. */
+static int first_linked(const gp_service *service, int queue)
 {
-    const gp_link *in = service->links.in, *out = service->links.out;
-    if (out && !out->free_slots)
-        return INFINITY;
-    if (in)
-        return in->count ? gp_link_at(in, 0)->due : INFINITY;
-    return service->origin + service->head.due;
+    const gp_link *in = service->links.in;
+    int position = 0;
+    while (position < in->count &&
+           (int)(gp_link_at(in, position)->draw * service->queue_count) != queue)
+        position++;
+    return position;
 }
 
-static gp_item take_item(gp_service *service)
+double gp_service_next(const gp_service *service, int process)
 {
-    double due = gp_service_next(service);
+    const gp_link *in = service->links.in, *out = service->links.out;
+    int queue = process % service->queue_count;
+    if (out && !out->free_slots)
+        return INFINITY;
+    if (!in)
+        return service->origin + service->queues[queue].head.due;
+    int position = first_linked(service, queue);
+    return position < in->count ? gp_link_at(in, position)->due : INFINITY;
+}
+
+static gp_item take_item(gp_service *service, int process)
+{
+    double due = gp_service_next(service, process);
+    int queue = process % service->queue_count;
     if (service->links.out)
         service->links.out->free_slots--;
     if (service->links.in)
-        return gp_link_pop(service->links.in);
-    draw_next(service->trace, &service->head);
-    return (gp_item){due, due};
+        return gp_link_remove(service->links.in, first_linked(service, queue));
+    draw_next(service->trace, &service->queues[queue].head);
+    return (gp_item){.entered = due, .due = due};
 }
 
-bool gp_service_take(gp_service *service, double now, int most, gp_batch *batch)
+bool gp_service_take(gp_service *service, int process, double now, int most, gp_batch *batch)
 {
     batch->count = 0;
     batch->taken_at = now;
-    while (batch->count < most && gp_service_next(service) <= now)
-        batch->items[batch->count++] = take_item(service);
+    while (batch->count < most && gp_service_next(service, process) <= now)
+        batch->items[batch->count++] = take_item(service, process);
     return batch->count > 0;
 }
 
@@ -165,7 +208,8 @@ static void pass_on(gp_service *service, gp_item item, double finished_at)
     if (service->links.in)
         service->links.in->free_slots++;
     if (service->links.out)
-        gp_link_push(service->links.out, (gp_item){item.entered, finished_at});
+        gp_link_push(service->links.out,
+                     (gp_item){item.entered, finished_at, erand48(service->random)});
 }
 
 void gp_service_finish(gp_service *service, gp_batch *batch, double finished_at)
@@ -186,6 +230,20 @@ void gp_service_finish(gp_service *service, gp_batch *batch, double finished_at)
     batch->count = 0;
 }
 
+static double count_waiting_in(gp_service *service, arrival_stream stream, double elapsed)
+{
+    int waiting = 0, most = MOST_DRAWN_WAITING / service->queue_count;
+    for (; stream.due <= elapsed && waiting < most; waiting++) {
+        count_latency(service->current.bins, elapsed - stream.due, 1);
+        draw_next(service->trace, &stream);
+    }
+    if (stream.due > elapsed)
+        return waiting;
+    double rest = floor(stream.part * gp_load_trace_offered(service->trace, stream.due, elapsed));
+    count_latency(service->current.bins, elapsed - stream.due, rest);
+    return waiting + rest;
+}
+
 static double count_waiting(gp_service *service, double now)
 {
     const gp_link *in = service->links.in;
@@ -193,17 +251,10 @@ static double count_waiting(gp_service *service, double now)
         count_item(&service->current, *gp_link_at(in, i), now);
     if (in)
         return in->count;
-    double elapsed = now - service->origin, waiting = 0;
-    arrival_stream stream = service->head;
-    for (; stream.due <= elapsed && waiting < MOST_DRAWN_WAITING; waiting++) {
-        count_latency(service->current.bins, elapsed - stream.due, 1);
-        draw_next(service->trace, &stream);
-    }
-    if (stream.due > elapsed)
-        return waiting;
-    double rest = floor(gp_load_trace_offered(service->trace, stream.due, elapsed));
-    count_latency(service->current.bins, elapsed - stream.due, rest);
-    return waiting + rest;
+    double waiting = 0;
+    for (int i = 0; i < service->queue_count; i++)
+        waiting += count_waiting_in(service, service->queues[i].head, now - service->origin);
+    return waiting;
 }
 
 static double p99_seconds(const double *bins)

@@ -1,9 +1,11 @@
 /* Open-loop load. Requests arrive as a seeded Poisson stream whether or not the job keeps up, and
- * each is timed from the moment at which it was due. */
+ * each is timed from the moment at which it was due. Each goes at random to one of the job's
+ * queues: one for each process, or one that they share. Processes count from 0. */
 #ifndef GP_EXECUTOR_SERVICE_H
 #define GP_EXECUTOR_SERVICE_H
 
 #include "models/core/gauge.h"
+#include "models/core/workload.h"
 #include "src/executor/link.h"
 #include "src/format/load_trace.h"
 
@@ -26,17 +28,18 @@ typedef struct {
 
 typedef struct gp_service gp_service;
 
-gp_service *gp_service_new(gp_ctx *ctx, gp_load_trace trace, int procs, unsigned seed);
+gp_service *gp_service_new(gp_ctx *ctx, gp_load_trace trace, int procs, gp_queueing queueing,
+                           unsigned seed);
 /* With a link in, its work comes from there and not from its trace. With one out, it takes no more
  * than that has room for. */
 void gp_service_link(gp_service *service, gp_links links);
-/* Empties the queue, and plays the trace from its start at `now`. */
+/* Empties the queues, and plays the trace from its start at `now`. */
 void gp_service_restart(gp_service *service, double now);
-/* When the first request that has not been taken is due; INFINITY if none ever is, or if that
+/* When the process's next request is due; INFINITY if none ever is, or if that
  * rests with another stage. */
-double gp_service_next(const gp_service *service);
-/* Fills the batch with all that waits, up to `most`. False if nothing does. */
-bool gp_service_take(gp_service *service, double now, int most, gp_batch *batch);
+double gp_service_next(const gp_service *service, int process);
+/* Fills the batch with all that waits for the process, up to `most`. False if nothing does. */
+bool gp_service_take(gp_service *service, int process, double now, int most, gp_batch *batch);
 void gp_service_finish(gp_service *service, gp_batch *batch, double finished_at);
 /* The gauge counts requests that take longer than this as late. */
 void gp_service_set_deadline(gp_service *service, double seconds);

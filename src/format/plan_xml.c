@@ -38,6 +38,8 @@ static const gp_field partition_fields[] = {
     PART(estimate, "estimate", FLAG, .help = "Its curve was not measured under this mechanism"),
     PART(extrapolated, "extrapolated", FLAG,
          .help = "It lies outside the measured sizes or clocks"),
+    PART(queue, "queue", CHOICE, .help = "Whether its processes must share one queue",
+         .choices = gp_queueing_names),
     {0}};
 static const gp_element partition_element = {.name = "partition",
                                              .help = "One job's part of the card",
@@ -105,6 +107,8 @@ static const gp_field plan_fields[] = {
     PLAN(value, "value", REAL, .help = "The objective's value", .required = true),
     PLAN(bound, "bound", REAL, .help = "A proven limit on any plan's value", .required = true),
     PLAN(gap, "gap", REAL, .help = "The tolerance for optimal", .absent = GP_DEFAULT_GAP),
+    PLAN(rules_revision, "rules", INT, .help = "The revision of the rules that it was made under",
+         .absent = 1),
     {0}};
 static const gp_child plan_children[] = {
     GP_CHILDREN(gp_plan, inputs, input_count, input_element, 2 * GP_MAX_JOBS, "inputs"),

@@ -52,6 +52,8 @@ const gp_field gp_job_fields[] = {
         .positive = true),
     JOB(max_procs, "max-procs", INT, .help = "The most processes in one partition", .min = 1,
         .max = GP_MAX_PROCS, .absent = 1),
+    JOB(queue, "queue", CHOICE, .help = "Whether a replica's processes share one queue",
+        .choices = gp_queueing_names),
     JOB(memory_mib, "memory-mib", REAL,
         .help = "Memory of one process, if that is more than the profile says"),
     GP_PROGRAM_FIELDS(gp_job),

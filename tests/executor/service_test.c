@@ -4,11 +4,12 @@
 /* One process that takes `seconds` over a batch, played until `until`. */
 static gp_reading serve(gp_load_trace trace, int most, double seconds, double until)
 {
-    gp_service *service = gp_service_new(test_ctx, trace, 1, 7);
+    gp_service *service = gp_service_new(test_ctx, trace, 1, GP_QUEUE_PER_PROCESS, 7);
     gp_batch batch = {.items = GP_NEW(test_ctx, gp_item, most)};
     gp_service_restart(service, 100);
-    for (double now = 100; (now = fmax(now, gp_service_next(service))) + seconds <= 100 + until;) {
-        ck_assert(gp_service_take(service, now, most, &batch));
+    for (double now = 100;
+         (now = fmax(now, gp_service_next(service, 0))) + seconds <= 100 + until;) {
+        ck_assert(gp_service_take(service, 0, now, most, &batch));
         gp_service_finish(service, &batch, now += seconds);
     }
     return gp_service_read(service, 100 + until, &batch);
@@ -36,6 +37,49 @@ TEST(the_tail_is_that_of_poisson_arrivals)
     assert_near(reading.throughput, 500, 0.01);
     assert_near(reading.capacity, 1000, 1e-6);
     assert_near(reading.p99_ms, 4.34, 0.04);
+}
+END_TEST
+
+enum { PROCS = 3 };
+
+/* The p99 of processes that each take 1 ms over a request, and are busy for half of the time.
+ * With `linked`, the requests pass through a stage that takes no time. */
+static double p99_of_several(gp_queueing queueing, bool linked)
+{
+    gp_item slots[256], item;
+    gp_link link = {slots, GP_LENGTH(slots)};
+    gp_service *source = gp_service_new(test_ctx, steady(500 * PROCS), 1, queueing, 3);
+    gp_service *service = gp_service_new(test_ctx, steady(500 * PROCS), PROCS, queueing, 7);
+    gp_batch batches[PROCS], passed = {&item};
+    gp_service_link(source, (gp_links){.out = &link});
+    gp_service_link(service, (gp_links){.in = linked ? &link : NULL});
+    gp_service_restart(source, 0);
+    gp_service_restart(service, 0);
+    for (int p = 0; p < PROCS; p++)
+        batches[p] = (gp_batch){.items = GP_NEW(test_ctx, gp_item, 1)};
+    double now = 0;
+    while (now < 100) {
+        while (linked && gp_service_take(source, 0, now, 1, &passed))
+            gp_service_finish(source, &passed, now);
+        double next = linked ? gp_service_next(source, 0) : INFINITY;
+        for (int p = 0; p < PROCS; p++) {
+            gp_batch *batch = &batches[p];
+            if (batch->count && batch->taken_at + 0.001 <= now)
+                gp_service_finish(service, batch, now);
+            bool busy = batch->count || gp_service_take(service, p, now, 1, batch);
+            next = fmin(next, busy ? batch->taken_at + 0.001 : gp_service_next(service, p));
+        }
+        now = next;
+    }
+    gp_reading reading = gp_service_read(service, now, batches);
+    assert_near(reading.throughput, 500 * PROCS, 0.02);
+    return reading.p99_ms;
+}
+
+TEST_LOOP(each_process_has_a_queue_of_its_own_unless_they_share_one, 2)
+{
+    assert_near(p99_of_several(GP_QUEUE_PER_PROCESS, _i), 4.34, 0.04);
+    ck_assert_double_lt(p99_of_several(GP_QUEUE_SHARED, _i), 2.5);
 }
 END_TEST
 

@@ -64,7 +64,7 @@ END_TEST
 TEST_LOOP(holding_p99_takes_no_more_gpus_than_the_best_known, SERVING_SCENARIOS)
 {
     write_scenario(1 + _i, 1, true);
-    ck_assert_double_le(number_at(plan_and_check(), "value"), ((int[]){2, 3, 5, 7, 13, 15})[_i]);
+    ck_assert_double_le(number_at(plan_and_check(), "value"), ((int[]){2, 3, 5, 7, 13, 16})[_i]);
 }
 END_TEST
 

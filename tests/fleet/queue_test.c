@@ -4,7 +4,7 @@
 #include "tests/support/support.h"
 
 static const gp_queue one_at_a_time = {
-    .procs = 1, .full_ms = 10, .knot_count = 1, .knots = {{1, 1}}};
+    .queues = 1, .servers = 1, .full_ms = 10, .knot_count = 1, .knots = {{1, 1}}};
 
 /* Erlang's formula for the M/D/1 queue: the chance of waiting at most `wait` service times. */
 static double waits_at_most(double load, double wait)
@@ -21,6 +21,53 @@ TEST_LOOP(single_requests_follow_erlangs_formula, 5)
     while (waits_at_most(load, wait) < 0.99)
         wait += 0.001;
     assert_near(gp_queue_p99(&one_at_a_time, 100 * load), 10 * (1 + wait), 0.05);
+}
+END_TEST
+
+#define ON_ONE_CARD "gpuplan plan --device l4 a.csv --columns percent=100 "
+
+static double planned_p99(const char *options)
+{
+    return number_at(shell_json(ON_ONE_CARD "-o plan.xml --json %s", options),
+                     "gpus.0.partitions.0.p99_ms");
+}
+
+/* Three M/D/1 queues at half load have a p99 of 4.34 service times; one M/D/3 queue has 2.1. */
+TEST(each_process_has_a_queue_of_its_own_unless_the_job_says_shared)
+{
+    write_text("a.csv", "procs,throughput\n3,300\n");
+    assert_near(planned_p99("--max-procs 3 --rate 150 --p99-ms 50"), 43.4, 0.03);
+    shell_expect(0, "gpuplan check plan.xml && ! grep queue plan.xml");
+    shell_expect(3, ON_ONE_CARD "--max-procs 3 --rate 150 --p99-ms 30");
+    ck_assert_double_lt(planned_p99("--max-procs 3 --rate 150 --p99-ms 30 --queue shared"), 25);
+    shell_expect(0, "gpuplan check plan.xml && grep -q 'queue=.shared' plan.xml && "
+                    "gpuplan export plan.xml --to mps 2>&1 | grep -q 'from one queue'");
+}
+END_TEST
+
+TEST_LOOP(a_limit_below_the_measured_latency_is_refused, 4)
+{
+    static const char *const pools[] = {"", "--count 64", "--count 64 --queue shared",
+                                        "--objective throughput"};
+    write_text("a.csv", "device,throughput,latency_ms\nh100-sxm,7.68,3650\n");
+    shell_expect(3, "gpuplan plan --device h100-sxm a.csv --rate 0.01 --p99-ms 3640 %s", pools[_i]);
+}
+END_TEST
+
+TEST(latency_beyond_the_busy_time_delays_requests_and_takes_no_throughput)
+{
+    write_text("a.csv", "throughput,latency_ms\n100,500\n");
+    assert_near(planned_p99("--rate 50 --p99-ms 600"), 500 + 33.4, 0.003);
+}
+END_TEST
+
+TEST(a_part_filled_batch_is_no_quicker_than_the_smallest_that_was_measured)
+{
+    write_text("a.csv", "batch,latency_ms\n16,40\n32,60\n");
+    assert_near(planned_p99("--batch 32 --rate 0.01 --p99-ms 100"), 40, 1e-6);
+    write_text("a.csv", "batch,throughput,latency_ms\n1,100,25\n32,1000,70\n");
+    double p99_ms = planned_p99("--batch 32 --rate 0.01 --p99-ms 100");
+    ck_assert(p99_ms >= 25 && p99_ms < 25.001);
 }
 END_TEST
 
@@ -45,51 +92,57 @@ TEST(load_above_capacity_never_holds)
 }
 END_TEST
 
-/* A batch takes a fixed time and a time for each request, each up to a fifth off. */
+/* A batch takes a fixed time and a time for each request, each up to a fifth off. Half of the
+ * replicas share a queue, and half have an overhead. */
 static gp_queue random_queue(uint64_t *seed, serving_point *by_batch)
 {
-    gp_queue queue = {.procs = 1 + (int)(SERVING_PROCS * serving_random(seed)),
+    int procs = 1 + (int)(SERVING_PROCS * serving_random(seed));
+    bool shared = serving_random(seed) < 0.5;
+    double overhead = fmax(0, 0.6 * serving_random(seed) - 0.3);
+    gp_queue queue = {.queues = shared ? 1 : procs,
+                      .servers = shared ? procs : 1,
                       .knot_count = 1 + (int)(7 * serving_random(seed))};
     double fixed_ms = 10 * serving_random(seed), ms[8] = {0};
     for (int i = 0; i < queue.knot_count; i++) {
         queue.full_ms = ms[i] = (fixed_ms + (1 << i)) * (1 + 0.2 * serving_random(seed));
-        by_batch[1 << i].throughput = gp_batch_reciprocal(1 << i, queue.procs, ms[i]);
+        by_batch[1 << i].throughput = gp_batch_reciprocal(1 << i, procs, ms[i]);
+        by_batch[1 << i].latency_ms = (1 + overhead) * ms[i];
     }
     for (int i = 0; i < queue.knot_count; i++)
-        queue.knots[i] = (gp_queue_knot){1 << i, (float)(ms[i] / queue.full_ms)};
+        queue.knots[i] = (gp_queue_knot){1 << i, (float)(ms[i] / queue.full_ms),
+                                         (float)(overhead * ms[i] / queue.full_ms)};
     return queue;
 }
 
-TEST_LOOP(an_independent_simulation_confirms_the_capacity, 12)
+TEST_LOOP(an_independent_simulation_confirms_the_capacity, 16)
 {
     uint64_t seed = _i;
     serving_point by_batch[SERVING_BATCH + 1] = {0};
     gp_queue queue = random_queue(&seed, by_batch);
-    int batch = queue.knots[queue.knot_count - 1].batch;
-    double limit_ms = queue.full_ms * (1.6 + 2 * serving_random(&seed));
+    serving_replica replica = {by_batch, queue.knots[queue.knot_count - 1].batch,
+                               queue.queues * queue.servers, queue.servers > 1};
+    double limit_ms = queue.full_ms * (1.9 + 2 * serving_random(&seed));
     double capacity = gp_queue_capacity(&queue, limit_ms);
     ck_assert(gp_at_most(gp_queue_p99(&queue, capacity), limit_ms));
     ck_assert_double_le(capacity, gp_queue_capacity_ceiling(&queue, limit_ms));
-    ck_assert_double_le(serving_p99_ms(by_batch, batch, queue.procs, capacity, 400000, seed),
-                        1.05 * limit_ms);
-    ck_assert_double_gt(serving_p99_ms(by_batch, batch, queue.procs, 1.1 * capacity, 400000, seed),
-                        limit_ms);
+    ck_assert_double_le(serving_p99_ms(&replica, capacity, 400000, seed), 1.05 * limit_ms);
+    ck_assert_double_gt(serving_p99_ms(&replica, 1.1 * capacity, 400000, seed), limit_ms);
 }
 END_TEST
 
-TEST_LOOP(lessons_lower_the_ceiling_to_the_capacity_and_no_further, 8)
+TEST_LOOP(tightening_lowers_the_ceiling_to_the_capacity_and_no_further, 8)
 {
     uint64_t seed = 50 + _i;
     serving_point by_batch[SERVING_BATCH + 1] = {0};
     gp_queue queue = random_queue(&seed, by_batch);
-    gp_queue_lessons lessons = {0};
+    gp_p99_bounds bounds = {0};
     double limit_ms = queue.full_ms * (2 + 2 * serving_random(&seed)), ceiling;
     for (int slowed = 0; slowed < 2; slowed++) {
         double capacity = gp_queue_capacity(&queue, limit_ms);
-        for (bool learning = true; learning;) {
-            learning = gp_queue_learn(&queue, limit_ms, &lessons) > 0;
-            ceiling = gp_queue_throughput(&queue) *
-                      gp_queue_most_load(&lessons, limit_ms / queue.full_ms);
+        for (bool falling = true; falling;) {
+            falling = gp_queue_tighten(&queue, limit_ms, &bounds) > 0;
+            ceiling =
+                gp_queue_throughput(&queue) * gp_queue_most_load(&bounds, limit_ms / queue.full_ms);
             ck_assert_double_ge(ceiling, capacity);
         }
         assert_near(ceiling, capacity, 1e-3);
@@ -103,16 +156,16 @@ TEST_LOOP(what_is_known_before_simulating_is_never_above_the_simulation, 12)
     uint64_t seed = 200 + _i;
     serving_point by_batch[SERVING_BATCH + 1] = {0};
     gp_queue queue = random_queue(&seed, by_batch);
-    gp_queue_lessons lessons = {0};
-    queue.procs = 1;
-    gp_queue_learn(&queue, INFINITY, &lessons);
+    gp_p99_bounds bounds = {0};
+    queue.queues = queue.servers = 1;
+    gp_queue_tighten(&queue, INFINITY, &bounds);
     double alone = queue.knots[0].time, busy_rate = 1000 / (alone * queue.full_ms);
     for (int percent = 1; percent < 70; percent += 1 + percent / 2) {
         double rate = busy_rate * percent / 100, p99 = gp_queue_p99(&queue, rate);
         ck_assert(gp_at_most(rate, gp_queue_throughput(&queue) *
-                                       gp_queue_most_load(&lessons, p99 / queue.full_ms)));
+                                       gp_queue_most_load(&bounds, p99 / queue.full_ms)));
     }
-    ck_assert_double_lt(gp_queue_throughput(&queue) * gp_queue_most_load(&lessons, 1.5 * alone),
+    ck_assert_double_lt(gp_queue_throughput(&queue) * gp_queue_most_load(&bounds, 1.5 * alone),
                         busy_rate / 10);
 }
 END_TEST

@@ -82,6 +82,14 @@ static bool sets_clocks(const gp_allotment *allotment)
     return allotment->gpu->clock_count > 0;
 }
 
+static bool shares_a_queue(const gp_allotment *allotment)
+{
+    for (int i = 0; i < allotment->partition_count; i++)
+        if (allotment->partitions[i].queue == GP_QUEUE_SHARED && allotment->partitions[i].procs > 1)
+            return true;
+    return false;
+}
+
 static bool add_notes(gp_ctx *ctx, const gp_deployment *deployment)
 {
     enum { USUAL_MOST_GPUS = 8 };
@@ -91,6 +99,11 @@ static bool add_notes(gp_ctx *ctx, const gp_deployment *deployment)
         cards > USUAL_MOST_GPUS &&
         !gp_note(ctx, deployment->notes,
                  "all %d GPUs are taken to be in one node; --gpus-per-node divides them", cards))
+        return false;
+    if (gp_deployment_any(deployment, shares_a_queue) &&
+        !gp_note(ctx, deployment->notes,
+                 "a job has queue=\"shared\": each replica's processes must take their requests "
+                 "from one queue, and not from a load balancer"))
         return false;
     return targets[target].carries_clocks || !gp_deployment_any(deployment, sets_clocks) ||
            gp_note(ctx, deployment->notes,
