@@ -1,17 +1,21 @@
 /* What a plan loses when it is made from quick profiles. Each plan is valued on the full curves,
- * against the plan that was made from those. Usage: quick_profile [MIXES] */
+ * against the plan that was made from those. Also what such a profile costs, and how exact it is.
+ * Usage: quick_profile [MIXES] */
 #include "bench/harness.h"
 #include "bench/mixes.h"
+#include "kernels/suite/suite.h"
 #include "models/core/number.h"
 #include "models/predict/evaluate.h"
 #include "src/format/catalogue.h"
 #include "src/format/load.h"
-#include "src/profiler/sweep.h"
+#include "src/profiler/profiler.h"
+#include "tests/sim/as_card.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
 #define MOST_LOSS_PERCENT 1.0
+#define MOST_DEVICE_SECONDS 5.0
 
 /* Reads its points from a full sweep. */
 typedef struct {
@@ -117,9 +121,40 @@ static void on_measured_curves(int sizes, int mixes)
     compare(catalogued("v100-sxm2"), full, thin, 4, mixes);
 }
 
+/* Profiles each kernel as on a card, where only whole blocks are counted, and holds the points
+ * against the simulator's exact times. */
+static void time_as_on_a_card(const gp_device *device)
+{
+    double longest = 0;
+    bench_profiles exact = bench_suite_profiles(device, (gp_idset){0}, 0);
+    printf("Quick profile of %s, simulated   device s   error: mean, worst\n", device->name);
+    for (int k = 0; k < exact.count; k++) {
+        const char *name = gp_suite[k]->name;
+        gp_profile_options options = {.name = name,
+                                      .program.kernel = name,
+                                      .sweep.most_sizes = GP_QUICK_SIZES,
+                                      .tolerance = GP_DEFAULT_TOLERANCE};
+        gp_backend *card = open_sim_as_card(bench_ctx, device);
+        const gp_profile *quick = card ? gp_profile_kernel(bench_ctx, card, &options) : NULL;
+        bench_require(quick);
+        double mean = 0, worst = 0;
+        for (int i = 0; i < quick->point_count; i++) {
+            const gp_point *point = &quick->points[i];
+            const gp_point *truth = &exact.items[k]->points[(int)point->size[GP_UNIT_SMS] - 1];
+            double error = 100 * fabs(point->throughput / truth->throughput - 1);
+            mean += error / quick->point_count;
+            worst = fmax(worst, error);
+        }
+        printf("%-38s %8.2f   %10.3f%% %6.3f%%\n", name, card->now(card), mean, worst);
+        longest = fmax(longest, card->now(card));
+    }
+    bench_at_most("longest quick profile, simulated (s)", longest, MOST_DEVICE_SECONDS);
+}
+
 int main(int argc, char **argv)
 {
     int mixes = argc > 1 ? (int)strtol(argv[1], NULL, 10) : 30;
+    time_as_on_a_card(catalogued("h100-sxm"));
     printf("Plan value lost, %3d mixes      sizes   quick: mean, worst  even: mean, worst\n",
            mixes);
     double loss = on_sim("h100-sxm", mixes);

@@ -88,7 +88,7 @@ static int even_green_sms(const gp_device *device, int job, int count)
     return job + 1 < count ? sms : sms + device->sm_count - groups * step;
 }
 
-static bool prepare_tenant(gp_ctx *ctx, const trial *self, const gp_job *job, gp_tenant *tenant)
+static bool prepare_tenant(gp_ctx *ctx, const trial *self, const gp_job *job, gp_kernel_job *tenant)
 {
     const gp_kernel *built_in = gp_suite_find(ctx, (*job->profiles)->program.kernel);
     gp_kernel *kernel = built_in ? gp_copy(ctx, built_in, 1, sizeof *kernel) : NULL;
@@ -96,7 +96,7 @@ static bool prepare_tenant(gp_ctx *ctx, const trial *self, const gp_job *job, gp
         return false;
     /* It takes longer than the window, and selftest has checked these same plain launches. */
     kernel->check = NULL;
-    *tenant = (gp_tenant){
+    *tenant = (gp_kernel_job){
         .launch = {.name = job->name, .kernel = kernel, .size = (*job->profiles)->program.size},
         .seed = self->number};
     return job->rate == 0 || gp_load_trace_steady(ctx, job->rate, &tenant->load);
@@ -107,7 +107,7 @@ static bool run_alternative(gp_ctx *ctx, const trial *self, const gp_model *mode
 {
     const gp_device *device = self->backend->device;
     int count = model->workload->job_count;
-    gp_tenant tenants[MOST_JOBS] = {0};
+    gp_kernel_job tenants[MOST_JOBS] = {0};
     gp_reading readings[MOST_JOBS];
     for (int job = 0; job < count; job++) {
         outcomes[job].sms =

@@ -86,8 +86,8 @@ static void compare(gp_backend *backend, gp_gpu *gpu, const gp_kernel *kernel, c
                     queue_pass *queue)
 {
     GP_SCRATCH(ctx, bench_ctx->error);
-    gp_tenant tenant = {.launch = {.name = kernel->name, .kernel = kernel},
-                        .share.sms = gpu->primary.machine.sms};
+    gp_kernel_job tenant = {.launch = {.name = kernel->name, .kernel = kernel},
+                            .share.sms = gpu->primary.machine.sms};
     gp_reading ours;
     gp_buffers buffers;
     bench_require(

@@ -21,8 +21,9 @@ typedef struct {
     const char *job;
     int gpu, replica;
     int sms;
-    gp_idset sm_ids; /* where its blocks ran */
-    double blocks;   /* how many are proven to have run once each, on its own SMs */
+    gp_idset sm_ids;    /* where its blocks ran */
+    double blocks;      /* how many are proven to have run once each, on its own SMs */
+    int unfilled_slots; /* block slots that it was given and could not fill */
     gp_run_figures figures;
 } gp_run_partition;
 

@@ -1,6 +1,7 @@
 #include "models/predict/model.h"
 
 #include "models/core/number.h"
+#include "models/core/placement.h"
 #include "models/predict/contention.h"
 
 #include <stdint.h>
@@ -229,6 +230,8 @@ static bool bind_type(gp_ctx *ctx, gp_model *model, int type)
     if (!(model->top_mhz[type] = gp_device_top_clocks(ctx, device)))
         return false;
     model->mean_mhz[type] = gp_mean(model->top_mhz[type], device->sm_count);
+    if (model->rules->names_sms)
+        gp_merge_close_clocks(device, model->top_mhz[type]);
     model->power[type] = gp_power_model_of(device);
     model->knows_power[type] = has_power_figures(model->workload, type);
     return gp_legal_sizes(ctx, device, model->workload->mechanism, &model->sizes[type]) &&

@@ -1,5 +1,6 @@
 #include "solver/fleet/draft.h"
 
+#include "models/core/placement.h"
 #include "models/predict/evaluate.h"
 #include "models/predict/mig.h"
 #include "models/predict/queue.h"
@@ -148,7 +149,7 @@ static bool name_sms(gp_ctx *ctx, const gp_model *model, int type, const seat *s
                      gp_plan_gpu *gpu)
 {
     const gp_device *device = model->workload->types[type].device;
-    bool taken[GP_MAX_SMS] = {0}, differ = gp_sms_differ(model, type);
+    bool taken[GP_MAX_SMS] = {0}, kept[GP_MAX_SMS], differ = gp_sms_differ(model, type);
     int sms[GP_MAX_SMS], order[GP_MAX_SMS], ids[GP_MAX_SMS];
     double claims[GP_MAX_SMS];
     for (int i = 0; i < gpu->partition_count; i++) {
@@ -156,6 +157,7 @@ static bool name_sms(gp_ctx *ctx, const gp_model *model, int type, const seat *s
         if (old && old->sm_ids.count == old->sms && claim_old_sms(device, old->sm_ids, taken) &&
             !gp_idset_make(ctx, old->sm_ids.ids, old->sms, &gpu->partitions[i].sm_ids))
             return false;
+        kept[i] = gpu->partitions[i].sm_ids.count > 0;
         order[i] = i;
         claims[i] = differ ? claim_on_speed(model, seats[i].replica) : 0;
     }
@@ -174,7 +176,7 @@ static bool name_sms(gp_ctx *ctx, const gp_model *model, int type, const seat *s
         if (!gp_idset_make(ctx, ids, partition->sms, &partition->sm_ids))
             return false;
     }
-    return true;
+    return gp_spread_partitions(ctx, device, model->top_mhz[type], kept, gpu);
 }
 
 static bool set_clock(gp_ctx *ctx, const gp_device *device, double mhz, gp_plan_gpu *gpu)

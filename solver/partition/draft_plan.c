@@ -1,35 +1,22 @@
 #include "solver/partition/draft.h"
 
-#include "models/core/number.h"
+#include "models/core/placement.h"
 #include "models/predict/evaluate.h"
 
-#include <limits.h>
-#include <stdlib.h>
-
-/* `positions` gives each tenant's partition. SMs of one clock go to the partitions in order. */
+/* `positions` gives each tenant's partition. */
 static bool write_sm_ids(gp_ctx *ctx, const gp_problem *problem, const gp_draft *draft,
                          const int *positions, gp_plan_gpu *gpu)
 {
-    int *owners = GP_NEW(ctx, int, problem->sm_count);
-    if (!owners)
-        return false;
-    for (int rank = 0, alike = 0; rank < problem->sm_count; rank++) {
-        owners[rank] = draft->owners[rank] == GP_IDLE ? INT_MAX : positions[draft->owners[rank]];
-        if (rank + 1 < problem->sm_count &&
-            gp_draft_mhz(problem, draft, rank + 1) == gp_draft_mhz(problem, draft, rank))
-            continue;
-        qsort(owners + alike, rank + 1 - alike, sizeof *owners, gp_compare_ints);
-        alike = rank + 1;
-    }
-    for (int position = 0; position < gpu->partition_count; position++) {
+    for (int t = 0; t < draft->count; t++) {
         int count = 0;
         for (int rank = 0; rank < problem->sm_count; rank++)
-            if (owners[rank] == position)
+            if (draft->owners[rank] == t)
                 draft->work_places[count++] = problem->sm_ids[rank];
-        if (!gp_idset_make(ctx, draft->work_places, count, &gpu->partitions[position].sm_ids))
+        if (!gp_idset_make(ctx, draft->work_places, count, &gpu->partitions[positions[t]].sm_ids))
             return false;
     }
-    return true;
+    return gp_spread_partitions(ctx, problem->device, problem->model->top_mhz[GP_ONLY_TYPE], NULL,
+                                gpu);
 }
 
 /* A group that is set no lower than its fastest SM runs is as good as not set. */
@@ -73,6 +60,6 @@ bool gp_draft_to_plan(gp_ctx *ctx, const gp_problem *problem, const gp_draft *dr
             partition->rate = tenant->rate;
         }
     }
-    return (!problem->names_sms || write_sm_ids(ctx, problem, draft, positions, gpu)) &&
-           write_clocks(ctx, problem, draft, gpu);
+    return write_clocks(ctx, problem, draft, gpu) &&
+           (!problem->names_sms || write_sm_ids(ctx, problem, draft, positions, gpu));
 }

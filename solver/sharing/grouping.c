@@ -1,5 +1,6 @@
 #include "solver/sharing/grouping.h"
 
+#include "models/core/placement.h"
 #include "models/predict/evaluate.h"
 #include "models/predict/goal.h"
 #include "models/predict/sharing.h"
@@ -163,5 +164,6 @@ bool gp_grouping_to_plan(gp_ctx *ctx, const gp_model *model, const gp_grouping *
             partition->sm_ids.ids[i] =
                 model->workload->types->device->sms[seats.first_sm[job] + i].id;
     }
-    return true;
+    return gp_spread_partitions(ctx, model->workload->types->device, model->top_mhz[0], NULL,
+                                plan->gpus);
 }

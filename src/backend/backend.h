@@ -58,16 +58,19 @@ typedef struct {
 
 /* Counted from the last start. */
 typedef struct {
-    double items;       /* finished; a pass under way counts by its blocks where they are seen */
-    double finished_at; /* when the last submitted launch was seen to end */
-    int launches;       /* submitted and finished */
-    bool busy;          /* a submitted launch is under way */
+    double items; /* finished; a pass under way counts by its blocks where they are seen */
+    /* When the last pass was seen to end. A pinned job that repeats may leave it 0 until it stops.
+     */
+    double finished_at;
+    int launches; /* submitted and finished */
+    bool busy;    /* a submitted launch is under way */
 } gp_progress;
 
 typedef struct {
     gp_u64 blocks;
     bool proven;  /* each block was counted, and ran once, on an SM that the job had been given */
     gp_idset sms; /* where they ran; under GP_SHARE_GREEN, the SMs granted; else may be empty */
+    int unfilled_slots; /* the most of its block slots that launches at any time failed to fill */
 } gp_proof;
 
 /* NAN where unknown. */

@@ -1,6 +1,7 @@
 #include "src/backend/open.h"
 
 #include "models/core/number.h"
+#include "models/core/placement.h"
 #include "src/backend/sim/sim.h"
 #include "src/format/catalogue.h"
 
@@ -51,8 +52,9 @@ bool gp_sm_range(gp_ctx *ctx, const gp_device *device, int first, int count, gp_
     if (first + count > device->sm_count)
         return gp_fail(ctx, GP_BAD_INPUT, "%d SMs are needed, but %s has %d", first + count,
                        device->name, device->sm_count);
-    *sms = (gp_idset){GP_NEW(ctx, int, count), count};
-    for (int i = 0; sms->ids && i < count; i++)
-        sms->ids[i] = device->sms[first + i].id;
-    return sms->ids != NULL;
+    int order[GP_MAX_SMS];
+    gp_spread_order(device, order);
+    for (int i = first; i < first + count; i++)
+        order[i] = device->sms[order[i]].id;
+    return gp_idset_make(ctx, order + first, count, sms);
 }

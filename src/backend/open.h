@@ -29,7 +29,7 @@ gp_backend *gp_backend_open(gp_ctx *ctx, const gp_backend_choice *choice,
 /* For a file of figures that the back end produced. */
 gp_provenance gp_backend_provenance(const gp_backend *backend, const char *method);
 
-/* `count` of the device's SMs in order, from the one at position `first`. */
+/* `count` of the device's SMs, from place `first` of gp_spread_order. */
 bool gp_sm_range(gp_ctx *ctx, const gp_device *device, int first, int count, gp_idset *sms);
 
 #endif

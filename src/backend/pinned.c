@@ -142,6 +142,7 @@ static bool start(gp_ctx *ctx, gp_session *session)
     self->started = true;
     for (gp_pinned_job *job = self->jobs; job < self->end; job++) {
         job->finished = (gp_progress){0};
+        job->unfilled_slots = 0;
         if (!gp_audit_clear(ctx, &job->audit))
             return blame(ctx, job);
     }
@@ -193,9 +194,12 @@ static bool stop(gp_ctx *ctx, gp_session *session, gp_proof *proofs)
             if (!wait_until(ctx, session, INFINITY))
                 return false;
     self->started = false;
-    for (gp_pinned_job *job = self->jobs; job < self->end; job++)
-        if (!gp_audit_verify(ctx, &job->audit, proofs ? proofs++ : NULL))
+    for (gp_pinned_job *job = self->jobs; job < self->end; job++) {
+        if (!gp_audit_verify(ctx, &job->audit, proofs))
             return blame(ctx, job);
+        if (proofs)
+            proofs++->unfilled_slots = job->unfilled_slots;
+    }
     return true;
 }
 

@@ -22,6 +22,7 @@ typedef struct {
 
     bool may_need_refill; /* it may have vacancies that a launch could fill */
     int fewest_vacancies, failed_launches;
+    int unfilled_slots; /* the most vacancies that were given up on, since the last start */
     gp_u64 done_before;
     double moved_at;
 } gp_pinned_job;

@@ -26,6 +26,8 @@ bool gp_job_refill(gp_ctx *ctx, gp_pinned_job *job)
         job->failed_launches = 0;
     }
     job->may_need_refill = job->failed_launches < GP_ADMISSION_TRIES;
+    if (!job->may_need_refill && vacancies > job->unfilled_slots)
+        job->unfilled_slots = vacancies;
     if (!job->may_need_refill)
         return empty_sm < 0 ||
                gp_fail(ctx, GP_SYSTEM_FAILED,

@@ -42,7 +42,7 @@ static bool take_control(gp_ctx *ctx, const watcher *self, const gp_card *card, 
         !(now->controller = GP_NEW(ctx, gp_controller, 1)))
         return false;
     for (int i = 0; i < count; i++) {
-        const gp_share *share = &now->kernels->tenants[i].share;
+        const gp_share *share = &now->kernels->jobs[i].share;
         if (share->duty)
             return gp_fail(ctx, GP_BAD_INPUT, "--adapt cannot emulate clocks; use --backend sim");
         now->given[i] = (gp_idset){GP_NEW(ctx, int, sms), share->sms.count};
@@ -74,7 +74,7 @@ static bool set_quotas(gp_ctx *ctx, const flight *self)
 {
     gp_session *session = self->kernels->session;
     for (int job = 0; job < self->kernels->count; job++) {
-        gp_share share = self->kernels->tenants[job].share;
+        gp_share share = self->kernels->jobs[job].share;
         share.quota = gp_governor_quota(self->governor, job);
         if (!session->assign(ctx, session, job, &share))
             return false;

@@ -1,6 +1,7 @@
 #include "src/control/controller.h"
 
 #include "models/core/number.h"
+#include "models/core/placement.h"
 
 #include <string.h>
 
@@ -46,11 +47,13 @@ bool gp_controller_open(gp_ctx *ctx, const gp_model *model, const gp_plan_gpu *g
         return false;
     const gp_device *device = self->sizing.device;
     if (!(self->owners = GP_NEW(ctx, int, device->sm_count)) ||
+        !(self->spread_order = GP_NEW(ctx, int, device->sm_count)) ||
         !(self->borrowers = GP_NEW(ctx, int, count)) || !(self->sizes = GP_NEW(ctx, int, count)) ||
         !(self->in_use = GP_NEW(ctx, int, count)) || !(self->trial = GP_NEW(ctx, int, count)) ||
         !(self->speeds = GP_NEW(ctx, double, count)) ||
         !(self->idle_since = GP_NEW(ctx, double, count)))
         return false;
+    gp_spread_order(device, self->spread_order);
     for (int sm = 0; sm < device->sm_count; sm++)
         self->owners[sm] = GP_NOBODY;
     for (int i = 0; i < count; i++) {
@@ -75,21 +78,25 @@ int gp_controller_user(const gp_controller *controller, int sm)
                : controller->borrowers[owner];
 }
 
-/* Moves no more SMs than the new sizes need. All loans end. */
+/* Moves no more SMs than the new sizes need, and keeps jobs spread over the GPCs. All loans end. */
 static void resize(gp_controller *self, const int *sizes)
 {
     int sm_count = self->sizing.device->sm_count;
-    for (int sm = sm_count - 1; sm >= 0; sm--) {
-        int owner = self->owners[sm];
+    for (int place = sm_count - 1; place >= 0; place--) {
+        int sm = self->spread_order[place], owner = self->owners[sm];
         if (owner != GP_NOBODY && self->sizes[owner] > sizes[owner]) {
             self->sizes[owner]--;
             self->owners[sm] = GP_NOBODY;
         }
     }
-    for (int i = 0, sm = 0; i < self->sizing.count; i++) {
-        for (; self->sizes[i] < sizes[i]; sm++)
-            if (self->owners[sm] == GP_NOBODY)
-                self->sizes[self->owners[sm] = i]++;
+    for (int i = 0, place = 0; i < self->sizing.count; i++) {
+        while (self->sizes[i] < sizes[i]) {
+            int sm = self->spread_order[place++];
+            if (self->owners[sm] == GP_NOBODY) {
+                self->owners[sm] = i;
+                self->sizes[i]++;
+            }
+        }
         self->borrowers[i] = GP_NOBODY;
         self->in_use[i] = sizes[i];
     }

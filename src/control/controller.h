@@ -19,7 +19,7 @@ typedef struct {
 
     double *speeds; /* predicted for `in_use` */
     double *idle_since;
-    int *trial;
+    int *spread_order, *trial;
     double next_epoch, next_alarm, next_review, load_changed;
 } gp_controller;
 

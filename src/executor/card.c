@@ -138,33 +138,33 @@ static bool emulate_clocks(gp_ctx *ctx, const gp_card *card, const gp_seat *seat
     return true;
 }
 
-/* A partition that names no SMs takes the next ones in the device's order. */
-static bool place_kernels(gp_ctx *ctx, const gp_card *card, gp_backend *backend, gp_tenant *tenants,
-                          bool *idles)
+/* A partition that names no SMs takes the next ones in the spread order. */
+static bool place_kernels(gp_ctx *ctx, const gp_card *card, gp_backend *backend,
+                          gp_kernel_job *jobs, bool *idles)
 {
     int first_sm = 0;
     for (const gp_seat *seat = card->seats; seat < card->seats + card->gpu->partition_count;
          seat++) {
         const gp_partition *partition = seat->partition;
-        gp_tenant tenant = {.launch = {.name = partition->job, .batch = partition->batch},
-                            .share = {.sms = partition->sm_ids,
-                                      .blocks_per_sm = partition->blocks_per_sm,
-                                      .quota = partition->quota,
-                                      .carry_over = GP_QUOTA_CARRY_SECONDS},
-                            .late_seconds = seat->job->p99_ms / 1000,
-                            .load = seat->load,
-                            .links = seat->links,
-                            .seed = seat->seed};
+        gp_kernel_job job = {.launch = {.name = partition->job, .batch = partition->batch},
+                             .share = {.sms = partition->sm_ids,
+                                       .blocks_per_sm = partition->blocks_per_sm,
+                                       .quota = partition->quota,
+                                       .carry_over = GP_QUOTA_CARRY_SECONDS},
+                             .late_seconds = seat->job->p99_ms / 1000,
+                             .load = seat->load,
+                             .links = seat->links,
+                             .seed = seat->seed};
         if (!partition->sm_ids.count &&
-            !gp_sm_range(ctx, backend->device, first_sm, partition->sms, &tenant.share.sms))
+            !gp_sm_range(ctx, backend->device, first_sm, partition->sms, &job.share.sms))
             return false;
         first_sm += partition->sms;
         if (seat->program.command)
             continue;
-        if (!backend->set_clock && !emulate_clocks(ctx, card, seat, &tenant.share))
+        if (!backend->set_clock && !emulate_clocks(ctx, card, seat, &job.share))
             return false;
-        *idles |= tenant.share.duty != NULL;
-        *tenants++ = tenant;
+        *idles |= job.share.duty != NULL;
+        *jobs++ = job;
     }
     return true;
 }
@@ -173,9 +173,9 @@ gp_kernels *gp_card_open_kernels(gp_ctx *ctx, const gp_card *card, gp_backend *b
                                  gp_patience patience, bool *emulated)
 {
     const gp_plan_gpu *gpu = card->gpu;
-    gp_tenant *tenants = GP_NEW(ctx, gp_tenant, card->kernel_count), *tenant = tenants;
+    gp_kernel_job *jobs = GP_NEW(ctx, gp_kernel_job, card->kernel_count), *job = jobs;
     bool idles = false;
-    if (!tenants || !place_kernels(ctx, card, backend, tenants, &idles))
+    if (!jobs || !place_kernels(ctx, card, backend, jobs, &idles))
         return NULL;
     *emulated |= idles;
     for (int i = 0; i < gpu->clock_count && backend->set_clock; i++)
@@ -189,13 +189,13 @@ gp_kernels *gp_card_open_kernels(gp_ctx *ctx, const gp_card *card, gp_backend *b
         const gp_program *program = &seat->program;
         if (program->command)
             continue;
-        if (!gp_load_program(ctx, backend, program, spec.sharing, &tenant++->launch)) {
+        if (!gp_load_program(ctx, backend, program, spec.sharing, &job++->launch)) {
             gp_prefix_error(ctx, "job \"%s\"", seat->job->name);
             return NULL;
         }
         spec.hang_seconds = fmax(spec.hang_seconds, gp_hang_seconds(program, patience.timeout));
     }
-    gp_kernels *kernels = gp_kernels_open(ctx, backend, spec, tenants, card->kernel_count);
+    gp_kernels *kernels = gp_kernels_open(ctx, backend, spec, jobs, card->kernel_count);
     if (kernels)
         kernels->interrupt = patience.interrupt;
     return kernels;

@@ -114,6 +114,7 @@ static bool collect(gp_ctx *scratch, runner *self, const gp_card *card, stage jo
         const gp_proof *proof = proofs++;
         *result = result_of(card, seat, *of_kernels++, run->seconds);
         result->blocks = proof->proven ? (double)proof->blocks : 0;
+        result->unfilled_slots = proof->unfilled_slots;
         gp_idset sms = card->movable ? seat->moved_to : proof->sms;
         result->sms = card->movable ? sms.count : result->sms;
         if (!gp_idset_make(self->ctx, sms.ids, sms.count, &result->sm_ids))

@@ -45,6 +45,7 @@ static const gp_field partition_fields[] = {
     PART(sms, "sms", INT, .help = "How many SMs it had"),
     PART(sm_ids, "sm-ids", IDS, .help = "Where it ran"),
     PART(blocks, "blocks", REAL, .help = "Blocks proven to have run once each, on its own SMs"),
+    PART(unfilled_slots, "unfilled-slots", INT, .help = "Block slots that it could not fill"),
     FIGURES(gp_run_partition),
     {0}};
 static const gp_element partition_element = {.name = "partition",

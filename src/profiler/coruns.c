@@ -74,10 +74,15 @@ static bool measure_alone(gp_ctx *ctx, campaign *work, const gp_device *device, 
     return job->curve;
 }
 
-static double mean_top_mhz(const double *top_mhz, int first, int count, const gp_backend *backend)
+static double mean_top_mhz(const double *top_mhz, gp_idset sms, const gp_backend *backend)
 {
     /* Only sim's profiles say at what clock they were measured. */
-    return backend->set_clock ? gp_mean(top_mhz + first, count) : 0;
+    if (!backend->set_clock)
+        return 0;
+    double mhz[GP_MAX_SMS];
+    for (int i = 0; i < sms.count; i++)
+        mhz[i] = top_mhz[gp_device_sm_index(backend->device, sms.ids[i])];
+    return gp_mean(mhz, sms.count);
 }
 
 static bool measure_together(gp_ctx *ctx, campaign *work, gp_corun *corun)
@@ -90,7 +95,7 @@ static bool measure_together(gp_ctx *ctx, campaign *work, gp_corun *corun)
         return false;
     corun->count = count;
 
-    gp_tenant tenants[MOST_TOGETHER] = {0};
+    gp_kernel_job jobs[MOST_TOGETHER] = {0};
     for (int i = 0, first = 0; i < count; first += corun->runners[i++].sms) {
         int chosen = draw_below(work, work->subject_count);
         const subject *job = &work->subjects[chosen];
@@ -99,15 +104,16 @@ static bool measure_together(gp_ctx *ctx, campaign *work, gp_corun *corun)
             (gp_corunner){.sms = draw_size(work, card->sm_count - first, count - i - 1), .busy = 1};
         /* The same kernels in any order are one mix. */
         corun->mix += (chosen + 1) * (chosen + 1);
-        tenants[i].launch = (gp_launch_spec){.name = job->kernel->name, .kernel = job->kernel};
+        jobs[i].launch = (gp_launch_spec){.name = job->kernel->name, .kernel = job->kernel};
+        if (!gp_sm_range(&scratch, card, first, runner->sms, &jobs[i].share.sms))
+            return false;
         gp_query query = {GP_UNIT_SMS, runner->sms, 1, 1,
-                          .mhz = mean_top_mhz(top_mhz, first, runner->sms, work->backend)};
-        if (!gp_sm_range(&scratch, card, first, runner->sms, &tenants[i].share.sms) ||
-            !gp_curve_estimate(ctx, job->curve, query, &runner->alone))
+                          .mhz = mean_top_mhz(top_mhz, jobs[i].share.sms, work->backend)};
+        if (!gp_curve_estimate(ctx, job->curve, query, &runner->alone))
             return false;
     }
     gp_reading readings[MOST_TOGETHER];
-    if (!gp_kernels_measure(&scratch, work->backend, GP_SHARE_PINNED, tenants, count,
+    if (!gp_kernels_measure(&scratch, work->backend, GP_SHARE_PINNED, jobs, count,
                             work->options->seconds, readings))
         return false;
     for (int i = 0; i < count; i++)

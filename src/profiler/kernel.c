@@ -5,10 +5,20 @@
 #include "src/profiler/profiler.h"
 #include "src/runtime/sampler.h"
 
+/* Two hundred times the interval at which the ends of passes are watched for. */
 #define SAMPLE_SECONDS 0.02
+/* After which a point is accepted with a loose interval, so that a noisy profile takes 6 s. */
 #define POINT_SECONDS 0.5
+/* In a quick profile, a point of long passes gets no further one once it has had this long: more
+ * than the three short samples that other points get. */
+#define LONG_POINT_SECONDS 0.1
 /* A GPU's clock takes this long to settle under load, and its power reading is a mean over it. */
 #define SETTLING_SECONDS 1.0
+/* Residency is measured on more SMs where one resident block could need longer than this for a
+ * pass, but on no more than an eighth of them, which are far from filling DRAM. */
+#define RESIDENCY_PASS_SECONDS 0.5
+#define RESIDENCY_MOST_SMS_PART 0.125
+/* Of the clock: far enough below it to show a slope, and near enough for the slope to hold. */
 #define SECOND_CLOCK 0.9
 /* What an SM can load from L2. */
 #define PORT_BYTES_PER_CYCLE 64
@@ -22,6 +32,8 @@ typedef struct {
     double mhz;    /* that all SMs are set to; 0 where clocks cannot be set */
     double idle_w; /* NAN unless power is to be read */
     bool settled;
+    double largest_spread; /* of the points so far; NAN before the first */
+    int unfilled_slots;    /* the most at any point */
 
     /* The kernel, loaded for one batch size. */
     gp_ctx loaded;
@@ -37,54 +49,113 @@ static bool set_all_clocks(gp_ctx *ctx, gp_backend *backend, double mhz)
            backend->set_clock(ctx, backend, all, mhz);
 }
 
-static bool load_batch(kernel_meter *self, gp_tenant tenant)
+static bool load_batch(kernel_meter *self, gp_kernel_job job)
 {
-    if (self->kernels && self->launch.batch == tenant.launch.batch)
-        return self->kernels->session->assign(&self->loaded, self->kernels->session, 0,
-                                              &tenant.share);
+    if (self->kernels && self->launch.batch == job.launch.batch)
+        return self->kernels->session->assign(&self->loaded, self->kernels->session, 0, &job.share);
     gp_ctx_close(&self->loaded);
-    self->launch = tenant.launch;
+    self->launch = job.launch;
     self->checked = false;
-    self->kernels = gp_kernels_open(&self->loaded, self->backend, self->session, &tenant, 1);
+    self->kernels = gp_kernels_open(&self->loaded, self->backend, self->session, &job, 1);
     return self->kernels != NULL;
 }
 
-/* Every sample holds a whole pass, since a pass's blocks need not be alike. */
-static bool sample(gp_ctx *ctx, kernel_meter *self, gp_sampler *sampler, double *power_w)
+static void remark(const kernel_meter *self, const char *text)
 {
-    double seconds = isnan(self->idle_w) ? SAMPLE_SECONDS : SETTLING_SECONDS, joules = 0;
-    for (bool enough = false; !enough;) {
-        gp_reading reading;
-        gp_window window;
-        if (!gp_kernels_advance(ctx, self->kernels, seconds) ||
-            !gp_kernels_read(ctx, self->kernels, &reading, &window))
-            return false;
-        if (reading.throughput * window.seconds < self->launch.batch) {
-            seconds = reading.throughput > 0 ? 1.25e-3 * reading.latency_ms : 2 * seconds;
-            continue;
-        }
-        joules += window.power_w * window.seconds;
-        enough = gp_sampler_add(sampler, reading.throughput, window.seconds, window.throttled);
-    }
-    *power_w = joules / sampler->spent - self->idle_w;
+    if (self->options->sweep.remark)
+        self->options->sweep.remark(text);
+}
+
+static bool stop(gp_ctx *ctx, kernel_meter *self)
+{
+    gp_proof proof;
+    if (!gp_kernels_stop(ctx, self->kernels, &proof))
+        return false;
+    self->unfilled_slots = gp_max(self->unfilled_slots, proof.unfilled_slots);
     return true;
+}
+
+/* A point's samples so far. */
+typedef struct {
+    gp_sampler sampler;
+    double joules;
+    bool enough;
+} point_samples;
+
+static bool take_sample(gp_ctx *ctx, kernel_meter *self, point_samples *samples)
+{
+    gp_reading reading;
+    gp_window window;
+    if (!gp_kernels_read(ctx, self->kernels, &reading, &window))
+        return false;
+    samples->joules += window.power_w * window.seconds;
+    /* A job that stalled for the whole window ends a pass later, or fails as hung. */
+    samples->enough =
+        reading.throughput > 0 &&
+        gp_sampler_add(&samples->sampler, reading.throughput, window.seconds, window.throttled);
+    return true;
+}
+
+/* Samples a kernel that has warmed up, without stopping it in between. */
+static bool sample_running(gp_ctx *ctx, kernel_meter *self, point_samples *samples)
+{
+    double seconds = isnan(self->idle_w) ? SAMPLE_SECONDS : SETTLING_SECONDS;
+    if (!gp_kernels_rewind(ctx, self->kernels))
+        return false;
+    while (!samples->enough)
+        if (!gp_kernels_advance(ctx, self->kernels, seconds) || !take_sample(ctx, self, samples))
+            return false;
+    return stop(ctx, self);
+}
+
+/* A pass that outlasts the warm-up is itself the sample. Warming up would cost one more, and so
+ * would stopping in the middle of the next. */
+static bool sample_from_cold(gp_ctx *ctx, kernel_meter *self, point_samples *samples)
+{
+    const gp_profile_options *options = self->options;
+    bool hurried = options->sweep.most_sizes && !options->seconds && !isnan(self->largest_spread);
+    while (!samples->enough) {
+        if (!gp_kernels_start_cold(ctx, self->kernels) ||
+            !gp_kernels_advance(ctx, self->kernels, SAMPLE_SECONDS))
+            return false;
+        if (gp_kernels_are_warm(self->kernels))
+            return sample_running(ctx, self, samples);
+        if (!stop(ctx, self) || !take_sample(ctx, self, samples))
+            return false;
+        samples->enough |= hurried && samples->sampler.spent >= LONG_POINT_SECONDS;
+    }
+    return true;
+}
+
+/* The last, short advance times the pass from which the first sample counts. */
+static bool sample_settled(gp_ctx *ctx, kernel_meter *self, point_samples *samples)
+{
+    self->settled = true;
+    return gp_kernels_start(ctx, self->kernels, SETTLING_SECONDS) &&
+           gp_kernels_advance(ctx, self->kernels, SAMPLE_SECONDS) &&
+           sample_running(ctx, self, samples);
 }
 
 static bool measure_at_clock(gp_ctx *ctx, kernel_meter *self, double mhz, gp_estimate *estimate,
                              double *power_w)
 {
     const gp_profile_options *options = self->options;
-    gp_sampler sampler = {.tolerance = options->tolerance,
-                          .seconds = options->seconds > 0 ? options->seconds : POINT_SECONDS};
-    bool settle = !self->settled || !isnan(self->idle_w);
-    self->settled = true;
+    point_samples samples = {
+        .sampler = {.tolerance = options->tolerance,
+                    .seconds = options->seconds > 0 ? options->seconds : POINT_SECONDS}};
+    bool settles = !self->settled || !isnan(self->idle_w);
     if ((mhz > 0 && !set_all_clocks(ctx, self->backend, mhz)) ||
-        !gp_kernels_start(ctx, self->kernels, settle ? SETTLING_SECONDS : SAMPLE_SECONDS) ||
-        !sample(ctx, self, &sampler, power_w) || !gp_kernels_stop(ctx, self->kernels, NULL))
+        !(settles ? sample_settled : sample_from_cold)(ctx, self, &samples))
         return false;
-    *estimate = gp_sampler_estimate(&sampler);
-    if (estimate->throttled && options->sweep.remark)
-        options->sweep.remark("the GPU was throttled throughout a point, which is kept as it is");
+    *power_w = samples.joules / samples.sampler.spent - self->idle_w;
+    *estimate = gp_sampler_estimate(&samples.sampler);
+    self->largest_spread = fmax(self->largest_spread, estimate->spread);
+    /* Too few samples cannot show their own spread, and the other points' shorter ones vary more.
+     */
+    if (estimate->samples < GP_LEAST_SAMPLES)
+        estimate->spread = self->largest_spread;
+    if (estimate->throttled)
+        remark(self, "the GPU was throttled throughout a point, which is kept as it is");
     return true;
 }
 
@@ -115,13 +186,13 @@ static bool measure_point(gp_ctx *ctx, gp_meter *meter, gp_point *point)
 {
     kernel_meter *self = (kernel_meter *)meter;
     GP_SCRATCH(scratch, ctx->error);
-    gp_tenant tenant = {.launch = self->launch};
-    tenant.launch.batch = point->batch;
+    gp_kernel_job job = {.launch = self->launch};
+    job.launch.batch = point->batch;
     double mhz = point->mhz > 0 ? point->mhz : self->mhz, power_w;
     gp_estimate estimate;
     if (!gp_sm_range(&scratch, self->backend->device, 0, point->size[GP_UNIT_SMS],
-                     &tenant.share.sms) ||
-        !load_batch(self, tenant) || !measure_at_clock(&scratch, self, mhz, &estimate, &power_w))
+                     &job.share.sms) ||
+        !load_batch(self, job) || !measure_at_clock(&scratch, self, mhz, &estimate, &power_w))
         return false;
     if (!self->checked && !gp_kernels_check(&scratch, self->kernels))
         return false;
@@ -159,25 +230,40 @@ static gp_block_use block_use(const kernel_meter *self, const gp_point *full)
                               percent_of(blocks * cost.dram_bytes, cycles * PORT_BYTES_PER_CYCLE)};
 }
 
-/* What sharing an SM is predicted from. The fewest SMs are used, where DRAM hides the least. */
+/* The point with the fewest SMs, where DRAM hides the least, unless its passes are too long. */
+static const gp_point *residency_point(const kernel_meter *self, const gp_profile *profile)
+{
+    const gp_point *chosen = profile->points;
+    double most_sms = RESIDENCY_MOST_SMS_PART * self->backend->device->sm_count;
+    for (const gp_point *point = chosen; point < profile->points + profile->point_count; point++) {
+        double slowest_pass = profile->block.per_sm * chosen->latency_ms / 1000;
+        if (slowest_pass > RESIDENCY_PASS_SECONDS && point->size[GP_UNIT_SMS] <= most_sms &&
+            point->batch == chosen->batch && point->mhz == chosen->mhz)
+            chosen = point;
+    }
+    return chosen;
+}
+
+/* The speed with fewer resident blocks, from which sharing an SM is predicted. */
 static bool measure_residency(gp_ctx *ctx, kernel_meter *self, gp_profile *profile)
 {
     GP_SCRATCH(scratch, ctx->error);
-    const gp_point *full = profile->points;
-    gp_tenant tenant = {.launch = self->launch};
-    tenant.launch.batch = full->batch;
+    gp_kernel_job job = {.launch = self->launch};
+    job.launch.batch = profile->points->batch;
+    if (!gp_sm_range(&scratch, self->backend->device, 0, 1, &job.share.sms) ||
+        !load_batch(self, job))
+        return false;
+    profile->block = block_use(self, profile->points);
+    const gp_point *full = residency_point(self, profile);
     double power_w, mhz = full->mhz > 0 ? full->mhz : self->mhz;
     self->idle_w = NAN;
-    if (!gp_sm_range(&scratch, self->backend->device, 0, full->size[GP_UNIT_SMS],
-                     &tenant.share.sms) ||
-        !load_batch(self, tenant))
+    if (!gp_sm_range(&scratch, self->backend->device, 0, full->size[GP_UNIT_SMS], &job.share.sms))
         return false;
-    profile->block = block_use(self, full);
     for (int blocks = 1; blocks < profile->block.per_sm; blocks += gp_max(1, blocks / 2)) {
         gp_estimate estimate;
-        tenant.share.blocks_per_sm = blocks;
+        job.share.blocks_per_sm = blocks;
         gp_residency *point = GP_APPEND(ctx, profile->residencies, profile->residency_count);
-        if (!point || !load_batch(self, tenant) ||
+        if (!point || !load_batch(self, job) ||
             !measure_at_clock(&scratch, self, mhz, &estimate, &power_w))
             return false;
         *point = (gp_residency){blocks, fmin(estimate.median / full->throughput, 1)};
@@ -185,6 +271,20 @@ static bool measure_residency(gp_ctx *ctx, kernel_meter *self, gp_profile *profi
             break;
     }
     return true;
+}
+
+/* The profile says it too, since its points are then slower than the kernel can be. */
+static bool report_unfilled_slots(gp_ctx *ctx, const kernel_meter *self, gp_provenance *provenance)
+{
+    if (self->unfilled_slots == 0)
+        return true;
+    const char *text = gp_format(
+        ctx, "Up to %d block slots stayed unfilled: other work held room on the kernel's SMs.",
+        self->unfilled_slots);
+    if (!text)
+        return false;
+    remark(self, text);
+    return (provenance->method = gp_format(ctx, "%s %s", provenance->method, text)) != NULL;
 }
 
 static bool check_options(gp_ctx *ctx, const gp_backend *backend, gp_mechanism mechanism,
@@ -215,6 +315,7 @@ gp_profile *gp_profile_kernel(gp_ctx *ctx, gp_backend *backend, const gp_profile
         .mhz = sets_clocks ? gp_device_mean_mhz(backend->device) : 0,
         .idle_w = options->power || sets_clocks ? backend->telemetry(backend).power_w : NAN,
         .settled = isnan(backend->telemetry(backend).sm_mhz),
+        .largest_spread = NAN,
         .loaded = gp_ctx_open(ctx->error),
     };
     gp_sweep sweep;
@@ -234,6 +335,7 @@ gp_profile *gp_profile_kernel(gp_ctx *ctx, gp_backend *backend, const gp_profile
     bool done = gp_sweep_run(ctx, &sweep, &self.meter, profile) &&
                 (!may_share || measure_residency(ctx, &self, profile));
     gp_ctx_close(&self.loaded);
-    done = done && (!sets_clocks || set_all_clocks(ctx, backend, 0));
+    done = done && (!sets_clocks || set_all_clocks(ctx, backend, 0)) &&
+           report_unfilled_slots(ctx, &self, &profile->provenance);
     return done && gp_profile_conclude(ctx, backend->device, profile) ? profile : NULL;
 }

@@ -6,7 +6,7 @@
 
 static int least_samples(const gp_sampler *sampler)
 {
-    return gp_min(gp_max(sampler->least, 3), GP_MAX_SAMPLES);
+    return gp_min(gp_max(sampler->least, GP_LEAST_SAMPLES), GP_MAX_SAMPLES);
 }
 
 /* Student's t at 97.5%, by its series in 1/degrees: within 4% at two degrees and 1% from three. */

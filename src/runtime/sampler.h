@@ -4,13 +4,15 @@
 
 #include <stdbool.h>
 
+/* The fewest that have a median and a spread. */
+#define GP_LEAST_SAMPLES 3
 #define GP_MAX_SAMPLES 256
 
 /* Set the first three and leave the rest zero. */
 typedef struct {
     double tolerance; /* of the 95% confidence interval's half width, over the mean */
     double seconds;   /* after which a loose interval is accepted */
-    int least;        /* samples; never fewer than 3 */
+    int least;        /* samples; never fewer than GP_LEAST_SAMPLES */
 
     double values[GP_MAX_SAMPLES];
     int count;

@@ -100,6 +100,21 @@ TEST(a_job_whose_sm_is_held_fails_and_never_runs_elsewhere)
 }
 END_TEST
 
+TEST(block_slots_that_a_neighbour_holds_are_reported_as_unfilled)
+{
+    gp_session *session = open_session(open_stand_in("", NULL), GP_SHARE_PINNED, three_jobs, 2);
+    gp_share share = {.sms = {(int[]){5}, 1}, .blocks_per_sm = 1};
+    gp_proof proofs[2];
+    assert_ok(session->assign(test_ctx, session, 0, &share));
+    give(session, 1, "5");
+    assert_ok(session->start(test_ctx, session));
+    advance(session, 1, 1);
+    finish(session, 2, proofs);
+    ck_assert_int_eq(proofs[0].unfilled_slots, 0);
+    ck_assert_int_eq(proofs[1].unfilled_slots, 1);
+}
+END_TEST
+
 TEST(a_crash_is_reported_with_its_job)
 {
     stand_in_controls *driver;

@@ -38,23 +38,23 @@ static gp_backend *open_die(double dram_gbs, double tdp_w)
     return gp_sim_open(test_ctx, device);
 }
 
-static gp_tenant on_sms(const gp_backend *sim, const gp_kernel *kernel, int first, int count)
+static gp_kernel_job on_sms(const gp_backend *sim, const gp_kernel *kernel, int first, int count)
 {
-    gp_tenant tenant = {.launch = {.name = kernel->name, .kernel = kernel}};
-    assert_ok(gp_sm_range(test_ctx, sim->device, first, count, &tenant.share.sms));
-    return tenant;
+    gp_kernel_job job = {.launch = {.name = kernel->name, .kernel = kernel}};
+    assert_ok(gp_sm_range(test_ctx, sim->device, first, count, &job.share.sms));
+    return job;
 }
 
-static double speed_alone(gp_backend *sim, gp_tenant tenant)
+static double speed_alone(gp_backend *sim, gp_kernel_job job)
 {
     gp_reading reading;
-    assert_ok(gp_kernels_measure(test_ctx, sim, GP_SHARE_PINNED, &tenant, 1, 1, &reading));
+    assert_ok(gp_kernels_measure(test_ctx, sim, GP_SHARE_PINNED, &job, 1, 1, &reading));
     return reading.throughput;
 }
 
-static gp_kernels *start(gp_backend *sim, const gp_tenant *tenants, int count)
+static gp_kernels *start(gp_backend *sim, const gp_kernel_job *jobs, int count)
 {
-    gp_kernels *kernels = gp_kernels_open(test_ctx, sim, (gp_session_spec){0}, tenants, count);
+    gp_kernels *kernels = gp_kernels_open(test_ctx, sim, (gp_session_spec){0}, jobs, count);
     assert_ok(kernels && gp_kernels_start(test_ctx, kernels, 0));
     return kernels;
 }
@@ -70,10 +70,10 @@ static gp_window watch(gp_kernels *kernels, double seconds, gp_reading *readings
 TEST(arithmetic_follows_each_sms_own_clock)
 {
     gp_backend *sim = open_die(0, 0);
-    gp_tenant tenant = on_sms(sim, &arithmetic, 0, 2);
-    assert_near(speed_alone(sim, tenant), 2 * 1e9 / (8000 * 10000.0), 0.001);
+    gp_kernel_job job = on_sms(sim, &arithmetic, 0, 2);
+    assert_near(speed_alone(sim, job), 2 * 1e9 / (8000 * 10000.0), 0.001);
     assert_ok(sim->set_clock(test_ctx, sim, (gp_idset){(int[]){2}, 1}, 500));
-    assert_near(speed_alone(sim, tenant), 1.5 * 1e9 / (8000 * 10000.0), 0.002);
+    assert_near(speed_alone(sim, job), 1.5 * 1e9 / (8000 * 10000.0), 0.002);
     assert_fails(sim->set_clock(test_ctx, sim, (gp_idset){(int[]){1}, 1}, 500), GP_BAD_INPUT,
                  "no SM 1");
 }
@@ -82,26 +82,26 @@ END_TEST
 TEST(waiting_follows_occupancy_and_not_the_clock)
 {
     gp_backend *sim = open_die(0, 0);
-    gp_tenant tenant = on_sms(sim, &waiting, 0, 1);
-    double full = speed_alone(sim, tenant);
-    assert_ok(sim->set_clock(test_ctx, sim, tenant.share.sms, 500));
-    assert_near(speed_alone(sim, tenant), full, 0.001);
-    tenant.share.blocks_per_sm = 2;
-    assert_near(speed_alone(sim, tenant), full * 2 / 8, 0.001);
+    gp_kernel_job job = on_sms(sim, &waiting, 0, 1);
+    double full = speed_alone(sim, job);
+    assert_ok(sim->set_clock(test_ctx, sim, job.share.sms, 500));
+    assert_near(speed_alone(sim, job), full, 0.001);
+    job.share.blocks_per_sm = 2;
+    assert_near(speed_alone(sim, job), full * 2 / 8, 0.001);
 }
 END_TEST
 
 TEST(streams_share_dram_and_leave_arithmetic_alone)
 {
     gp_backend *sim = open_die(100, 0);
-    gp_tenant tenants[] = {on_sms(sim, &gp_stream_probe, 0, 3), on_sms(sim, &gp_stream_probe, 3, 3),
-                           on_sms(sim, &arithmetic, 6, 2)};
+    gp_kernel_job jobs[] = {on_sms(sim, &gp_stream_probe, 0, 3),
+                            on_sms(sim, &gp_stream_probe, 3, 3), on_sms(sim, &arithmetic, 6, 2)};
     gp_reading together[3];
-    assert_ok(gp_kernels_measure(test_ctx, sim, GP_SHARE_PINNED, tenants, 3, 1, together));
+    assert_ok(gp_kernels_measure(test_ctx, sim, GP_SHARE_PINNED, jobs, 3, 1, together));
     double gbs = (together[0].throughput + together[1].throughput) * 2 * 512 * 1048576 / 1e9;
     ck_assert(gbs > 85 && gbs < 100);
-    ck_assert_double_lt(together[0].throughput, 0.6 * speed_alone(sim, tenants[0]));
-    assert_near(together[2].throughput, speed_alone(sim, tenants[2]), 1e-6);
+    ck_assert_double_lt(together[0].throughput, 0.6 * speed_alone(sim, jobs[0]));
+    assert_near(together[2].throughput, speed_alone(sim, jobs[2]), 1e-6);
 }
 END_TEST
 
@@ -117,11 +117,11 @@ END_TEST
 TEST(power_falls_faster_than_the_clock)
 {
     gp_backend *sim = open_die(100, 110);
-    gp_tenant tenant = on_sms(sim, &arithmetic, 0, 8);
-    gp_kernels *kernels = start(sim, &tenant, 1);
+    gp_kernel_job job = on_sms(sim, &arithmetic, 0, 8);
+    gp_kernels *kernels = start(sim, &job, 1);
     gp_reading reading;
     double top = watch(kernels, 1, &reading).power_w - 10;
-    assert_ok(sim->set_clock(test_ctx, sim, tenant.share.sms, 800));
+    assert_ok(sim->set_clock(test_ctx, sim, job.share.sms, 800));
     double lowered = watch(kernels, 1, &reading).power_w - 10;
     ck_assert(top > 50 && top < 100);
     ck_assert(lowered > 0.4 * top && lowered < 0.7 * top);
@@ -131,14 +131,16 @@ END_TEST
 TEST(sms_change_hands_in_mid_run)
 {
     gp_backend *sim = open_die(0, 0);
-    gp_tenant tenants[] = {on_sms(sim, &arithmetic, 0, 2), on_sms(sim, &arithmetic, 2, 6)};
-    gp_kernels *kernels = start(sim, tenants, 2);
+    gp_kernel_job jobs[] = {on_sms(sim, &arithmetic, 0, 2), on_sms(sim, &arithmetic, 2, 6)};
+    gp_kernels *kernels = start(sim, jobs, 2);
     gp_reading before[2], after[2];
     gp_proof proofs[2];
     watch(kernels, 1, before);
-    gp_tenant moved[] = {on_sms(sim, &arithmetic, 0, 8), on_sms(sim, &arithmetic, 0, 0)};
+    gp_kernel_job moved[] = {on_sms(sim, &arithmetic, 0, 8), on_sms(sim, &arithmetic, 0, 0)};
     for (int j = 0; j < 2; j++)
         assert_ok(kernels->session->assign(test_ctx, kernels->session, j, &moved[j].share));
+    /* The first window holds the pass that was under way. */
+    watch(kernels, 0.1, after);
     watch(kernels, 1, after);
     assert_near(after[0].throughput, 4 * before[0].throughput, 0.001);
     ck_assert_double_eq(after[1].throughput, 0);
@@ -151,17 +153,17 @@ END_TEST
 TEST(unlike_kernels_gain_from_sharing_an_sm_and_like_ones_do_not)
 {
     gp_backend *sim = open_die(0, 0);
-    gp_tenant tenants[] = {on_sms(sim, &arithmetic, 0, 8), on_sms(sim, &waiting, 0, 8)};
-    double alone[] = {speed_alone(sim, tenants[0]), speed_alone(sim, tenants[1])};
-    tenants[0].share.blocks_per_sm = 2;
-    tenants[1].share.blocks_per_sm = 6;
+    gp_kernel_job jobs[] = {on_sms(sim, &arithmetic, 0, 8), on_sms(sim, &waiting, 0, 8)};
+    double alone[] = {speed_alone(sim, jobs[0]), speed_alone(sim, jobs[1])};
+    jobs[0].share.blocks_per_sm = 2;
+    jobs[1].share.blocks_per_sm = 6;
     gp_reading shared[2];
-    assert_ok(gp_kernels_measure(test_ctx, sim, GP_SHARE_PINNED, tenants, 2, 1, shared));
+    assert_ok(gp_kernels_measure(test_ctx, sim, GP_SHARE_PINNED, jobs, 2, 1, shared));
     assert_near(shared[0].throughput, alone[0], 0.01);
     assert_near(shared[1].throughput, alone[1] * 6 / 8, 0.01);
 
-    tenants[1].launch.kernel = &arithmetic;
-    assert_ok(gp_kernels_measure(test_ctx, sim, GP_SHARE_PINNED, tenants, 2, 1, shared));
+    jobs[1].launch.kernel = &arithmetic;
+    assert_ok(gp_kernels_measure(test_ctx, sim, GP_SHARE_PINNED, jobs, 2, 1, shared));
     assert_near(shared[0].throughput + shared[1].throughput, alone[0], 0.01);
 }
 END_TEST
@@ -169,9 +171,9 @@ END_TEST
 TEST(a_job_that_finds_no_room_on_its_sms_has_hung)
 {
     gp_backend *sim = open_die(0, 0);
-    gp_tenant tenants[] = {on_sms(sim, &arithmetic, 0, 8), on_sms(sim, &waiting, 0, 8)};
+    gp_kernel_job jobs[] = {on_sms(sim, &arithmetic, 0, 8), on_sms(sim, &waiting, 0, 8)};
     gp_reading readings[2];
-    assert_fails(gp_kernels_measure(test_ctx, sim, GP_SHARE_PINNED, tenants, 2, 1, readings),
+    assert_fails(gp_kernels_measure(test_ctx, sim, GP_SHARE_PINNED, jobs, 2, 1, readings),
                  GP_SYSTEM_FAILED, "job waiting has hung");
 }
 END_TEST
@@ -179,11 +181,11 @@ END_TEST
 TEST(a_quota_holds_a_job_back_and_leaves_the_rest_to_its_neighbour)
 {
     gp_backend *sim = open_die(0, 0);
-    gp_tenant tenants[] = {on_sms(sim, &arithmetic, 0, 8), on_sms(sim, &arithmetic, 0, 8)};
-    tenants[0].share.blocks_per_sm = tenants[1].share.blocks_per_sm = 4;
-    tenants[0].share.quota = 20;
+    gp_kernel_job jobs[] = {on_sms(sim, &arithmetic, 0, 8), on_sms(sim, &arithmetic, 0, 8)};
+    jobs[0].share.blocks_per_sm = jobs[1].share.blocks_per_sm = 4;
+    jobs[0].share.quota = 20;
     gp_reading shared[2];
-    assert_ok(gp_kernels_measure(test_ctx, sim, GP_SHARE_PINNED, tenants, 2, 1, shared));
+    assert_ok(gp_kernels_measure(test_ctx, sim, GP_SHARE_PINNED, jobs, 2, 1, shared));
     assert_near(shared[0].throughput, 20, 0.001);
     assert_near(shared[1].throughput, 80, 0.01);
 }
@@ -192,15 +194,17 @@ END_TEST
 TEST(unused_quota_is_carried_over)
 {
     gp_backend *sim = open_die(0, 0);
-    gp_tenant slow = on_sms(sim, &arithmetic, 0, 1), fast = on_sms(sim, &arithmetic, 0, 8);
+    gp_kernel_job slow = on_sms(sim, &arithmetic, 0, 1), fast = on_sms(sim, &arithmetic, 0, 8);
     slow.share.quota = fast.share.quota = 20;
     slow.share.carry_over = fast.share.carry_over = 0.25;
     gp_kernels *kernels = start(sim, &slow, 1);
-    gp_reading reading;
-    watch(kernels, 1, &reading);
-    assert_ok(kernels->session->assign(test_ctx, kernels->session, 0, &fast.share));
-    watch(kernels, 1, &reading);
-    assert_near(reading.throughput, 20 + 20 * 0.25, 0.001);
+    gp_gauge before, after;
+    assert_ok(gp_kernels_advance(test_ctx, kernels, 1));
+    gp_kernels_gauge(kernels, &before);
+    assert_ok(kernels->session->assign(test_ctx, kernels->session, 0, &fast.share) &&
+              gp_kernels_advance(test_ctx, kernels, 1));
+    gp_kernels_gauge(kernels, &after);
+    assert_near(after.done - before.done, 20 + 20 * 0.25, 0.001);
 }
 END_TEST
 
@@ -208,9 +212,9 @@ TEST_LOOP(the_baselines_and_green_contexts_divide_the_device, 3)
 {
     static const gp_sharing sharings[] = {GP_SHARE_GREEN, GP_SHARE_STREAMS, GP_SHARE_TIME_SLICED};
     gp_backend *sim = open_die(0, 0);
-    gp_tenant tenants[] = {on_sms(sim, &arithmetic, 0, 4), on_sms(sim, &arithmetic, 0, 4)};
+    gp_kernel_job jobs[] = {on_sms(sim, &arithmetic, 0, 4), on_sms(sim, &arithmetic, 0, 4)};
     gp_reading readings[2];
-    assert_ok(gp_kernels_measure(test_ctx, sim, sharings[_i], tenants, 2, 0.1, readings));
+    assert_ok(gp_kernels_measure(test_ctx, sim, sharings[_i], jobs, 2, 0.1, readings));
     assert_near(readings[0].throughput, 50, 0.02);
     assert_near(readings[1].throughput, 50, 0.02);
 }
@@ -221,12 +225,39 @@ TEST(streams_whose_blocks_cannot_meet_on_an_sm_take_turns)
     gp_kernel wide = arithmetic;
     wide.threads = 1024;
     gp_backend *sim = open_die(0, 0);
-    gp_tenant tenants[] = {on_sms(sim, &wide, 0, 8), on_sms(sim, &wide, 0, 8),
-                           on_sms(sim, &wide, 0, 8), on_sms(sim, &wide, 0, 8)};
+    gp_kernel_job jobs[] = {on_sms(sim, &wide, 0, 8), on_sms(sim, &wide, 0, 8),
+                            on_sms(sim, &wide, 0, 8), on_sms(sim, &wide, 0, 8)};
     gp_reading readings[4];
-    assert_ok(gp_kernels_measure(test_ctx, sim, GP_SHARE_STREAMS, tenants, 4, 0.4, readings));
+    assert_ok(gp_kernels_measure(test_ctx, sim, GP_SHARE_STREAMS, jobs, 4, 0.4, readings));
     for (int job = 0; job < 4; job++)
         assert_near(readings[job].throughput, 25, 0.02);
+}
+END_TEST
+
+TEST(pinned_progress_is_counted_in_waves_of_whole_blocks)
+{
+    gp_backend *sim = open_die(0, 0);
+    gp_kernel_job job = on_sms(sim, &arithmetic, 0, 2);
+    job.launch.size = 64;
+    gp_kernels *kernels = gp_kernels_open(test_ctx, sim, (gp_session_spec){0}, &job, 1);
+    assert_ok(kernels && gp_kernels_start_cold(test_ctx, kernels));
+    /* Two SMs hold 16 blocks, so a pass is four waves of 81 us. */
+    for (int wave = 0; wave < 10; wave++) {
+        assert_ok(gp_kernels_advance(test_ctx, kernels, wave ? 81e-6 : 40e-6));
+        ck_assert_double_eq(kernels->progress->items, wave / 4.0);
+    }
+}
+END_TEST
+
+TEST(block_slots_that_find_no_room_are_counted)
+{
+    gp_backend *sim = open_die(0, 0);
+    gp_kernel_job jobs[] = {on_sms(sim, &arithmetic, 0, 8), on_sms(sim, &waiting, 0, 8)};
+    jobs[0].share.blocks_per_sm = jobs[1].share.blocks_per_sm = 5;
+    gp_proof proofs[2];
+    assert_ok(gp_kernels_stop(test_ctx, start(sim, jobs, 2), proofs));
+    ck_assert_int_eq(proofs[0].unfilled_slots, 0);
+    ck_assert_int_eq(proofs[1].unfilled_slots, 8 * 2);
 }
 END_TEST
 

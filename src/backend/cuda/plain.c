@@ -9,6 +9,8 @@
 #define MOST_QUEUED 64
 #define QUEUED_SECONDS 4e-3
 #define POLL_SECONDS 50e-6
+/* The most that a pass counts for until it is seen to end. */
+#define UNENDED_PART 0.99
 
 typedef struct {
     gp_launch_spec spec;
@@ -201,7 +203,8 @@ static bool progress(gp_ctx *ctx, gp_session *session, gp_progress *jobs, double
         /* A plain launch has no counter, so the pass under way is judged by how long the last took.
          */
         if (!job->spec.on_demand && job->pass_seconds && job->finished < job->queued)
-            jobs->items += items_per_pass(job) * fmin((*at - job->moved_at) / job->pass_seconds, 1);
+            jobs->items +=
+                items_per_pass(job) * fmin((*at - job->moved_at) / job->pass_seconds, UNENDED_PART);
     }
     return true;
 }

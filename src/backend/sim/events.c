@@ -55,8 +55,12 @@ static double settle(gp_sim_session *self, int slot)
     for (int j = 0; j < self->job_count; j++) {
         const gp_sim_tenant *tenant = &self->chip.tenants[j];
         self->jobs[j].seconds[slot] = tenant->seconds;
-        for (int i = 0; i < tenant->lane_count; i++)
+        int unfilled = gp_min(self->jobs[j].block_slots, tenant->blocks);
+        for (int i = 0; i < tenant->lane_count; i++) {
             self->jobs[j].used[tenant->lane_sms[i]] |= tenant->lanes[i].blocks > 0;
+            unfilled -= tenant->lanes[i].slots;
+        }
+        self->jobs[j].unfilled_slots = gp_max(self->jobs[j].unfilled_slots, unfilled);
     }
     return watts;
 }
@@ -151,8 +155,12 @@ static bool advance_job(gp_sim_session *self, int j, double seconds, double pass
     job->pass_done = fmax(0, job->pass_done + passes - ended);
     job->items += ended * job->pass_items;
     job->blocks += (gp_u64)ended * tenant->blocks * tenant->steps;
-    if (!job->spec.on_demand || ended == 0)
+    if (ended == 0)
         return false;
+    if (!job->spec.on_demand) {
+        job->finished_at = self->sim->now - job->pass_done * pass_seconds;
+        return false;
+    }
     job->launches++;
     job->finished_at = self->sim->now;
     job->pass_done = 0;
@@ -196,8 +204,10 @@ void gp_sim_drain(gp_sim_session *self)
     for (int j = 0; j < self->job_count; j++) {
         gp_sim_job *job = &self->jobs[j];
         if (isfinite(job->seconds[slot])) {
-            longest = fmax(longest, (1 - job->pass_done) * job->seconds[slot]);
-            advance_job(self, j, 1 - job->pass_done, 1);
+            double left = (1 - job->pass_done) * job->seconds[slot];
+            longest = fmax(longest, left);
+            advance_job(self, j, left, job->seconds[slot]);
+            job->finished_at = self->sim->now + left;
         }
         self->chip.tenants[j].blocks = 0;
     }

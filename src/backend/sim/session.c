@@ -1,6 +1,7 @@
 #include "src/backend/sim/session.h"
 
 #include "models/core/number.h"
+#include "models/core/placement.h"
 #include "src/backend/sim/sim.h"
 
 #include <limits.h>
@@ -44,6 +45,7 @@ static bool sim_assign(gp_ctx *ctx, gp_session *session, int j, const gp_share *
                            device->name, share->sms.ids[i]);
         tenant->duty[sm] = share->duty ? share->duty[i] : 1;
     }
+    job->block_slots = tenant->most_resident * share->sms.count;
     gp_sim_note_share(self, j);
     return true;
 }
@@ -54,19 +56,21 @@ static bool sim_start(gp_ctx *ctx, gp_session *session)
     const gp_device *device = self->chip.device;
     self->running = true;
     self->starts++;
+    int order[GP_MAX_SMS];
+    gp_spread_order(device, order);
     for (int j = 0, next_sm = 0; j < self->job_count; j++) {
         gp_sim_job *job = &self->jobs[j];
         gp_sim_tenant *tenant = &self->chip.tenants[j];
-        job->pass_done = job->items = job->credit = job->finished_at = 0;
-        job->blocks = job->launches = 0;
+        job->pass_done = job->items = job->counted = job->credit = job->finished_at = 0;
+        job->blocks = job->launches = job->unfilled_slots = 0;
         memset(job->used, 0, device->sm_count * sizeof *job->used);
         if (self->sharing == GP_SHARE_GREEN) {
             int first = next_sm;
             if ((next_sm += job->share.sms.count) > device->sm_count)
                 return gp_fail(ctx, GP_BAD_INPUT, "job %s: %s has too few SMs left", job->spec.name,
                                device->name);
-            for (int sm = 0; sm < device->sm_count; sm++)
-                tenant->duty[sm] = job->used[sm] = sm >= first && sm < next_sm;
+            for (int i = 0; i < device->sm_count; i++)
+                tenant->duty[order[i]] = job->used[order[i]] = i >= first && i < next_sm;
         }
         if (!job->spec.on_demand &&
             !sim_submit(ctx, session, j, (gp_submission){.batch = job->spec.batch}))
@@ -75,14 +79,32 @@ static bool sim_start(gp_ctx *ctx, gp_session *session)
     return true;
 }
 
+/* The part of the pass under way that a card would show. A pinned job counts blocks as they end,
+ * and resident blocks end together, in waves. A plain launch is estimated from the time that it has
+ * run. */
+static double visible_part(const gp_sim_session *self, int j)
+{
+    const gp_sim_job *job = &self->jobs[j];
+    const gp_sim_tenant *tenant = &self->chip.tenants[j];
+    if (self->sharing != GP_SHARE_PINNED)
+        return job->pass_done;
+    if (tenant->blocks == 0 || job->block_slots == 0)
+        return 0;
+    double grids, grid_done = modf(job->pass_done * tenant->steps, &grids);
+    double wave = (double)job->block_slots / tenant->blocks;
+    return (grids + floor(grid_done / wave) * wave) / tenant->steps;
+}
+
 static bool sim_progress(gp_ctx *ctx, gp_session *session, gp_progress *progress, double *at)
 {
     (void)ctx;
-    const gp_sim_session *self = (gp_sim_session *)session;
+    gp_sim_session *self = (gp_sim_session *)session;
     for (int j = 0; j < self->job_count; j++) {
-        const gp_sim_job *job = &self->jobs[j];
+        gp_sim_job *job = &self->jobs[j];
+        /* More SMs make larger waves, which must not take back what has been counted. */
+        job->counted = fmax(job->counted, job->items + visible_part(self, j) * job->pass_items);
         progress[j] = (gp_progress){
-            .items = job->items + job->pass_done * job->pass_items,
+            .items = job->counted,
             .launches = job->launches,
             .finished_at = job->finished_at,
             .busy = job->spec.on_demand && self->chip.tenants[j].blocks > 0,
@@ -107,7 +129,9 @@ static bool sim_stop(gp_ctx *ctx, gp_session *session, gp_proof *proofs)
     gp_sim_drain(self);
     self->running = false;
     for (int j = 0; j < self->job_count && proofs; j++) {
-        proofs[j] = (gp_proof){self->jobs[j].blocks, self->sharing == GP_SHARE_PINNED, {0}};
+        proofs[j] = (gp_proof){.blocks = self->jobs[j].blocks,
+                               .proven = self->sharing == GP_SHARE_PINNED,
+                               .unfilled_slots = self->jobs[j].unfilled_slots};
         if (!list_used_sms(ctx, self->chip.device, self->jobs[j].used, &proofs[j].sms))
             return false;
     }

@@ -26,8 +26,11 @@ typedef struct {
     double pass_items;
     double pass_done; /* from 0 to 1 */
     double items;     /* of finished passes */
-    double stalled;   /* seconds for which its SMs have had no room for it */
-    double credit;    /* items of unused quota */
+    double counted;   /* items as its counter of finished blocks last showed them */
+    int block_slots;  /* that it was given, on all its SMs */
+    int unfilled_slots;
+    double stalled; /* seconds for which its SMs have had no room for it */
+    double credit;  /* items of unused quota */
     gp_u64 blocks;
     int launches;
     double finished_at;

@@ -74,6 +74,12 @@ bool gp_report_run(gp_sheet *sheet, const void *subject)
     if (blocks > 0)
         gp_sheet_line(sheet, "Each of %.0f blocks ran exactly once, and only on its job's SMs.",
                       blocks);
+    for (int i = 0; i < run->partition_count; i++)
+        if (run->partitions[i].unfilled_slots > 0)
+            gp_sheet_line(sheet,
+                          "Job %s ran with %d of its block slots unfilled: other blocks held their "
+                          "room on its SMs.",
+                          run->partitions[i].job, run->partitions[i].unfilled_slots);
     if (run->power_w > 0 && run->predicted_power_w > 0)
         gp_sheet_line(sheet, "Power was %.0f W, against %.0f W predicted.", run->power_w,
                       run->predicted_power_w);
