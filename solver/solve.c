@@ -90,9 +90,10 @@ bool gp_solve(gp_ctx *ctx, const gp_model *model, const gp_solve_options *option
     bool refused = !solved && (ctx->error->status == GP_INFEASIBLE ||
                                (ctx->error->status == GP_OUT_OF_TIME && gp_sharing_applies(model)));
     if (refused && keeps_default_margin(model))
-        return gp_fail(ctx, ctx->error->status,
-                       "%s. Limits on speed are held with a margin for the inputs' uncertainty; "
-                       "margin=\"0\" on the workload drops it",
-                       ctx->error->message);
+        return gp_fail(
+            ctx, ctx->error->status,
+            "%s. Limits on speed and power are held with a margin for the inputs' uncertainty; "
+            "margin=\"0\" on the workload drops it",
+            ctx->error->message);
     return solved && gp_finish_plan(ctx, model, options, plan);
 }

@@ -2,7 +2,12 @@
 #ifndef GP_CORE_CONTENTION_H
 #define GP_CORE_CONTENTION_H
 
-typedef enum { GP_CONTENTION_NONE, GP_CONTENTION_DEFAULT, GP_CONTENTION_CALIBRATED } gp_fit_kind;
+typedef enum {
+    GP_CONTENTION_UNSET, /* as the default */
+    GP_CONTENTION_NONE,
+    GP_CONTENTION_DEFAULT,
+    GP_CONTENTION_CALIBRATED
+} gp_fit_kind;
 
 /* A slowdown is 1 plus the weighted sum of these; of the first two, only the greater counts. */
 typedef enum {

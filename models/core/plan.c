@@ -84,6 +84,30 @@ bool gp_check_room(gp_ctx *ctx, const gp_plan_gpu *gpu)
     return true;
 }
 
+bool gp_check_instances(gp_ctx *ctx, const gp_plan_gpu *gpu, const gp_device *device)
+{
+    for (int i = 0; gp_rules(gpu->mechanism)->placed && i < gpu->partition_count; i++) {
+        const gp_partition *part = &gpu->partitions[i];
+        const gp_mig_profile *mig = gp_device_mig_profile(device, part->mig_profile);
+        if (!mig)
+            return gp_fail_at(ctx, part->line, "%s has no MIG profile \"%s\"", device->name,
+                              part->mig_profile);
+        if (mig->starts.count && !gp_idset_has(mig->starts, part->mig_start))
+            return gp_fail_at(ctx, part->line, "job \"%s\": a %s instance cannot start at slot %d",
+                              part->job, mig->name, part->mig_start);
+        for (const gp_partition *other = gpu->partitions; other < part; other++) {
+            const gp_mig_profile *other_mig = gp_device_mig_profile(device, other->mig_profile);
+            bool shared = other->mig_start == part->mig_start && other_mig == mig;
+            if (!shared && part->mig_start < other->mig_start + other_mig->slots &&
+                other->mig_start < part->mig_start + mig->slots)
+                return gp_fail_at(ctx, part->line,
+                                  "the instances of jobs \"%s\" and \"%s\" overlap", other->job,
+                                  part->job);
+        }
+    }
+    return true;
+}
+
 int gp_card_type(const gp_workload *workload, int card_index)
 {
     for (int type = 0; card_index >= 0 && type < workload->type_count; type++)

@@ -93,6 +93,8 @@ bool gp_share_sms(const gp_partition *a, const gp_partition *b);
 bool gp_has_shared_sms(const gp_plan_gpu *gpu);
 /* An edited plan may promise a part of a card twice. This refuses what shows without its inputs. */
 bool gp_check_room(gp_ctx *ctx, const gp_plan_gpu *gpu);
+/* After that, what needs the device: its MIG profiles, where they start and what they cover. */
+bool gp_check_instances(gp_ctx *ctx, const gp_plan_gpu *gpu, const gp_device *device);
 
 /* The position in workload->types of the card with this index, or -1. */
 int gp_card_type(const gp_workload *workload, int card_index);

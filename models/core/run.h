@@ -24,6 +24,7 @@ typedef struct {
     gp_idset sm_ids;    /* where its blocks ran */
     double blocks;      /* how many are proven to have run once each, on its own SMs */
     int unfilled_slots; /* block slots that it was given and could not fill */
+    double hung_s;      /* for how long it had been silent, if it had hung as the window closed */
     gp_run_figures figures;
 } gp_run_partition;
 
@@ -31,7 +32,7 @@ typedef struct {
     const char *name;
     gp_run_figures figures;
     double predicted_share, measured_share;
-    bool qos_met;
+    bool qos_met;         /* every limit was judged, and held */
     const char *missed;   /* which limits, in words; NULL if none */
     const char *unjudged; /* a limit that the run could not measure; NULL if none */
 } gp_run_job;
@@ -45,6 +46,7 @@ typedef struct {
     bool adapted;   /* SMs followed the load; the predictions are still those of the fixed plan */
     int repartitions;
     double predicted_power_w, power_w;
+    const char *missed, *unjudged; /* as a job's, for the cards' power caps */
     gp_run_job *jobs;
     int job_count;
     gp_run_job *pipelines; /* each from end to end */

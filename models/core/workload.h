@@ -55,9 +55,12 @@ typedef struct {
     const char *path;
     const char *catalogue; /* in place of the path */
     const char *sha256;
+    /* A workload that has no file, as it was written, in place of the path and the hash. */
+    const struct gp_workload *embedded;
+    int embedded_count; /* 0 or 1 */
 } gp_input;
 
-typedef struct {
+typedef struct gp_workload {
     const char *name;
     gp_objective objective;
     gp_mechanism mechanism;

@@ -171,8 +171,9 @@ bool gp_even_split(gp_ctx *ctx, const gp_model *model, gp_baseline *baseline)
     }
     gp_card_power power = gp_card_power_of(model, 0, model->mean_mhz[0], tenants, jobs);
     baseline->meets_limits &= gp_tenants_hold_pipelines(model, 0, tenants);
-    baseline->meets_limits &= memory <= gp_model_card_memory(model, 0) &&
-                              (!type->power_cap_w || gp_at_most(power.peak_w, type->power_cap_w));
+    baseline->meets_limits &=
+        memory <= gp_model_card_memory(model, 0) &&
+        (!type->power_cap_w || gp_at_most(power.peak_w, gp_usable_power_w(model, 0)));
     if (gp_objective_minimises(workload->objective))
         baseline->value = workload->objective == GP_COST ? type->cost : power.mean_w;
     else

@@ -75,9 +75,13 @@ static bool check_gpu(gp_checker *checker, const gp_plan_gpu *gpu, job_total *to
     gp_check_layout(checker, gpu, &card);
     gp_check_clocks(checker, gpu, &card);
     double cap = checker->model->workload->types[card.type].power_cap_w;
-    if (cap && !gp_at_most(card.power.peak_w, cap))
-        gp_find(checker, gpu->line, "GPU %d draws %.9g W, above its power cap of %.9g W",
-                gpu->index, card.power.peak_w, cap);
+    double needed = gp_power_cap_for(checker->model, card.type, card.power.peak_w);
+    if (cap && !gp_at_most(card.power.peak_w, gp_usable_power_w(checker->model, card.type)))
+        gp_find(checker, gpu->line, "GPU %d draws %.9g W%s, above its power cap of %.9g W%s",
+                gpu->index, needed, needed > card.power.peak_w ? " after its margin" : "", cap,
+                gp_at_most(card.power.peak_w, cap)
+                    ? "; gpuplan 0.2.0 kept no margin on a cap, so plan again"
+                    : "");
     for (int i = 0; i < gpu->partition_count; i++) {
         job_total *total = &totals[card.tenants[i].job];
         check_limits(checker, card.type, &gpu->partitions[i], &card.tenants[i]);

@@ -44,6 +44,8 @@ const gp_contention *gp_contention_of(const gp_device *device)
 
 bool gp_contends(const gp_device *device, const gp_profile *profile)
 {
+    if (device->contention.kind == GP_CONTENTION_NONE)
+        return false;
     bool contends = device->contention.kind == GP_CONTENTION_CALIBRATED;
     for (int i = 0; i < profile->point_count && !contends; i++) {
         const gp_point *point = &profile->points[i];

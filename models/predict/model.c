@@ -7,6 +7,10 @@
 #include <stdint.h>
 #include <stdlib.h>
 
+/* The parts of a card's power above idle that a prediction may fall short by in 99 cases of 100:
+ * at a clock far from the one measured, and otherwise. docs/predictions.md has the measurements. */
+static const double unmeasured_clock_power_margin = 0.22, measured_clock_power_margin = 0.09;
+
 static const gp_device *device_of(const gp_model *model, int type)
 {
     return model->workload->types[type].device;
@@ -32,6 +36,25 @@ double gp_model_card_memory(const gp_model *model, int type)
     double shared_context = model->rules->one_process ? device->process_mib : 0;
     return device->memory_mib ? device->memory_mib - device->reserved_mib - shared_context
                               : INFINITY;
+}
+
+static double power_kept(const gp_model *model, int type)
+{
+    double margin = model->workload->margin;
+    return !model->knows_power[type] ? 1 : 1 - (margin >= 0 ? margin : model->power_margin[type]);
+}
+
+double gp_usable_power_w(const gp_model *model, int type)
+{
+    double cap_w = model->workload->types[type].power_cap_w;
+    double above_idle_w = fmax(cap_w - device_of(model, type)->idle_power_w, 0);
+    return cap_w - above_idle_w * (1 - power_kept(model, type));
+}
+
+double gp_power_cap_for(const gp_model *model, int type, double peak_w)
+{
+    double above_idle_w = fmax(peak_w - device_of(model, type)->idle_power_w, 0);
+    return peak_w + above_idle_w * (1 / power_kept(model, type) - 1);
 }
 
 static double memory_needed(const gp_model *model, int job, int type, int procs,
@@ -182,6 +205,24 @@ static int compare_profiles(const void *a, const void *b, void *profiles)
     return GP_ORDER(address[*(const int *)a], address[*(const int *)b]);
 }
 
+/* As for speed, a table with no spread is taken at its word unless the device is calibrated. */
+static double profile_power_margin(const gp_profile *profile, const gp_device *device)
+{
+    bool has_power = false, several_clocks = false;
+    bool uncertain =
+        profile->provenance.backend || device->contention.kind == GP_CONTENTION_CALIBRATED;
+    for (const gp_point *point = profile->points; point < profile->points + profile->point_count;
+         point++) {
+        has_power |= point->power_w > 0;
+        uncertain |= point->spread > 0;
+        several_clocks |= point->mhz != profile->points->mhz;
+    }
+    if (!has_power || !uncertain)
+        return 0;
+    return several_clocks || device->settable == GP_CLOCK_NONE ? measured_clock_power_margin
+                                                               : unmeasured_clock_power_margin;
+}
+
 static bool build_curves(gp_ctx *ctx, gp_model *model, int type)
 {
     const gp_workload *workload = model->workload;
@@ -201,6 +242,8 @@ static bool build_curves(gp_ctx *ctx, gp_model *model, int type)
         if (profile && (i == 0 || addresses[order[i]] != addresses[order[i - 1]])) {
             if (!(curve = gp_curve_new(ctx, profile, device_of(model, type))))
                 return gp_fail_within(ctx, "job \"%s\"", workload->jobs[order[i]].name);
+            model->power_margin[type] = fmax(model->power_margin[type],
+                                             profile_power_margin(profile, device_of(model, type)));
             model->contended[type] |=
                 !workload->ignore_contention && gp_contends(device_of(model, type), profile);
         }
@@ -303,11 +346,12 @@ gp_model *gp_model_new(gp_ctx *ctx, const gp_workload *workload)
                       .mean_mhz = GP_NEW(ctx, double, types),
                       .power = GP_NEW(ctx, gp_power_model, types),
                       .knows_power = GP_NEW(ctx, bool, types),
+                      .power_margin = GP_NEW(ctx, double, types),
                       .contended = GP_NEW(ctx, bool, types),
                       .curves = GP_NEW(ctx, const gp_curve *, workload->job_count *types),
                       .solo = GP_NEW(ctx, double, workload->job_count)};
     if (!model.sizes || !model.top_mhz || !model.mean_mhz || !model.power || !model.knows_power ||
-        !model.contended || !model.curves || !model.solo)
+        !model.power_margin || !model.contended || !model.curves || !model.solo)
         return NULL;
     bool divisible = false;
     for (int type = 0; type < types; type++) {

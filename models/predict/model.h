@@ -15,6 +15,7 @@ typedef struct {
     double *mean_mhz;      /* for each type */
     gp_power_model *power; /* for each type */
     bool *knows_power;     /* for each type: whether its power depends on its jobs or clocks */
+    double *power_margin;  /* for each type, the default: see gp_usable_power_w */
     bool *contended; /* for each type: whether jobs on one card, or in one MIG instance, contend */
     const gp_curve **curves; /* see gp_model_curve */
     double *solo;            /* for each job, its throughput alone: what shares are fractions of */
@@ -36,6 +37,12 @@ static inline bool gp_may_lower_clocks(const gp_model *model, int type)
     return model->workload->objective == GP_ENERGY ||
            (model->workload->types[type].power_cap_w && model->knows_power[type]);
 }
+
+/* What a card's predicted peak power is held against: its cap, less a margin on the part above
+ * idle. 0 if it has no cap. Solvers read this, and never the cap itself. */
+double gp_usable_power_w(const gp_model *model, int type);
+/* The reverse: the least cap that allows this predicted peak. */
+double gp_power_cap_for(const gp_model *model, int type, double peak_w);
 
 /* The job's best throughput alone on a whole card of the type, at a mean clock; 0 if it cannot run
  * there. `best` may be NULL. */

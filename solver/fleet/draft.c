@@ -277,7 +277,7 @@ bool gp_draft_review(gp_ctx *ctx, const gp_model *model, const gp_fleet_draft *d
         gp_card card;
         if (!gp_card_of(&scratch, model, &draft->gpus[g], &card))
             return false;
-        double cap = model->workload->types[card.type].power_cap_w;
+        double cap = gp_usable_power_w(model, card.type);
         bool too_hot = cap && !gp_at_most(card.power.peak_w, cap);
         for (int i = 0; i < draft->gpus[g].partition_count; i++) {
             const gp_tenant *tenant = &card.tenants[i];

@@ -75,7 +75,7 @@ static bool add_card_kind(builder *build, int type, const gp_layouts *layouts, d
     gp_fleet_menu *menu = build->menu;
     const gp_workload *workload = menu->model->workload;
     /* Half of what the checker allows for rounding, which is a fraction of the whole cap. */
-    double cap = workload->types[type].power_cap_w * (1 + GP_PRECISION / 2);
+    double cap = gp_usable_power_w(build->menu->model, type) * (1 + GP_PRECISION / 2);
     if (cap && idle_w > cap)
         return true;
     gp_card_kind *kind = GP_APPEND(build->ctx, menu->card_kinds, menu->card_kind_count);

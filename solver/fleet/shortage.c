@@ -120,7 +120,7 @@ const char *gp_job_obstacle(gp_ctx *ctx, const gp_fleet_menu *menu, int job, int
                          : gp_format(ctx,
                                      "no setting that meets its limits stays within %.9g W; raise "
                                      "power-cap-w to %.9g",
-                                     cap, needed);
+                                     cap, gp_power_cap_for(model, type, needed));
 }
 
 static const char *describe_homeless(gp_ctx *ctx, const gp_fleet_menu *menu, int job)

@@ -89,7 +89,7 @@ bool gp_problem_make(gp_ctx *ctx, const gp_model *model, gp_problem *problem)
         .job_count = workload->job_count,
         .budget = model->sizes[GP_ONLY_TYPE].budget,
         .memory_mib = gp_model_card_memory(model, GP_ONLY_TYPE),
-        .cap_w = type->power_cap_w ? type->power_cap_w : INFINITY,
+        .cap_w = type->power_cap_w ? gp_usable_power_w(model, GP_ONLY_TYPE) : INFINITY,
         .names_sms = model->rules->names_sms,
         .contended = model->contended[GP_ONLY_TYPE],
         .sm_count = type->device->sm_count,

@@ -132,7 +132,7 @@ void gp_grouping_rate(const gp_model *model, gp_grouping *grouping)
         return;
     double memory_mib = 0;
     gp_card_power power = gp_card_power_of(model, 0, model->mean_mhz[0], seats.tenants, count);
-    grouping->shortfall = excess(power.peak_w, model->workload->types->power_cap_w);
+    grouping->shortfall = excess(power.peak_w, gp_usable_power_w(model, 0));
     for (int job = 0; job < count; job++) {
         grouping->shortfall += shortfall_of(model, &seats.tenants[job]);
         memory_mib += seats.tenants[job].outcome.memory_mib;

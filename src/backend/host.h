@@ -21,6 +21,9 @@ struct gp_host {
     gp_mechanism usual_mechanism;
     /* Whether kernels in gpuplan's own process can share the device with such programs. */
     bool mixes_with_kernels;
+    /* Set it to get a warning from `confine`, and no failure, where nothing enforces a partition.
+     */
+    bool allows_unenforced;
     /* The MIG instances that exist, as partitions with no job. */
     gp_partition *instances;
     int instance_count;
@@ -32,6 +35,8 @@ struct gp_host {
      * memory is the host's; the second readies them to be killed, and may be NULL. */
     double (*memory_mib)(gp_host *host, pid_t session);
     void (*detach)(gp_host *host, pid_t session);
+    /* The whole card's, idle included; NAN if it cannot be read. May be NULL. */
+    double (*power_w)(gp_host *host);
 };
 
 /* `card` is the index of the GPU within a scheduler's allocation, unless the choice names one.

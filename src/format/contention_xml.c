@@ -1,6 +1,6 @@
 #include "src/format/documents.h"
 
-static const char *const kinds[] = {"none", "default", "calibrated", NULL};
+static const char *const kinds[] = {"", "none", "default", "calibrated", NULL};
 
 #define FIGURE(member, name, text)                                                                 \
     GP_FIELD(gp_contention, member, name, REAL, .help = (text), .max = 1e9)

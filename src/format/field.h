@@ -35,7 +35,8 @@ typedef struct {
     gp_fractions fractions;
     bool required;
     bool identifies; /* with others so marked, it tells a child of the root from all its siblings */
-    bool always;     /* written even at its `absent` value */
+    bool may_name_file; /* of a text, such as a device: if it does, the file is kept as an input */
+    bool always;        /* written even at its `absent` value */
     const char *const *choices; /* ended by NULL; "" cannot be chosen */
     char letter;                /* of a short option */
     const char *placeholder;    /* for an option's value, in --help */

@@ -182,7 +182,9 @@ static bool set_limits(const planter *plant, const gp_plan_gpu *gpu)
         return false;
     gp_gpu_type *type = &plant->workload->types[card.type];
     if (type->power_cap_w)
-        type->power_cap_w = fmax(type->power_cap_w, card.power.peak_w / plant->tightness);
+        type->power_cap_w =
+            fmax(type->power_cap_w,
+                 gp_power_cap_for(plant->model, card.type, card.power.peak_w) / plant->tightness);
     for (const gp_partition *part = gpu->partitions; part < gpu->partitions + gpu->partition_count;
          part++) {
         gp_job *job = job_of(plant, part);

@@ -100,8 +100,9 @@ static void note_sharing(gp_sheet *sheet, const gp_model *model, const gp_plan *
 static void note_contention(gp_sheet *sheet, const gp_model *model)
 {
     const gp_workload *workload = model->workload;
-    bool contended = false, calibrated = true;
+    bool contended = false, calibrated = true, denied = true;
     for (int type = 0; type < workload->type_count; type++) {
+        denied &= workload->types[type].device->contention.kind == GP_CONTENTION_NONE;
         contended |= model->contended[type];
         calibrated &= !model->contended[type] ||
                       workload->types[type].device->contention.kind == GP_CONTENTION_CALIBRATED;
@@ -114,9 +115,21 @@ static void note_contention(gp_sheet *sheet, const gp_model *model)
                                  : "default parameters; gpuplan calibrate fits the device's own");
     else
         gp_sheet_line(sheet, "Contention is not modelled: %s.",
-                      workload->ignore_contention
-                          ? "the workload turns it off"
-                          : "the profiles carry no bandwidth or power figures");
+                      workload->ignore_contention ? "the workload turns it off"
+                      : denied                    ? "the device file says that there is none"
+                               : "the profiles carry no bandwidth or power figures");
+}
+
+static void note_power_margins(gp_sheet *sheet, const gp_model *model)
+{
+    for (int type = 0; type < model->workload->type_count; type++) {
+        const gp_gpu_type *cards = &model->workload->types[type];
+        double usable_w = gp_usable_power_w(model, type);
+        if (usable_w < cards->power_cap_w)
+            gp_sheet_line(sheet,
+                          "Each %s is planned to %.4g W, for a margin under its cap of %.9g W.",
+                          cards->device->name, usable_w, cards->power_cap_w);
+    }
 }
 
 static bool profiled_elsewhere(const gp_workload *workload, const gp_job *job)
@@ -161,6 +174,7 @@ void gp_report_plan_notes(gp_sheet *sheet, const gp_plan_view *view)
                              "any partition of it. It promises no latency or power limit.");
     if (view->model) {
         note_contention(sheet, view->model);
+        note_power_margins(sheet, view->model);
         note_origins(sheet, view->model->workload);
         if (view->model->workload->share_sms)
             note_sharing(sheet, view->model, plan);
