@@ -18,7 +18,7 @@ typedef struct {
 /* clang-format off */
 #define GP_BACKEND_OPTIONS(type) \
     GP_FIELD(type, backend.kind, "backend", CHOICE, .help = "Where work runs", .choices = gp_backend_names), \
-    GP_FIELD(type, backend.device, "device", TEXT, .help = "The device file or catalogue name that sim simulates", .placeholder = "DEVICE"), \
+    GP_FIELD(type, backend.device, "device", TEXT, .help = "The device file or catalogue name that sim simulates", .placeholder = "DEVICE", .may_name_file = true), \
     GP_FIELD(type, backend.gpu, "gpu", INT, .help = "Which of the visible GPUs cuda uses", .absent = -1)
 /* clang-format on */
 

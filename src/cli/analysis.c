@@ -1,7 +1,6 @@
 #include "src/cli/analysis.h"
 
 #include "src/format/json.h"
-#include "src/format/load.h"
 
 #include <string.h>
 
@@ -9,17 +8,6 @@ const char *const gp_die_clocking_names[] = {[GP_CLOCK_GLOBAL] = "global",
                                              [GP_CLOCK_PER_GPC] = "per-gpc",
                                              [GP_CLOCK_PER_SM] = "per-sm",
                                              NULL};
-
-bool gp_check_outputs(gp_ctx *ctx, const char *report, const char *csv, const gp_input *inputs,
-                      int count)
-{
-    const char *const outputs[] = {report, csv};
-    for (int i = 0; i < GP_LENGTH(outputs); i++)
-        if (outputs[i] && !(gp_check_not_among(ctx, outputs[i], inputs, count) &&
-                            gp_file_check_writable(ctx, outputs[i])))
-            return false;
-    return gp_check_distinct_outputs(ctx, report, csv);
-}
 
 bool gp_present(gp_invocation *call, const char *path, gp_reporter *report,
                 const gp_element *element, const void *subject)

@@ -15,10 +15,6 @@ extern const char *const gp_die_clocking_names[];
     GP_FIELD(type, variation.range, "range", REAL, .help = "Where that ends, in die widths", .min = 0.02, .max = 10, .absent = GP_DEFAULT_RANGE)
 /* clang-format on */
 
-/* Refuses outputs, which may be NULL, that cannot be written or would replace an input. */
-bool gp_check_outputs(gp_ctx *ctx, const char *report, const char *csv, const gp_input *inputs,
-                      int count);
-
 /* Writes the report to `path` unless that is NULL, then prints it or its JSON. */
 bool gp_present(gp_invocation *call, const char *path, gp_reporter *report,
                 const gp_element *element, const void *subject);

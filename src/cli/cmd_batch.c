@@ -1,5 +1,6 @@
 #include "src/cli/planning.h"
 #include "src/format/batch.h"
+#include "src/format/guard.h"
 #include "src/format/shared_fields.h"
 #include "src/format/table.h"
 
@@ -74,6 +75,16 @@ static bool name_plans(gp_ctx *ctx, const char *folder, gp_batch *batch)
     return true;
 }
 
+/* Before any is written, since one workload's plan may be linked to another's input. */
+static bool check_plans(gp_ctx *ctx, const gp_batch *batch)
+{
+    const char **paths = GP_NEW(ctx, const char *, batch->count);
+    for (int i = 0; paths && i < batch->count; i++)
+        if (!gp_guard_output(ctx, paths[i] = batch->items[i].plan))
+            return false;
+    return paths && gp_check_distinct_outputs(ctx, paths, batch->count);
+}
+
 static bool run(gp_invocation *call, const void *values)
 {
     const batch_options *chosen = values;
@@ -89,7 +100,7 @@ static bool run(gp_invocation *call, const void *values)
         return false;
     for (int i = 0; i < batch.count; i++)
         batch.items[i].workload = call->operands[i];
-    if (chosen->folder && !name_plans(ctx, chosen->folder, &batch))
+    if (chosen->folder && !(name_plans(ctx, chosen->folder, &batch) && check_plans(ctx, &batch)))
         return false;
     if (!call->json)
         gp_table_print_row(stdout, columns, GP_LENGTH(columns));

@@ -20,9 +20,9 @@ typedef struct {
 
 /* clang-format off */
 static const gp_field option_fields[] = {
-    GP_FIELD(options, backend.device, "device", TEXT, .help = "The device file or catalogue name to calibrate", .placeholder = "DEVICE"),
+    GP_FIELD(options, backend.device, "device", TEXT, .help = "The device file or catalogue name to calibrate", .placeholder = "DEVICE", .may_name_file = true),
     GP_FIELD(options, output, "output", PATH, .help = "Write the device with its calibration", .letter = 'o'),
-    GP_FIELD(options, predict, "predict", PATH, .help = "Print this table of co-runs with its latencies filled in"),
+    GP_FIELD(options, predict, "predict", PATH, .help = "Print this table of co-runs with its latencies filled in", .may_name_file = true),
     GP_FIELD(options, intervals, "intervals", FLAG, .help = "Add each latency's 90% interval to that table"),
     GP_FIELD(options, solo.where, "where", TEXT, .help = "Pick the rows of SOLO by any columns", .placeholder = "COLUMN=VALUE,.."),
     GP_FIELD(options, solo.columns, "columns", TEXT, .help = "Rename its columns", .placeholder = "OURS=THEIRS,.."),
@@ -115,11 +115,7 @@ static bool check_usage(gp_invocation *call, const options *given)
     if (strcmp(given->output, "-") == 0 && (call->json || given->predict))
         return gp_fail(ctx, GP_BAD_INPUT, "-o - and --%s would share standard output",
                        call->json ? "json" : "predict");
-    for (int i = 0; i < tables; i++)
-        if (!gp_check_not_input(ctx, given->output, call->operands[i]))
-            return false;
-    return gp_check_not_input(ctx, given->output, given->predict) &&
-           gp_file_check_writable(ctx, given->output);
+    return gp_file_check_writable(ctx, given->output);
 }
 
 static void print_summary(FILE *stream, const result *found, const char *output)

@@ -36,15 +36,14 @@ static bool run(gp_invocation *call, const void *values)
     const char *path = call->operands[0];
     gp_file file;
     const char *root = gp_file_read(ctx, path, &file) ? gp_xml_root_name(ctx, &file) : NULL;
-    if (!root || !gp_check_not_input(ctx, chosen->output, path))
+    if (!root)
         return false;
     bool stored = strcmp(root, "plan") == 0;
     gp_plan *plan = stored ? gp_plan_load(ctx, path) : GP_NEW(ctx, gp_plan, 1);
     const gp_workload *workload = !plan    ? NULL
                                   : stored ? gp_plan_workload(ctx, plan)
                                            : gp_workload_read(ctx, &file);
-    if (!workload ||
-        !gp_check_outputs(ctx, chosen->output, NULL, workload->inputs, workload->input_count))
+    if (!workload || !gp_file_check_writable(ctx, chosen->output))
         return false;
     const gp_model *model = gp_model_new(ctx, workload);
     gp_explanation explanation;

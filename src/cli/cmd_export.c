@@ -37,12 +37,9 @@ static bool run(gp_invocation *call, const void *values)
     const gp_plan **plans = GP_NEW(ctx, const gp_plan *, call->operand_count);
     if (!plans)
         return false;
-    for (int i = 0; i < call->operand_count; i++) {
-        if (chosen->output && gp_same_file(chosen->output, call->operands[i]))
-            return gp_fail(ctx, GP_BAD_INPUT, "-o %s would replace the plan", chosen->output);
+    for (int i = 0; i < call->operand_count; i++)
         if (!(plans[i] = gp_plan_load(ctx, call->operands[i])))
             return false;
-    }
     gp_exported exported;
     if (!gp_export(ctx, plans, call->operand_count, &chosen->export, &exported))
         return call->operand_count == 1 && gp_fail_in(ctx, call->operands[0], 0);

@@ -91,9 +91,7 @@ static bool run(gp_invocation *call, const void *values)
     if (chosen->run && how.bandwidth_gbs)
         return gp_fail(ctx, GP_BAD_INPUT,
                        "--bandwidth is for predictions; a run does not emulate it");
-    if (!gp_check_not_input(ctx, output, call->operands[0]) ||
-        !gp_check_not_input(ctx, output, chosen->backend.device) ||
-        (output && !gp_file_check_writable(ctx, output)) ||
+    if (!gp_file_check_writable(ctx, output) ||
         !load(ctx, call->operands[0], chosen->gflops, &execution) ||
         !choose_device(ctx, chosen, &execution) ||
         !gp_schedule_sms(ctx, execution.device, &how, &execution.sms))

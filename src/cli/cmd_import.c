@@ -41,13 +41,9 @@ static bool run(gp_invocation *call, const void *values)
     const import_options *chosen = values;
     gp_ctx *ctx = call->ctx;
     gp_texts paths = {(const char **)call->operands, call->operand_count};
-    for (int i = 0; chosen->output && i < paths.count; i++)
-        if (gp_same_file(chosen->output, paths.items[i]))
-            return gp_fail(ctx, GP_BAD_INPUT, "-o %s would replace an input", chosen->output);
     gp_imported imported;
-    /* A capture may bring a device's own file up to date. */
-    if (!gp_import(ctx, paths, &chosen->import, &imported) ||
-        (!imported.device && !gp_check_not_input(ctx, chosen->output, chosen->import.device)))
+    if (!gp_file_check_writable(ctx, chosen->output) ||
+        !gp_import(ctx, paths, &chosen->import, &imported))
         return false;
     gp_notes_print(imported.notes, stderr);
 

@@ -60,8 +60,7 @@ static bool run(gp_invocation *call, const void *values)
     if (chosen->architecture && !gp_is_cuda_source(source.path))
         return gp_fail(ctx, GP_BAD_INPUT, "--arch is for source; %s has its own .target",
                        source.path);
-    if (!flags || !gp_check_not_input(ctx, output, source.path) ||
-        !gp_source_ptx(ctx, &source, &request))
+    if (!flags || !gp_file_check_writable(ctx, output) || !gp_source_ptx(ctx, &source, &request))
         return false;
     request.kernel = chosen->kernel;
     if (!gp_ptx_pin(ctx, &request, &pinned))

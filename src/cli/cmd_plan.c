@@ -55,7 +55,7 @@ static const gp_field options[] = {
     PER_JOB(10, "where", "LIST", "Pick rows by any column"),
     PER_JOB(11, "columns", "LIST", "Rename a table's columns"),
     OPTION(workload_path, "save-workload", PATH,
-           .help = "Where the workload goes; beside the plan by default"),
+           .help = "Write the workload here, and not inside the plan"),
     {0}};
 
 static const gp_texts *per_job_values(const gp_field *option, const plan_options *chosen)
@@ -65,22 +65,23 @@ static const gp_texts *per_job_values(const gp_field *option, const plan_options
                : NULL;
 }
 
-static bool compose_workload(gp_invocation *call, const plan_options *chosen, gp_file *file)
+static gp_workload *compose_workload(gp_invocation *call, const plan_options *chosen)
 {
-    gp_gpu_type type = chosen->type;
-    gp_workload workload = chosen->workload;
-    type.cost = 1;
-    workload.margin = -1;
-    workload.types = &type;
-    workload.type_count = 1;
+    gp_ctx *ctx = call->ctx;
+    gp_workload *workload = gp_copy(ctx, &chosen->workload, 1, sizeof *workload);
+    if (!workload || !(workload->types = gp_copy(ctx, &chosen->type, 1, sizeof chosen->type)))
+        return NULL;
+    workload->types->cost = 1;
+    workload->type_count = 1;
+    workload->margin = -1;
     for (int i = 0; i < call->operand_count; i++)
-        if (!gp_quick_add_job(call->ctx, &workload, call->operands[i]))
-            return false;
+        if (!gp_quick_add_job(ctx, workload, call->operands[i]))
+            return NULL;
     for (const gp_field *option = options; option->name; option++)
         if (per_job_values(option, chosen) &&
-            !gp_quick_set(call->ctx, &workload, option->name, *per_job_values(option, chosen)))
-            return false;
-    return gp_quick_file(call->ctx, &workload, chosen->workload_path, chosen->output, file);
+            !gp_quick_set(ctx, workload, option->name, *per_job_values(option, chosen)))
+            return NULL;
+    return workload;
 }
 
 static bool read_workload(gp_invocation *call, const plan_options *chosen, gp_file *file)
@@ -102,10 +103,24 @@ static bool read_workload(gp_invocation *call, const plan_options *chosen, gp_fi
                    file->path);
 }
 
-static bool check_output(gp_ctx *ctx, const gp_workload *workload, const char *output)
+/* `file` takes the workload's text, unless the plan is to hold it. */
+static const gp_workload *load_workload(gp_invocation *call, const plan_options *chosen,
+                                        gp_file *file)
 {
-    return !output || (gp_check_not_among(ctx, output, workload->inputs, workload->input_count) &&
-                       gp_file_check_writable(ctx, output));
+    gp_ctx *ctx = call->ctx;
+    const char *saved = chosen->workload_path;
+    if (!chosen->type.reference)
+        return read_workload(call, chosen, file) ? gp_workload_read(ctx, file) : NULL;
+    gp_workload *written = compose_workload(call, chosen);
+    if (!written)
+        return NULL;
+    if (saved)
+        return gp_quick_locate_devices(ctx, written, saved) &&
+                       gp_xml_bytes(ctx, saved, &gp_workload_element, written, file)
+                   ? gp_workload_read(ctx, file)
+                   : NULL;
+    const gp_workload *workload = gp_workload_embed(ctx, written);
+    return workload && gp_quick_locate_devices(ctx, written, chosen->output) ? workload : NULL;
 }
 
 static bool write_lp(gp_ctx *ctx, const gp_model *model, const char *path)
@@ -136,25 +151,14 @@ static bool run(gp_invocation *call, const void *values)
 {
     const plan_options *chosen = values;
     gp_ctx *ctx = call->ctx;
-    bool composed = chosen->type.reference != NULL;
-    gp_file file;
-    if (!(composed ? compose_workload(call, chosen, &file) : read_workload(call, chosen, &file)))
-        return false;
-    const gp_workload *workload = gp_workload_read(ctx, &file);
-    if (!workload || !check_output(ctx, workload, chosen->output) ||
-        !check_output(ctx, workload, chosen->lp_path))
-        return false;
-    if (composed &&
-        !gp_check_not_among(ctx, file.path, workload->inputs + 1, workload->input_count - 1))
-        return false;
-    if (!gp_check_distinct_outputs(ctx, chosen->output, file.path) ||
-        !gp_check_distinct_outputs(ctx, chosen->lp_path, file.path) ||
-        !gp_check_distinct_outputs(ctx, chosen->lp_path, chosen->output) ||
-        !gp_check_not_input(ctx, chosen->lp_path, chosen->replan.from))
+    const char *const outputs[] = {chosen->output, chosen->lp_path, chosen->workload_path};
+    gp_file file = {0};
+    const gp_workload *workload = load_workload(call, chosen, &file);
+    if (!workload || !gp_file_check_outputs(ctx, outputs, GP_LENGTH(outputs)))
         return false;
     const gp_model *model = gp_model_new(ctx, workload);
     if (!model)
-        return gp_fail_in(ctx, file.path, 0);
+        return file.path && gp_fail_in(ctx, file.path, 0);
 
     gp_solve_options solve = gp_timed_search(call, chosen->solve, chosen->time_limit_s);
     gp_plan plan;
@@ -162,11 +166,8 @@ static bool run(gp_invocation *call, const void *values)
     if ((chosen->lp_path && !write_lp(ctx, model, chosen->lp_path)) ||
         !gp_plan_as_chosen(ctx, model, &chosen->replan, &solve, &plan, &changes))
         return false;
-    if (composed) {
-        if (!gp_file_write(ctx, file.path, file.bytes, file.size))
-            return false;
-        fprintf(stderr, "The workload is in %s.\n", file.path);
-    }
+    if (chosen->workload_path && !gp_file_write(ctx, file.path, file.bytes, file.size))
+        return false;
     return (!chosen->output || gp_plan_write(ctx, chosen->output, &plan)) &&
            print_plan(call, chosen, model, &plan, changes);
 }

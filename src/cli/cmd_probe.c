@@ -22,8 +22,7 @@ static bool run(gp_invocation *call, const void *values)
     const probe_options *chosen = values;
     gp_ctx *ctx = call->ctx;
     const char *output = chosen->output;
-    if (output && (!gp_check_not_input(ctx, output, chosen->backend.device) ||
-                   !gp_file_check_writable(ctx, output)))
+    if (!gp_file_check_writable(ctx, output))
         return false;
     gp_sweep sweep = {0};
     gp_show_sweep(&sweep);

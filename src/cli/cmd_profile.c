@@ -26,8 +26,8 @@ static const gp_field options[] = {
     OPTION(profile.program.kernel, "kernel", TEXT, .help = "Measure a built-in kernel",
            .placeholder = "NAME"),
     OPTION(profile.program.size, "size", INT, .help = "Its problem size", .min = 1),
-    OPTION(profile.program.source, "source", PATH,
-           .help = "Measure a kernel of a .cu or .ptx file"),
+    OPTION(profile.program.source, "source", PATH, .help = "Measure a kernel of a .cu or .ptx file",
+           .may_name_file = true),
     OPTION(profile.program.launch, "launch", TEXT,
            .help = "How to launch it: 'saxpy<<<4096, 256>>>(1048576, 2.0, float[1048576])'"),
     OPTION(includes, "include", TEXTS, .help = "A folder of its headers", .letter = 'I',
@@ -35,7 +35,7 @@ static const gp_field options[] = {
     OPTION(defines, "define", TEXTS, .help = "A macro to compile it with", .letter = 'D',
            .placeholder = "NAME=VALUE"),
     OPTION(profile.program.graph, "graph", TEXT, .help = "Measure a task graph",
-           .placeholder = "GRAPH"),
+           .placeholder = "GRAPH", .may_name_file = true),
     OPTION(profile.program.pattern, "pattern", TEXT,
            .help = "Finds a command's throughput in its output: '([0-9.]+) images/s'",
            .placeholder = "REGEX"),
@@ -149,11 +149,9 @@ static bool describe_sweep(gp_ctx *ctx, const profile_options *chosen, gp_profil
     if (!output || strcmp(output, "-") == 0 ||
         (stat(output, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)))
         return true;
-    return gp_check_not_input(ctx, output, profile->program.source) &&
-           gp_check_not_input(ctx, output, profile->program.graph) &&
-           gp_check_not_input(ctx, output, chosen->backend.device) &&
-           gp_file_check_writable(ctx, output) &&
-           (sweep->checkpoint = gp_format(ctx, "%s.partial", output));
+    sweep->checkpoint = gp_format(ctx, "%s.partial", output);
+    return sweep->checkpoint && gp_file_check_writable(ctx, output) &&
+           gp_file_check_writable(ctx, sweep->checkpoint);
 }
 
 static gp_profile *measure_command(gp_ctx *ctx, const profile_options *chosen,

@@ -21,29 +21,32 @@ static const gp_field options[] = {
     OPTION(loss, "survive", CHOICE, .help = "Answer the loss of any one of these",
            .choices = gp_loss_names),
     OPTION(events, "events", PATH,
-           .help = "Follow a table of time_s, gpu and event (leave or join)"),
+           .help = "Follow a table of time_s, gpu and event (leave or join)",
+           .may_name_file = true),
     OPTION(folder, "plans", PATH, .help = "Write each answer's plan in this folder",
            .placeholder = "FOLDER"),
     GP_REPLAN_OPTIONS(reallocate_options),
     GP_SOLVE_OPTIONS(reallocate_options),
     {0}};
 
-static bool write_plan(gp_ctx *ctx, const char *path, const gp_plan *plan)
-{
-    return path && gp_check_not_among(ctx, path, plan->inputs, plan->input_count) &&
-           gp_plan_write(ctx, path, plan);
-}
-
+/* None is written unless all can be. */
 static bool write_plans(gp_ctx *ctx, const reallocate_options *chosen, const gp_plan *plan,
                         gp_reallocations answers)
 {
-    for (int i = 0; chosen->folder && i < answers.count; i++) {
-        const gp_reallocation *item = &answers.items[i];
-        if (!item->failure &&
-            !write_plan(ctx, gp_plan_path_in(ctx, chosen->folder, item->tag), &item->answer.plan))
+    int count = chosen->folder ? answers.count : 0;
+    const char **paths = GP_NEW(ctx, const char *, count + 1);
+    if (!paths)
+        return false;
+    for (int i = 0; i < count; i++)
+        if (!(paths[i] = gp_plan_path_in(ctx, chosen->folder, answers.items[i].tag)))
             return false;
-    }
-    return !chosen->output || write_plan(ctx, chosen->output, plan);
+    paths[count] = chosen->output;
+    if (!gp_file_check_outputs(ctx, paths, count + 1))
+        return false;
+    for (int i = 0; i < count; i++)
+        if (!gp_plan_write(ctx, paths[i], &answers.items[i].answer.plan))
+            return false;
+    return !chosen->output || gp_plan_write(ctx, chosen->output, plan);
 }
 
 static bool print_report(gp_invocation *call, const gp_pool_report *report,
@@ -63,7 +66,7 @@ static bool run(gp_invocation *call, const void *values)
     gp_pool_event *events = NULL;
     int event_count = 0;
     const gp_workload *workload = gp_workload_load(ctx, call->operands[0]);
-    if (!workload || !gp_check_not_input(ctx, chosen->output, chosen->events) ||
+    if (!workload || !gp_file_check_writable(ctx, chosen->output) ||
         (chosen->events &&
          !gp_pool_events_read(ctx, chosen->events, workload, &events, &event_count)))
         return false;

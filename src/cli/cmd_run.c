@@ -35,21 +35,12 @@ static const gp_field options[] = {
     GP_BACKEND_OPTIONS(run_options),
     {0}};
 
-static bool check_outputs(gp_ctx *ctx, const run_options *chosen, const char *plan_path,
-                          const gp_workload *workload)
+static bool check_outputs(gp_ctx *ctx, const run_options *chosen)
 {
     const char *const outputs[] = {chosen->calibrated, chosen->output, chosen->watch.timeline,
                                    chosen->watch.metrics};
-    for (int i = 1; i < GP_LENGTH(outputs); i++) {
-        if (!gp_check_not_input(ctx, outputs[i], chosen->backend.device))
-            return false;
-        for (int earlier = 0; earlier < i; earlier++)
-            if (!gp_check_distinct_outputs(ctx, outputs[earlier], outputs[i]))
-                return false;
-    }
-    return gp_check_run_output(ctx, chosen->output, plan_path, workload, "") &&
-           gp_check_run_output(ctx, chosen->calibrated, plan_path, workload, "device") &&
-           gp_check_watch_outputs(ctx, plan_path, workload, &chosen->watch);
+    return gp_check_watch_outputs(ctx, &chosen->watch) &&
+           gp_file_check_outputs(ctx, outputs, GP_LENGTH(outputs));
 }
 
 static bool calibrate(gp_ctx *ctx, const char *path, const gp_plan *plan,
@@ -89,7 +80,7 @@ static bool run(gp_invocation *call, const void *values)
     const gp_workload *workload = gp_plan_workload(ctx, plan);
     if (!workload)
         return gp_fail_in(ctx, path, plan->line);
-    if (!check_outputs(ctx, chosen, path, workload))
+    if (!check_outputs(ctx, chosen))
         return false;
     if (chosen->calibrated && workload->type_count > 1)
         return gp_fail(ctx, GP_BAD_INPUT, "--calibrate needs a workload with one type of GPU");

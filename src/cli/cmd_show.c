@@ -82,13 +82,6 @@ static bool show_xml(gp_invocation *call, const show_options *chosen, const gp_f
             call->ctx, GP_BAD_INPUT,
             "%s:1: <%.80s> is not one of gpuplan's files; gpuplan import reads other tools'",
             file->path, root);
-    if (chosen->output && access(chosen->output, F_OK) == 0 &&
-        format->element == &gp_plan_element) {
-        const gp_plan *plan = gp_plan_read(call->ctx, file);
-        if (!plan ||
-            !gp_check_not_among(call->ctx, chosen->output, plan->inputs, plan->input_count))
-            return false;
-    }
     return present(call, chosen, format, format->read(call->ctx, file));
 }
 
@@ -123,8 +116,7 @@ static bool run(gp_invocation *call, const void *values)
         return present(call, chosen, gp_file_format_named("device"),
                        gp_device_load(call->ctx, NULL, table.path, NULL));
     gp_file file;
-    if (!gp_check_not_input(call->ctx, chosen->output, table.path) ||
-        !gp_file_read_up_to(call->ctx, table.path, limit_of(table.path), &file))
+    if (!gp_file_read_up_to(call->ctx, table.path, limit_of(table.path), &file))
         return false;
     gp_profile *profile;
     return gp_file_is_xml(&file)

@@ -43,10 +43,8 @@ static gp_split *divide(gp_invocation *call, const split_options *chosen)
 {
     gp_ctx *ctx = call->ctx;
     gp_file file;
-    gp_split *split = gp_check_not_input(ctx, chosen->output, call->operands[0]) &&
-                              gp_file_read(ctx, call->operands[0], &file)
-                          ? gp_split_read(ctx, &file)
-                          : NULL;
+    gp_split *split =
+        gp_file_read(ctx, call->operands[0], &file) ? gp_split_read(ctx, &file) : NULL;
     if (!split)
         return NULL;
     *split = (gp_split){.load = chosen->load ? chosen->load : split->load,
@@ -70,13 +68,9 @@ static bool open_targets(gp_ctx *ctx, const split_options *chosen, gp_split_targ
         return gp_fail(ctx, GP_BAD_INPUT, "--on takes the place of --backend, --device and --gpu");
     if (!chosen->on.count) {
         gp_backend *backend = gp_backend_open(ctx, choice, NULL);
-        return backend && gp_check_not_input(ctx, chosen->output, choice->device) &&
-               gp_split_targets_of(ctx, backend, targets);
+        return backend && gp_split_targets_of(ctx, backend, targets);
     }
-    bool opened = gp_split_targets_open(ctx, chosen->on, targets);
-    for (int i = 0; opened && i < targets->count; i++)
-        opened = gp_check_not_input(ctx, chosen->output, targets->items[i].simulated);
-    return opened;
+    return gp_split_targets_open(ctx, chosen->on, targets);
 }
 
 static gp_split *run_live(gp_ctx *ctx, const split_options *chosen)

@@ -58,19 +58,18 @@ static void *parse_list(gp_ctx *ctx, const gp_field *item, const char *text, int
 static bool load_inputs(gp_invocation *call, const study_options *chosen, gp_study *study)
 {
     gp_ctx *ctx = call->ctx;
-    gp_input *inputs = GP_NEW(ctx, gp_input, call->operand_count + 1);
-    if (!inputs || !(study->profiles = GP_NEW(ctx, const gp_profile *, call->operand_count)) ||
+    const char *const outputs[] = {chosen->output, chosen->csv};
+    if (!(study->profiles = GP_NEW(ctx, const gp_profile *, call->operand_count)) ||
         !(study->device =
-              gp_device_load(ctx, NULL, chosen->device ? chosen->device : "h100-sxm", inputs)))
+              gp_device_load(ctx, NULL, chosen->device ? chosen->device : "h100-sxm", NULL)))
         return false;
     for (; study->profile_count < call->operand_count; study->profile_count++) {
         gp_profile_source source = {.path = call->operands[study->profile_count]};
-        inputs[study->profile_count + 1] = (gp_input){"profile", .path = source.path};
         if (!(study->profiles[study->profile_count] =
                   gp_profile_load_for(ctx, &source, study->device)))
             return false;
     }
-    return gp_check_outputs(ctx, chosen->output, chosen->csv, inputs, call->operand_count + 1);
+    return gp_file_check_outputs(ctx, outputs, GP_LENGTH(outputs));
 }
 
 static bool run(gp_invocation *call, const void *values)

@@ -32,8 +32,8 @@ static bool run(gp_invocation *call, const void *values)
     sweep_options chosen = *(const sweep_options *)values;
     gp_ctx *ctx = call->ctx;
     const gp_workload *workload = gp_workload_load(ctx, call->operands[0]);
-    if (!workload ||
-        !gp_check_outputs(ctx, chosen.output, chosen.csv, workload->inputs, workload->input_count))
+    const char *const outputs[] = {chosen.output, chosen.csv};
+    if (!workload || !gp_file_check_outputs(ctx, outputs, GP_LENGTH(outputs)))
         return false;
     chosen.solve.stop = gp_catch_interrupt();
     if (!gp_sweep_limit(ctx, workload, chosen.solve, chosen.time_limit_s, &chosen.sweep))

@@ -1,7 +1,6 @@
 #include "src/cli/analysis.h"
 #include "src/format/catalogue.h"
 #include "src/format/documents.h"
-#include "src/format/load.h"
 #include "src/format/report/report.h"
 
 #include <string.h>
@@ -39,9 +38,8 @@ static bool run(gp_invocation *call, const void *values)
 {
     const vary_options *chosen = values;
     gp_ctx *ctx = call->ctx;
-    gp_input input = {0};
-    const gp_device *device = gp_device_load(ctx, NULL, call->operands[0], &input);
-    if (!device || !gp_check_not_among(ctx, chosen->output, &input, 1))
+    const gp_device *device = gp_device_load(ctx, NULL, call->operands[0], NULL);
+    if (!device)
         return false;
     const gp_device *die = gp_vary(ctx, device, chosen->variation);
     const char *output = chosen->output || call->json ? chosen->output : "-";

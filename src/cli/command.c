@@ -2,6 +2,7 @@
 
 #include "models/core/number.h"
 #include "src/format/file.h"
+#include "src/format/guard.h"
 
 #include <getopt.h>
 #include <stdio.h>
@@ -167,6 +168,26 @@ static bool check_complete(const gp_command *command, const gp_invocation *call,
     return true;
 }
 
+/* Guards what the command line names before any of it is read, so that no output comes first. */
+static bool guard_arguments(const gp_invocation *call, const option_index *index,
+                            const void *values)
+{
+    gp_ctx *ctx = call->ctx;
+    if (!gp_guard_open(ctx))
+        return false;
+    for (int i = 0; i < call->operand_count; i++)
+        if (!gp_guard_named(ctx, call->operands[i]))
+            return false;
+    for (char **word = call->program; word && *word; word++)
+        if (!gp_guard_named(ctx, *word))
+            return false;
+    for (const gp_field *option = index->options; option->name; option++)
+        if (option->may_name_file &&
+            !gp_guard_named(ctx, *(const char *const *)((const char *)values + option->offset)))
+            return false;
+    return true;
+}
+
 bool gp_command_invoke(const gp_command *command, gp_invocation *call, int argc, char **argv)
 {
     gp_ctx *ctx = call->ctx;
@@ -200,5 +221,6 @@ bool gp_command_invoke(const gp_command *command, gp_invocation *call, int argc,
         call->program = argv + optind;
     while (!command->takes_program && optind < argc)
         call->operands[call->operand_count++] = argv[optind++];
-    return check_complete(command, call, &index, values) && command->run(call, values);
+    return check_complete(command, call, &index, values) && guard_arguments(call, &index, values) &&
+           command->run(call, values);
 }

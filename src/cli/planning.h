@@ -27,7 +27,8 @@ typedef struct {
 /* For options with a member `gp_replan_choice replan`. */
 #define GP_REPLAN_OPTIONS(type)                                                                    \
     GP_FIELD(type, replan.from, "from", PATH,                                                      \
-             .help = "Change this running plan as little as possible", .placeholder = "PLAN"),     \
+             .help = "Change this running plan as little as possible", .placeholder = "PLAN",      \
+             .may_name_file = true),                                                               \
         GP_FIELD(type, replan.request.within, "within", REAL,                                      \
                  .help = "How much worse than the best plan that may be, as a fraction",           \
                  .absent = -1, .placeholder = "F"),                                                \

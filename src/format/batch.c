@@ -39,7 +39,7 @@ static bool plan_item(gp_ctx *ctx, const gp_batch *batch, gp_batch_item *item)
     if (gp_search_must_end(&batch->options))
         return gp_fail(ctx, GP_OUT_OF_TIME, "interrupted before it was started");
     const gp_workload *workload = gp_workload_load(ctx, item->workload);
-    if (!workload || !gp_check_not_among(ctx, item->plan, workload->inputs, workload->input_count))
+    if (!workload)
         return false;
     const gp_model *model = gp_model_new(ctx, workload);
     gp_plan plan;

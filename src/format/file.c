@@ -1,5 +1,7 @@
 #include "src/format/file.h"
 
+#include "src/format/guard.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <iconv.h>
@@ -44,12 +46,7 @@ static bool read_stream(gp_ctx *ctx, FILE *stream, size_t limit, gp_file *file)
     return file->size || gp_fail(ctx, GP_BAD_INPUT, "%s:1: the file is empty", file->path);
 }
 
-bool gp_file_read(gp_ctx *ctx, const char *path, gp_file *file)
-{
-    return gp_file_read_up_to(ctx, path, GP_MAX_FILE_BYTES, file);
-}
-
-bool gp_file_read_up_to(gp_ctx *ctx, const char *path, size_t limit, gp_file *file)
+static bool read_file(gp_ctx *ctx, const char *path, size_t limit, gp_file *file)
 {
     *file = (gp_file){.path = path};
     FILE *stream = fopen(path, "rbe");
@@ -58,6 +55,21 @@ bool gp_file_read_up_to(gp_ctx *ctx, const char *path, size_t limit, gp_file *fi
     bool read = read_stream(ctx, stream, limit, file);
     fclose(stream);
     return read;
+}
+
+bool gp_file_read_up_to(gp_ctx *ctx, const char *path, size_t limit, gp_file *file)
+{
+    return read_file(ctx, path, limit, file) && gp_guard_read(ctx, path);
+}
+
+bool gp_file_read(gp_ctx *ctx, const char *path, gp_file *file)
+{
+    return gp_file_read_up_to(ctx, path, GP_MAX_FILE_BYTES, file);
+}
+
+bool gp_file_read_own(gp_ctx *ctx, const char *path, gp_file *file)
+{
+    return read_file(ctx, path, GP_MAX_FILE_BYTES, file);
 }
 
 int gp_file_line(const gp_file *file, const char *at)
@@ -247,6 +259,8 @@ static bool write_file(gp_ctx *ctx, const char *path, const void *bytes, size_t 
     if (is_standard_output(path))
         return fwrite(bytes, 1, size, stdout) == size || errno == EPIPE ||
                fail_errno(ctx, "write", "standard output");
+    if (!gp_guard_output(ctx, path))
+        return false;
     return is_stream(path) ? write_stream(ctx, path, bytes, size)
                            : replace_undisturbed(ctx, path, bytes, size, kind);
 }
@@ -265,8 +279,16 @@ bool gp_file_check_writable(gp_ctx *ctx, const char *path)
 {
     struct stat status;
     /* Opening and closing a pipe would end its reader's input. */
-    return (stat(path, &status) == 0 && S_ISFIFO(status.st_mode)) ||
+    return !path || (stat(path, &status) == 0 && S_ISFIFO(status.st_mode)) ||
            write_file(ctx, path, "", 0, TRIAL);
+}
+
+bool gp_file_check_outputs(gp_ctx *ctx, const char *const *paths, int count)
+{
+    for (int i = 0; i < count; i++)
+        if (!gp_file_check_writable(ctx, paths[i]))
+            return false;
+    return gp_check_distinct_outputs(ctx, paths, count);
 }
 
 typedef struct {

@@ -41,7 +41,7 @@ static bool add_children(json_t *parent, const gp_child *child, const void *obje
 {
     int count;
     const char *items = gp_child_items(child, object, &count);
-    if (!child->most)
+    if (!child->json_key)
         return !count ||
                set_snake_case(parent, child->element->name, gp_json_of(child->element, items));
     json_t *list = json_array();

@@ -227,24 +227,50 @@ gp_workload *gp_workload_load(gp_ctx *ctx, const char *path)
     return gp_file_read(&scratch, path, &file) ? gp_workload_read(ctx, &file) : NULL;
 }
 
-bool gp_check_not_among(gp_ctx *ctx, const char *output, const gp_input *inputs, int count)
+gp_workload *gp_workload_embed(gp_ctx *ctx, const gp_workload *written)
 {
-    for (int i = 0; i < count; i++)
-        if (!gp_check_not_input(ctx, output, inputs[i].path))
-            return false;
-    return true;
+    static const char name[] = "workload";
+    gp_file file;
+    gp_workload *workload = gp_xml_bytes(ctx, name, &gp_workload_element, written, &file)
+                                ? gp_workload_read(ctx, &file)
+                                : NULL;
+    if (workload) {
+        workload->inputs[0] = (gp_input){name, .embedded = written, .embedded_count = 1};
+        return workload;
+    }
+    /* The lines of a text that nobody sees would only mislead. */
+    char *message = ctx->error->message;
+    const char *cause = strstr(message, ": ");
+    if (cause && strncmp(message, "workload:", sizeof name) == 0)
+        memmove(message, cause + 2, strlen(cause + 2) + 1);
+    return NULL;
+}
+
+/* A device's name is only text, so its file is taken from the input that follows the workload. */
+static gp_workload *load_embedded(gp_ctx *ctx, const gp_plan *plan)
+{
+    gp_workload *written = gp_copy(ctx, plan->inputs->embedded, 1, sizeof *written);
+    if (!written || !(written->types = gp_copy(ctx, written->types, (size_t)written->type_count,
+                                               sizeof *written->types)))
+        return NULL;
+    for (int type = 0; type < written->type_count && type + 1 < plan->input_count; type++)
+        if (plan->inputs[type + 1].path)
+            written->types[type].reference = plan->inputs[type + 1].path;
+    return gp_workload_embed(ctx, written);
 }
 
 gp_workload *gp_plan_workload(gp_ctx *ctx, const gp_plan *plan)
 {
     if (!plan->input_count || strcmp(plan->inputs[0].role, "workload") != 0 ||
-        !plan->inputs[0].path) {
+        (!plan->inputs[0].path && !plan->inputs[0].embedded_count)) {
         gp_set_error(ctx, GP_BAD_INPUT,
                      "the plan does not record the workload that it was made from");
         return NULL;
     }
-    gp_workload *workload = gp_workload_load(ctx, plan->inputs[0].path);
-    for (int i = 0; workload && i < workload->input_count; i++) {
+    int embedded = plan->inputs[0].embedded_count;
+    gp_workload *workload =
+        embedded ? load_embedded(ctx, plan) : gp_workload_load(ctx, plan->inputs[0].path);
+    for (int i = embedded; workload && i < workload->input_count; i++) {
         const gp_input *now = &workload->inputs[i];
         if (i >= plan->input_count || strcmp(now->sha256, plan->inputs[i].sha256) != 0) {
             gp_set_error(ctx, GP_CHECK_FAILED,

@@ -15,9 +15,9 @@ gp_profile *gp_profile_load_for(gp_ctx *ctx, const gp_profile_source *source,
 /* The workload with its devices and profiles, finished, and with its inputs hashed. */
 gp_workload *gp_workload_read(gp_ctx *ctx, const gp_file *file);
 gp_workload *gp_workload_load(gp_ctx *ctx, const char *path);
-
-/* Refuses an output, which may be NULL, that would replace one of the inputs. */
-bool gp_check_not_among(gp_ctx *ctx, const char *output, const gp_input *inputs, int count);
+/* The same for one that has no file, whose paths start from the current folder. Its plans hold
+ * `written` itself, which must outlive them. */
+gp_workload *gp_workload_embed(gp_ctx *ctx, const gp_workload *written);
 
 /* The workload that a plan was made from. An input that has changed since is GP_CHECK_FAILED. */
 gp_workload *gp_plan_workload(gp_ctx *ctx, const gp_plan *plan);

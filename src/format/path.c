@@ -97,25 +97,34 @@ bool gp_same_file(const char *path, const char *other)
            a.st_ino == b.st_ino;
 }
 
-bool gp_check_not_input(gp_ctx *ctx, const char *output, const char *input)
+static int compare_texts(const void *a, const void *b)
 {
-    return !output || !input || !gp_same_file(output, input) ||
-           gp_fail(ctx, GP_BAD_INPUT, "%s is an input, and would be lost; name another output",
-                   output);
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-bool gp_check_distinct_outputs(gp_ctx *ctx, const char *path, const char *other)
+/* One name for the entry that a write would replace. Hard links are separate entries. */
+static const char *entry_of(gp_ctx *ctx, const char *path)
 {
-    if (!path || !other || strcmp(path, "/dev/null") == 0)
-        return true;
+    const char *target = gp_path_follow_links(ctx, path);
+    const char *folder = target ? real_folder(ctx, folder_of(ctx, target)) : NULL;
+    return folder ? gp_format(ctx, "%s%s", folder, basename(target)) : NULL;
+}
+
+bool gp_check_distinct_outputs(gp_ctx *ctx, const char *const *paths, int count)
+{
     GP_SCRATCH(scratch, ctx->error);
-    const char *a = gp_path_follow_links(&scratch, path),
-               *b = gp_path_follow_links(&scratch, other);
-    if (!a || !b || strcmp(basename(a), basename(b)) != 0)
-        return a && b;
-    const char *folder_a = gp_path_resolve(&scratch, a, "."),
-               *folder_b = gp_path_resolve(&scratch, b, ".");
-    return folder_a && folder_b &&
-           (!gp_same_file(folder_a, folder_b) ||
-            gp_fail(ctx, GP_BAD_INPUT, "two outputs cannot both be %s", path));
+    const char **entries = GP_NEW(&scratch, const char *, count);
+    int named = 0;
+    if (!entries)
+        return false;
+    for (int i = 0; i < count; i++)
+        if (paths[i] && strcmp(paths[i], "/dev/null") != 0 &&
+            !(entries[named++] = entry_of(&scratch, paths[i])))
+            return false;
+    qsort((void *)entries, (size_t)named, sizeof *entries, compare_texts);
+    for (int i = 1; i < named; i++)
+        if (strcmp(entries[i - 1], entries[i]) == 0)
+            return gp_fail(ctx, GP_BAD_INPUT, "two outputs cannot both be %s",
+                           basename(entries[i]));
+    return true;
 }

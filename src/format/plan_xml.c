@@ -89,12 +89,15 @@ static const gp_field input_fields[] = {
     GP_FIELD(gp_input, path, "path", PATH, .help = "The file"),
     GP_FIELD(gp_input, catalogue, "catalogue", TEXT,
              .help = "A catalogue name, in place of a path"),
-    GP_FIELD(gp_input, sha256, "sha256", TEXT, .help = "The hash of its bytes", .required = true),
+    GP_FIELD(gp_input, sha256, "sha256", TEXT, .help = "The hash of its bytes"),
     {0}};
+static const gp_child input_children[] = {
+    GP_CHILDREN(gp_input, embedded, embedded_count, gp_workload_element, 1, NULL), {0}};
 static const gp_element input_element = {.name = "input",
                                          .help = "A file that the plan was made from",
                                          .size = sizeof(gp_input),
-                                         .fields = input_fields};
+                                         .fields = input_fields,
+                                         .children = input_children};
 
 const char *const gp_plan_status_names[] = {"feasible", "optimal", NULL};
 
@@ -129,7 +132,16 @@ const gp_element gp_plan_element = {.name = "plan",
 gp_plan *gp_plan_read(gp_ctx *ctx, const gp_file *file)
 {
     gp_plan *plan = GP_NEW(ctx, gp_plan, 1);
-    return plan && gp_xml_read(ctx, file, &gp_plan_element, plan) ? plan : NULL;
+    if (!plan || !gp_xml_read(ctx, file, &gp_plan_element, plan))
+        return NULL;
+    for (int i = 0; i < plan->input_count; i++) {
+        if (!plan->inputs[i].sha256 && (i > 0 || !plan->inputs[i].embedded_count)) {
+            gp_set_error(ctx, GP_BAD_INPUT, "%s:%d: <input> needs the attribute sha256", file->path,
+                         plan->line);
+            return NULL;
+        }
+    }
+    return plan;
 }
 
 gp_plan *gp_plan_load(gp_ctx *ctx, const char *path)

@@ -61,30 +61,11 @@ bool gp_quick_set(gp_ctx *ctx, gp_workload *workload, const char *attribute, gp_
     return true;
 }
 
-static bool is_free_or_same(const gp_file *file)
+bool gp_quick_locate_devices(gp_ctx *ctx, gp_workload *workload, const char *holder)
 {
-    gp_error ignored;
-    GP_SCRATCH(scratch, &ignored);
-    gp_file existing;
-    return access(file->path, F_OK) != 0 || (gp_file_read(&scratch, file->path, &existing) &&
-                                             strcmp(existing.bytes, file->bytes) == 0);
-}
-
-bool gp_quick_file(gp_ctx *ctx, gp_workload *workload, const char *path, const char *plan_path,
-                   gp_file *file)
-{
-    const char *first = path ? path : gp_path_resolve(ctx, plan_path, "workload.xml");
-    if (!first)
-        return false;
     for (gp_gpu_type *type = workload->types; type < workload->types + workload->type_count; type++)
         if (access(type->reference, F_OK) == 0 &&
-            !(type->reference = gp_path_reference(ctx, first, type->reference)))
-            return false;
-    if (!gp_xml_bytes(ctx, first, &gp_workload_element, workload, file))
-        return false;
-    for (int number = 2; !path && !is_free_or_same(file); number++)
-        if (!(file->path = gp_format(ctx, "%.*s-%d.xml", (int)(strlen(first) - strlen(".xml")),
-                                     first, number)))
+            !(type->reference = gp_path_reference(ctx, holder, type->reference)))
             return false;
     return true;
 }

@@ -12,9 +12,7 @@ bool gp_quick_add_job(gp_ctx *ctx, gp_workload *workload, const char *word);
 /* Sets a job attribute from each of `values`: VALUE for every job, or JOB=VALUE for one. */
 bool gp_quick_set(gp_ctx *ctx, gp_workload *workload, const char *attribute, gp_texts values);
 
-/* The workload's file, not yet written. With no `path` it goes beside the plan, under a name that
- * holds no other file. */
-bool gp_quick_file(gp_ctx *ctx, gp_workload *workload, const char *path, const char *plan_path,
-                   gp_file *file);
+/* Names its device files as they are found from the file that is to hold it. */
+bool gp_quick_locate_devices(gp_ctx *ctx, gp_workload *workload, const char *holder);
 
 #endif

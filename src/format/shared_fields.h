@@ -21,8 +21,8 @@ extern const char *const gp_origin_names[];
     GP_FIELD(type, program.source, "source", PATH, .help = "A .cu or .ptx file to run"), \
     GP_FIELD(type, program.launch, "launch", TEXT, .help = "The source's kernel, grid and arguments"), \
     GP_FIELD(type, program.flags, "flags", TEXT, .help = "The source's -I and -D options, one to a line"), \
-    GP_FIELD(type, program.graph, "graph", TEXT, .help = "A task graph to run"), \
-    GP_FIELD(type, program.command, "command", TEXT, .help = "A shell command to run"), \
+    GP_FIELD(type, program.graph, "graph", TEXT, .help = "A task graph to run", .may_name_file = true), \
+    GP_FIELD(type, program.command, "command", TEXT, .help = "A shell command to run", .may_name_file = true), \
     GP_FIELD(type, program.directory, "directory", PATH, .help = "Where the command runs"), \
     GP_FIELD(type, program.pattern, "pattern", TEXT, .help = "Finds the throughput in the command's output"), \
     GP_FIELD(type, program.repeats, "repeats", FLAG, .help = "The command ends by itself, and is started again")

@@ -5,7 +5,8 @@
 
 #define TYPE(...) GP_FIELD(gp_gpu_type, __VA_ARGS__)
 static const gp_field type_fields[] = {
-    TYPE(reference, "device", TEXT, .help = "A device file, or a catalogue name", .required = true),
+    TYPE(reference, "device", TEXT, .help = "A device file, or a catalogue name", .required = true,
+         .may_name_file = true),
     TYPE(count, "count", INT, .help = "How many there are", .max = GP_MAX_GPUS, .absent = 1),
     TYPE(cost, "cost", REAL, .help = "The price of each", .absent = 1),
     TYPE(power_cap_w, "power-cap-w", REAL, .help = "A power limit for each", .positive = true),

@@ -1,6 +1,7 @@
 /* Reads through SAX, so that a file past a limit is refused before it costs time or memory. */
 #include "models/core/idset.h"
 #include "models/core/number.h"
+#include "src/format/guard.h"
 #include "src/format/names.h"
 #include "src/format/xml.h"
 
@@ -158,10 +159,13 @@ static bool read_value(reader *in, const gp_field *field, const xmlChar **attrib
         in->ids += ((const gp_idset *)(object + field->offset))->count;
     if (in->ids > GP_MAX_FILE_IDS)
         return gp_fail(in->ctx, GP_BAD_INPUT, "more ids than the limit of %d", GP_MAX_FILE_IDS);
-    if (field->kind != GP_FIELD_PATH)
+    if (field->kind != GP_FIELD_PATH && !field->may_name_file)
         return true;
-    const char **path = (const char **)(object + field->offset);
-    return (*path = gp_path_resolve(in->ctx, in->file->path, *path));
+    const char **value = (const char **)(object + field->offset);
+    const char *path = gp_path_resolve(in->ctx, in->file->path, *value);
+    if (field->kind == GP_FIELD_PATH)
+        *value = path;
+    return path && gp_guard_named(in->ctx, path);
 }
 
 static bool read_attributes(reader *in, const open_element *at, const xmlChar **attributes,

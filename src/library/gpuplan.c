@@ -4,6 +4,7 @@
 #include "models/predict/check.h"
 #include "solver/solve.h"
 #include "src/format/documents.h"
+#include "src/format/guard.h"
 #include "src/format/load.h"
 
 typedef struct {
@@ -93,7 +94,7 @@ int gpuplan_write(const gpuplan_plan *plan, const char *plan_path)
 {
     GP_SCRATCH(ctx, &last_error);
     return status_of(
-        gp_check_not_among(&ctx, plan_path, plan->plan.inputs, plan->plan.input_count) &&
+        gp_guard_output_among(&ctx, plan_path, plan->plan.inputs, plan->plan.input_count) &&
         gp_plan_write(&ctx, plan_path, &plan->plan));
 }
 

@@ -40,7 +40,7 @@ bool gp_profile_recall(gp_ctx *ctx, const char *path, const gp_profile *like,
 {
     gp_file file;
     const gp_profile *old =
-        path && gp_file_read(ctx, path, &file) ? gp_profile_read(ctx, &file) : NULL;
+        path && gp_file_read_own(ctx, path, &file) ? gp_profile_read(ctx, &file) : NULL;
     if (!old && ctx->error->status == GP_SYSTEM_FAILED)
         return false;
     gp_clear_error(ctx);

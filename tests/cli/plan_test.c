@@ -117,8 +117,9 @@ TEST(a_first_plan_needs_no_xml)
                               "calm=0.85 --min-share 0.1 -o plan.xml --json");
     ck_assert_int_eq(number_at(plan, "gpus.0.partitions.1.sms"), 2);
     ck_assert_str_eq(read_text("workload.xml"), "someone else's");
-    shell_expect(0, "gpuplan check plan.xml && gpuplan plan workload-2.xml -o again.xml && cmp "
-                    "plan.xml again.xml");
+    shell_expect(0, "gpuplan check plan.xml && gpuplan plan --device die.xml flat.csv "
+                    "--save-workload saved.xml -o plan.xml && "
+                    "gpuplan plan saved.xml -o again.xml && cmp plan.xml again.xml");
     assert_contains(shell_expect(2, "gpuplan plan --device t4 flat.csv --weight flap=2"),
                     "no job \"flap\"");
     assert_contains(shell_expect(2, "gpuplan plan w.xml --min-share 0.5"), "goes with --device");

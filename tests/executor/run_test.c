@@ -82,7 +82,7 @@ END_TEST
 TEST(a_frequency_plan_runs_at_its_clocks)
 {
     profile_on_die("sgemm");
-    plan("", "device='die.xml' power-cap-w='60'", "<job name='a' profile='sgemm.xml'/>");
+    plan("margin='0' ", "device='die.xml' power-cap-w='60'", "<job name='a' profile='sgemm.xml'/>");
     assert_contains(read_text("plan.xml"), "<clock");
     json_t *result = shell_json("gpuplan run plan.xml --backend sim --json");
     assert_as_predicted(result, 0.02);
@@ -165,8 +165,8 @@ TEST(a_run_that_is_fed_back_brings_the_next_plan_closer)
                  "gpuplan probe --backend sim --device t4 -o t4.xml && for k in stream stencil; do "
                  "gpuplan profile --backend sim --device t4.xml --kernel $k -o $k.xml; done");
     plan("objective='fairness'", "device='t4.xml'", jobs);
-    double before = mean_error("--calibrate t4.xml");
-    plan("objective='fairness'", "device='t4.xml'", jobs);
+    double before = mean_error("--calibrate learnt.xml");
+    plan("objective='fairness'", "device='learnt.xml'", jobs);
     ck_assert_double_lt(mean_error(""), before);
 }
 END_TEST

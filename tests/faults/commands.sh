@@ -14,6 +14,7 @@ try_planning() {
     [ ! -e /proc/self ] || try exact gpuplan plan pin.xml --solver ilp --json -o out.xml --write-lp out.lp
     try exact gpuplan plan capped.xml --solver heuristic
     try exact gpuplan plan --device die.xml sms.csv -o out.xml --save-workload out-workload.xml
+    try exact gpuplan plan --device die.xml sms.csv -o out.xml
     try exact gpuplan plan mig.xml --from mig.plan --lost 0 -o out.xml
     try exact gpuplan check p99.plan --observed log.csv
     try exact gpuplan batch pin.xml mig.xml --threads 1 -o out-plans

@@ -184,7 +184,7 @@ TEST(damaged_captures_name_the_line)
     write_smi(smi_gpu("Tesla T4", "1EB810DE"), "");
     assert_contains(shell_expect(2, "sed 's/16000/-1/' smi.xml >bad.xml; gpuplan import bad.xml"),
                     "bad.xml:5: <total>");
-    assert_contains(shell_expect(2, "gpuplan import smi.xml -o smi.xml"), "replace an input");
+    assert_contains(shell_expect(2, "gpuplan import smi.xml -o smi.xml"), "is an input");
     assert_contains(shell_expect(2, "gpuplan import smi.xml --percent 5"), "does not apply");
 }
 
