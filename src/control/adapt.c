@@ -1,3 +1,5 @@
+/* `run --adapt`, `--timeline` and `--metrics`: steps the controller or the governor between
+ * advances of a card's kernels, and applies what they decide. */
 #include "src/control/adapt.h"
 
 #include "models/core/number.h"
@@ -20,7 +22,7 @@ typedef struct {
     gp_governor *governor;     /* NULL unless its jobs share SMs */
     gp_controller *controller; /* NULL unless its SMs move */
     gp_idset *given, wanted;
-} flight;
+} controlled_card;
 
 static bool admit(gp_ctx *ctx, gp_pilot *pilot, gp_card *card)
 {
@@ -34,7 +36,8 @@ static bool admit(gp_ctx *ctx, gp_pilot *pilot, gp_card *card)
                    "or MIG instances; gpuplan control follows an application on libgpuplan-rt");
 }
 
-static bool take_control(gp_ctx *ctx, const watcher *self, const gp_card *card, flight *now)
+static bool take_control(gp_ctx *ctx, const watcher *self, const gp_card *card,
+                         controlled_card *now)
 {
     int count = now->kernels->count, sms = card->device->sm_count;
     if (!(now->given = GP_NEW(ctx, gp_idset, count)) ||
@@ -54,7 +57,7 @@ static bool take_control(gp_ctx *ctx, const watcher *self, const gp_card *card, 
     return gp_controller_open(ctx, self->model, card->gpu, now->given, now->controller);
 }
 
-static bool assign(gp_ctx *ctx, flight *self, int job)
+static bool assign(gp_ctx *ctx, controlled_card *self, int job)
 {
     const gp_device *device = self->controller->sizing.device;
     gp_idset *given = &self->given[job], wanted = {self->wanted.ids, 0};
@@ -70,7 +73,7 @@ static bool assign(gp_ctx *ctx, flight *self, int job)
     return session->assign(ctx, session, job, &(gp_share){.sms = wanted});
 }
 
-static bool set_quotas(gp_ctx *ctx, const flight *self)
+static bool set_quotas(gp_ctx *ctx, const controlled_card *self)
 {
     gp_session *session = self->kernels->session;
     for (int job = 0; job < self->kernels->count; job++) {
@@ -82,7 +85,7 @@ static bool set_quotas(gp_ctx *ctx, const flight *self)
     return true;
 }
 
-static bool steer(gp_ctx *ctx, flight *self, double now, const gp_gauge *gauges)
+static bool apply_control(gp_ctx *ctx, controlled_card *self, double now, const gp_gauge *gauges)
 {
     if (self->governor && gp_governor_step(self->governor, now, gauges))
         return set_quotas(ctx, self);
@@ -95,7 +98,7 @@ static bool steer(gp_ctx *ctx, flight *self, double now, const gp_gauge *gauges)
 }
 
 /* A lender's request ends the wait, so that it has its SMs back before the request is launched. */
-static double next_recall(const flight *self)
+static double next_recall(const controlled_card *self)
 {
     double soonest = INFINITY;
     for (int job = 0; self->controller && job < self->kernels->count; job++)
@@ -124,7 +127,8 @@ static bool play(gp_ctx *ctx, gp_pilot *pilot, const gp_card *card, gp_kernels *
     const double instant = 1e-8;
     const watcher *self = (watcher *)pilot;
     gp_governor governor;
-    flight under_way = {kernels, .governor = gp_has_shared_sms(card->gpu) ? &governor : NULL};
+    controlled_card under_way = {kernels,
+                                 .governor = gp_has_shared_sms(card->gpu) ? &governor : NULL};
     gp_gauge *gauges = GP_NEW(ctx, gp_gauge, kernels->count);
     if (!gauges || (card->movable && !take_control(ctx, self, card, &under_way)) ||
         (under_way.governor && !gp_governor_open(ctx, self->model, card->gpu, &governor)))
@@ -139,7 +143,7 @@ static bool play(gp_ctx *ctx, gp_pilot *pilot, const gp_card *card, gp_kernels *
         double now = gp_kernels_gauge(kernels, gauges) - began;
         bool over = now > seconds - instant;
         if (!gp_recorder_note(ctx, recorder, now, gauges, over) ||
-            !steer(ctx, &under_way, now, gauges))
+            !apply_control(ctx, &under_way, now, gauges))
             return false;
         if (over)
             return !under_way.controller || note_owners(ctx, under_way.controller, card);

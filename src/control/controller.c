@@ -1,3 +1,6 @@
+/* The feedback controller. Each epoch it corrects its model by the gauges, re-plans if a limit is
+ * in danger or a review is due, and lends the SMs of idle jobs. Hysteresis keeps it from moving SMs
+ * for small gains. Its constants are heuristics, which no GPU has yet tested. */
 #include "src/control/controller.h"
 
 #include "models/core/number.h"
@@ -5,15 +8,19 @@
 
 #include <string.h>
 
-/* A move that no limit calls for must gain this much, and must wait out the hold. After any move
- * the hold is as long as the loads have been steady, so such moves die away. */
+/* A move that no limit calls for must gain more than a profile's error. */
 #define LEAST_GAIN 1.01
+/* It must also wait, after any move, for as long as the loads have been steady, within these
+ * bounds. So such moves die away. */
 #define SHORTEST_HOLD_SECONDS 0.025
 #define LONGEST_HOLD_SECONDS 60.0
+/* Between re-plans that nothing prompts: 25 epochs, which keeps their cost small. */
 #define REVIEW_SECONDS 0.05
-/* A move for a limit's sake must cut the shortfall by this part. */
+/* A move for a limit's sake must cut the shortfall by this part, so that noise does not cause one.
+ */
 #define LEAST_RELIEF 0.1
-#define ALARM_PAUSE_SECONDS 0.02 /* after an alarm that no move could answer */
+/* After an alarm that no move could answer, ten epochs pass before it is tried again. */
+#define ALARM_PAUSE_SECONDS 0.02
 /* A shorter gap would not repay the launches that a loan costs. */
 #define LEND_AFTER_SECONDS 0.002
 
@@ -105,12 +112,13 @@ static void resize(gp_controller *self, const int *sizes)
 
 static bool review(gp_controller *self, double now)
 {
-    gp_verdict present = gp_sizing_judge(&self->sizing, self->sizes);
+    gp_sizing_score present = gp_sizing_evaluate(&self->sizing, self->sizes);
     bool alarmed = present.in_danger && now >= self->next_alarm, due = now >= self->next_review;
     if (!alarmed && !due)
         return false;
     size_t bytes = (size_t)self->sizing.count * sizeof *self->sizes;
-    gp_verdict next = gp_sizing_replan(&self->sizing, memcpy(self->trial, self->sizes, bytes));
+    memcpy(self->trial, self->sizes, bytes);
+    gp_sizing_score next = gp_sizing_replan(&self->sizing, self->trial);
     bool relieves = present.in_danger && next.shortfall < (1 - LEAST_RELIEF) * present.shortfall;
     bool gains = due && !next.in_danger && next.value > LEAST_GAIN * present.value &&
                  next.shortfall <= present.shortfall + LEAST_RELIEF;
@@ -129,15 +137,16 @@ static bool review(gp_controller *self, double now)
 static int find_borrower(gp_controller *self, int lender)
 {
     int *sizes = self->in_use, lent = self->sizes[lender], chosen = GP_NOBODY;
-    gp_verdict best = gp_sizing_judge(&self->sizing, sizes);
+    gp_sizing_score best = gp_sizing_evaluate(&self->sizing, sizes);
     for (int i = 0; i < self->sizing.count; i++) {
         if (self->sizing.trackers[i].gauge.idle)
             continue;
         sizes[i] += lent;
-        gp_verdict verdict = gp_sizing_judge(&self->sizing, sizes);
+        gp_sizing_score score = gp_sizing_evaluate(&self->sizing, sizes);
         sizes[i] -= lent;
-        if (verdict.earnings > best.earnings && (best.in_danger || !verdict.in_danger)) {
-            best = verdict;
+        if (score.throughput_value > best.throughput_value &&
+            (best.in_danger || !score.in_danger)) {
+            best = score;
             chosen = i;
         }
     }
@@ -148,8 +157,10 @@ static bool lend(gp_controller *self, double now)
 {
     bool lent = false;
     for (int i = 0; i < self->sizing.count; i++) {
-        if (self->borrowers[i] != GP_NOBODY || now - self->idle_since[i] < LEND_AFTER_SECONDS ||
-            (self->borrowers[i] = find_borrower(self, i)) == GP_NOBODY)
+        if (self->borrowers[i] != GP_NOBODY || now - self->idle_since[i] < LEND_AFTER_SECONDS)
+            continue;
+        self->borrowers[i] = find_borrower(self, i);
+        if (self->borrowers[i] == GP_NOBODY)
             continue;
         self->in_use[self->borrowers[i]] += self->sizes[i];
         self->in_use[i] -= self->sizes[i];
@@ -160,20 +171,23 @@ static bool lend(gp_controller *self, double now)
 }
 
 /* A loan ends when the lender has work, or the borrower has none. */
-static bool call_in(gp_controller *self, double now)
+static bool recall_loans(gp_controller *self, double now)
 {
-    bool called = false;
+    bool recalled = false;
     for (int i = 0; i < self->sizing.count; i++) {
         int borrower = self->borrowers[i];
-        if (borrower == GP_NOBODY ||
-            (self->idle_since[i] < now && now - self->idle_since[borrower] < LEND_AFTER_SECONDS))
+        if (borrower == GP_NOBODY)
+            continue;
+        bool lender_is_idle = self->idle_since[i] < now;
+        bool borrower_has_work = now - self->idle_since[borrower] < LEND_AFTER_SECONDS;
+        if (lender_is_idle && borrower_has_work)
             continue;
         self->in_use[borrower] -= self->sizes[i];
         self->in_use[i] += self->sizes[i];
         self->borrowers[i] = GP_NOBODY;
-        called = true;
+        recalled = true;
     }
-    return called;
+    return recalled;
 }
 
 static void begin_epoch(gp_controller *self, double now)
@@ -198,7 +212,7 @@ bool gp_controller_step(gp_controller *controller, double now, const gp_gauge *g
             self->idle_since[i] = now;
         gp_tracker_learn(tracker, &gauges[i], self->speeds[i]);
     }
-    bool moved = call_in(self, now);
+    bool moved = recall_loans(self, now);
     if (now >= self->next_epoch) {
         begin_epoch(self, now);
         moved |= review(self, now);

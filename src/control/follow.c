@@ -1,3 +1,5 @@
+/* `gpuplan control`: reads an application's gauges from shared memory, and writes back who has each
+ * SM, or the quotas. */
 #include "src/control/follow.h"
 
 #include "models/core/number.h"
@@ -14,9 +16,9 @@
 typedef struct {
     gp_controller *controller;
     gp_governor *governor;
-} helm;
+} control_policy;
 
-static void publish(helm self, gp_board_data *board)
+static void publish(control_policy self, gp_board_data *board)
 {
     const gp_controller *controller = self.controller;
     for (int sm = 0; controller && sm < controller->sizing.device->sm_count; sm++) {
@@ -39,7 +41,8 @@ static gp_gauge read_gauge(const struct gp_board_job *job, const gp_partition *p
     return gauge;
 }
 
-static bool take_helm(gp_ctx *ctx, const gp_model *model, const gp_plan_gpu *gpu, helm *self)
+static bool open_policy(gp_ctx *ctx, const gp_model *model, const gp_plan_gpu *gpu,
+                        control_policy *self)
 {
     if (!gp_rules(gpu->mechanism)->names_sms)
         return gp_fail(ctx, GP_BAD_INPUT,
@@ -73,12 +76,12 @@ bool gp_follow(gp_ctx *ctx, const gp_workload *workload, const gp_plan_gpu *gpu,
                const gp_follow_options *options, gp_timeline *timeline)
 {
     GP_SCRATCH(scratch, ctx->error);
-    helm self = {0};
+    control_policy self = {0};
     gp_recorder *recorder;
     gp_board *board;
     const gp_model *model = gp_model_new(&scratch, workload);
     gp_gauge *gauges = GP_NEW(&scratch, gp_gauge, gpu->partition_count);
-    if (!model || !gauges || !take_helm(&scratch, model, gpu, &self) ||
+    if (!model || !gauges || !open_policy(&scratch, model, gpu, &self) ||
         !(recorder =
               gp_recorder_open(ctx, model, gpu, self.controller, &options->watch, timeline)) ||
         !(board = gp_board_create(&scratch, options->board_name)))

@@ -9,14 +9,14 @@
 
 typedef struct {
     const gp_plan_gpu *gpu;
-    struct gp_account {
+    struct gp_quota_account {
         double goal;     /* work per second; 0 for a best-effort job */
         double deadline; /* for a service's queue, in seconds */
         double debt;     /* work */
         gp_gauge gauge;  /* as the epoch began */
     } * accounts;
     double epoch_began;
-    int restraint; /* 0 leaves the quotas as planned */
+    int throttle_level; /* 0 leaves the quotas as planned */
 } gp_governor;
 
 bool gp_governor_open(gp_ctx *ctx, const gp_model *model, const gp_plan_gpu *gpu,

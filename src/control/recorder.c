@@ -1,9 +1,12 @@
+/* Cuts a run into windows, and judges each job's limits in each. */
 #include "src/control/recorder.h"
 
 #include "models/core/number.h"
 #include "src/format/timeline/timeline_file.h"
 
+/* Shorter than a usual Prometheus scrape interval. */
 #define METRICS_SECONDS 5.0
+/* The part of its requests that a limit on p99 lets be late. */
 #define MOST_LATE 0.01
 /* A service that keeps up can still have this many batches waiting, or this many seconds' work. */
 #define USUAL_WAITING_BATCHES 4
@@ -64,13 +67,16 @@ static bool misses(const gp_recorder *self, const gp_partition *part, const gp_g
     double owed = fmin(to->arrived - from->arrived + gp_gauge_waiting(from), part->rate * seconds);
     double usual =
         fmax(USUAL_WAITING_BATCHES * part->batch, USUAL_WAITING_SECONDS * done / seconds);
-    return to->late - from->late > MOST_LATE * done ||
-           (done < kept * owed && gp_gauge_waiting(to) > usual) ||
-           (!job->rate && done < kept * busy * job->min_share * self->model->solo[index]) ||
-           (job->max_service_ms && 1000 * busy * kept > batches * job->max_service_ms);
+    bool misses_p99 = to->late - from->late > MOST_LATE * done;
+    bool misses_rate = done < kept * owed && gp_gauge_waiting(to) > usual;
+    bool misses_share =
+        !job->rate && done < kept * busy * job->min_share * self->model->solo[index];
+    bool misses_service_time =
+        job->max_service_ms && 1000 * busy * kept > batches * job->max_service_ms;
+    return misses_p99 || misses_rate || misses_share || misses_service_time;
 }
 
-/* A long run keeps all of its story, in windows that are twice as long. */
+/* A full track makes room by merging its windows in pairs, so none of the run is dropped. */
 static void merge_pairs(gp_track *track)
 {
     const gp_timeline_window *pair = track->windows;

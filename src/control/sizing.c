@@ -1,18 +1,27 @@
+/* Chooses each partition's SM count while a plan runs. Bisection finds the speeds that can be
+ * guaranteed, and a multiple-choice knapsack spends the remaining SMs on the objective. Contention
+ * enters as a price on DRAM traffic, of which several are tried. */
 #include "src/control/sizing.h"
 
 #include "models/core/number.h"
 
 #include <string.h>
 
-enum { HALVINGS = 12 };
-/* Few jobs leave time to try more tolls. The budget is jobs times tolls. */
-enum { TOLL_BUDGET = 96, FEWEST_TOLLS = 6, MOST_TOLLS = 20 };
-#define LEAST_TOLL 0.15
-#define MOST_TOLL 12.0
+/* Finds a fraction to one part in 4,096, which is finer than one SM. */
+enum { BISECTION_STEPS = 12 };
+/* A re-plan has to fit in an epoch, and takes time in proportion to jobs times prices. This bounds
+ * that product. */
+enum { PRICE_BUDGET = 96, FEWEST_PRICES = 6, MOST_PRICES = 20 };
+/* A heuristic range, from a price that hardly changes a size to one that leaves a streaming
+ * job only what it needs. */
+#define LOWEST_PRICE 0.15
+#define HIGHEST_PRICE 12.0
+/* Shortfalls this close are within the model's error, so the objective decides between them. */
 #define SLIGHT_SHORTFALL 0.02
 /* Of a service's headroom, against the objective: enough to place SMs that nobody else can use. */
-#define HEADROOM_WORTH 1e-4
-/* A promise counts for this much more than a want. */
+#define HEADROOM_WEIGHT 1e-4
+/* Missing a limit at the planned rate counts this much more than missing it at a higher one. The
+ * ratio only has to put the first ahead. */
 #define PROMISE_WEIGHT 10
 
 bool gp_sizing_open(gp_ctx *ctx, const gp_model *model, const gp_plan_gpu *gpu, gp_sizing *sizing)
@@ -28,7 +37,7 @@ bool gp_sizing_open(gp_ctx *ctx, const gp_model *model, const gp_plan_gpu *gpu, 
                           .knapsack = {.groups = count, .budget = device->sm_count}};
     if (!(sizing->trackers = GP_NEW(ctx, gp_tracker, count)) ||
         !(sizing->speeds = GP_NEW(ctx, double, cells)) ||
-        !(sizing->reach = GP_NEW(ctx, double, cells)) ||
+        !(sizing->best_speeds = GP_NEW(ctx, double, cells)) ||
         !(sizing->needs = GP_NEW(ctx, double, count)) ||
         !(sizing->picks = GP_NEW(ctx, int, count)) || !(sizing->trial = GP_NEW(ctx, int, count)) ||
         !(sizing->knapsack.profits = sizing->profits = GP_NEW(ctx, double, cells)) ||
@@ -81,34 +90,35 @@ void gp_sizing_speeds(const gp_sizing *sizing, const int *sizes, double *speeds)
         speeds[i] = speed_within(sizing, i, sizes[i], total);
 }
 
-static double earnings(const gp_tracker *tracker, double speed)
+static double utility(const gp_tracker *tracker, double speed)
 {
     double served = speed < tracker->useful ? speed : tracker->useful;
     return tracker->planned->rate ? 0 : tracker->job->weight * served / tracker->solo;
 }
 
-static double lack(double speed, double need)
+/* Convex, so that a shortfall is better spread over several jobs than left with one. */
+static double shortfall_penalty(double speed, double need)
 {
     return speed < need ? (1 - speed / need) * (2 - speed / need) : 0;
 }
 
-gp_verdict gp_sizing_judge(const gp_sizing *sizing, const int *sizes)
+gp_sizing_score gp_sizing_evaluate(const gp_sizing *sizing, const int *sizes)
 {
     gp_pressure total = total_pressure(sizing, sizes);
-    gp_verdict verdict = {.value = sizing->fair ? INFINITY : 0};
+    gp_sizing_score score = {.value = sizing->fair ? INFINITY : 0};
     for (int i = 0; i < sizing->count; i++) {
         const gp_tracker *tracker = &sizing->trackers[i];
         double speed = tracker->correction * speed_within(sizing, i, sizes[i], total);
-        verdict.in_danger |= speed < tracker->least;
-        verdict.shortfall +=
-            PROMISE_WEIGHT * lack(speed, tracker->promised) + lack(speed, tracker->wanted);
-        verdict.earnings += earnings(tracker, speed);
+        score.in_danger |= speed < tracker->least;
+        score.shortfall += PROMISE_WEIGHT * shortfall_penalty(speed, tracker->promised) +
+                           shortfall_penalty(speed, tracker->wanted);
+        score.throughput_value += utility(tracker, speed);
         if (!sizing->fair)
-            verdict.value = verdict.earnings;
+            score.value = score.throughput_value;
         else if (!tracker->planned->rate && speed < tracker->useful)
-            verdict.value = fmin(verdict.value, speed / tracker->solo / tracker->job->weight);
+            score.value = fmin(score.value, speed / tracker->solo / tracker->job->weight);
     }
-    return verdict;
+    return score;
 }
 
 static double *row_of(const gp_sizing *self, double *table, int i)
@@ -123,10 +133,12 @@ static void tabulate(gp_sizing *self, const int *sizes)
     for (int i = 0; i < self->count; i++) {
         const gp_tracker *tracker = &self->trackers[i];
         gp_pressure others = gp_pressure_minus(total, pressure_of(tracker, sizes[i]));
-        double *speeds = row_of(self, self->speeds, i), *reach = row_of(self, self->reach, i);
+        double *speeds = row_of(self, self->speeds, i),
+               *best_speeds = row_of(self, self->best_speeds, i);
         for (int sms = 1; sms <= self->device->sm_count; sms++) {
             speeds[sms] = tracker->correction * speed_beside(self, tracker, sms, others);
-            reach[sms] = speeds[sms] > reach[sms - 1] ? speeds[sms] : reach[sms - 1];
+            best_speeds[sms] =
+                speeds[sms] > best_speeds[sms - 1] ? speeds[sms] : best_speeds[sms - 1];
         }
     }
 }
@@ -134,29 +146,36 @@ static void tabulate(gp_sizing *self, const int *sizes)
 /* The fewest SMs that give the speed, or else its best. */
 static int fewest_sms(const gp_sizing *self, int i, double speed)
 {
-    const double *reach = row_of(self, self->reach, i);
+    const double *best_speeds = row_of(self, self->best_speeds, i);
     int too_few = 0, enough = self->device->sm_count;
-    for (speed = fmin(speed, reach[enough]); enough - too_few > 1;) {
+    speed = fmin(speed, best_speeds[enough]);
+    while (enough - too_few > 1) {
         int middle = (too_few + enough) / 2;
-        *(reach[middle] > 0 && reach[middle] >= speed ? &enough : &too_few) = middle;
+        if (best_speeds[middle] > 0 && best_speeds[middle] >= speed)
+            enough = middle;
+        else
+            too_few = middle;
     }
     return enough;
 }
 
+/* The order in which needs are met: limits at the planned rate, limits at the offered rate, and
+ * then equal shares. */
 typedef enum { PROMISED, WANTED, FAIR } stage;
 
 /* A partition's need when it gets this fraction of the stage. */
 static double need_at(const gp_sizing *self, int i, stage which, double fraction)
 {
     const gp_tracker *tracker = &self->trackers[i];
-    double had = self->needs[i];
+    double so_far = self->needs[i];
     if (which != FAIR)
-        return had + fraction * ((which == PROMISED ? tracker->promised : tracker->wanted) - had);
+        return so_far +
+               fraction * ((which == PROMISED ? tracker->promised : tracker->wanted) - so_far);
     /* Levels of share over weight, from 0 to without end. */
     double level = fraction < 1 ? fraction / (1 - fraction) / self->count : INFINITY;
     return tracker->planned->rate
-               ? had
-               : fmax(had, fmin(tracker->useful, level * tracker->job->weight * tracker->solo));
+               ? so_far
+               : fmax(so_far, fmin(tracker->useful, level * tracker->job->weight * tracker->solo));
 }
 
 static bool fits(const gp_sizing *self, stage which, double fraction)
@@ -170,32 +189,36 @@ static bool fits(const gp_sizing *self, stage which, double fraction)
 static void raise_needs(gp_sizing *self, stage which)
 {
     double granted = fits(self, which, 1) ? 1 : 0, refused = 1;
-    for (int i = 0; i < HALVINGS && granted < 1; i++) {
+    for (int i = 0; i < BISECTION_STEPS && granted < 1; i++) {
         double middle = (granted + refused) / 2;
-        *(fits(self, which, middle) ? &granted : &refused) = middle;
+        if (fits(self, which, middle))
+            granted = middle;
+        else
+            refused = middle;
     }
     for (int i = 0; i < self->count; i++)
         self->needs[i] = need_at(self, i, which, granted);
 }
 
 /* DRAM traffic slows the others, ever more as it grows, so a job may be charged for it. */
-static bool spend_the_rest(gp_sizing *self, double toll, int *sizes)
+static bool allocate_remaining_sms(gp_sizing *self, double price, int *sizes)
 {
     int items = 0;
     for (int i = 0; i < self->count; i++) {
         const gp_tracker *tracker = &self->trackers[i];
-        const double *speeds = row_of(self, self->speeds, i), *reach = row_of(self, self->reach, i);
+        const double *speeds = row_of(self, self->speeds, i),
+                     *best_speeds = row_of(self, self->best_speeds, i);
         self->first[i] = items;
         for (int sms = fewest_sms(self, i, self->needs[i]); sms <= self->device->sm_count; sms++) {
-            if (speeds[sms] <= reach[sms - 1])
+            if (speeds[sms] <= best_speeds[sms - 1])
                 continue;
-            double strain = isfinite(tracker->useful) ? tracker->useful / speeds[sms] : 0;
+            double utilisation = isfinite(tracker->useful) ? tracker->useful / speeds[sms] : 0;
             double traffic =
-                toll && !tracker->planned->rate ? pressure_of(tracker, sms).on[GP_DRAM] : 0;
+                price && !tracker->planned->rate ? pressure_of(tracker, sms).on[GP_DRAM] : 0;
             self->units[items] = sms;
-            self->profits[items++] = earnings(tracker, speeds[sms]) -
-                                     toll * tracker->job->weight * traffic * traffic -
-                                     HEADROOM_WORTH * (strain < 1 ? strain : 1);
+            self->profits[items++] = utility(tracker, speeds[sms]) -
+                                     price * tracker->job->weight * traffic * traffic -
+                                     HEADROOM_WEIGHT * (utilisation < 1 ? utilisation : 1);
         }
     }
     self->first[self->count] = items;
@@ -206,42 +229,45 @@ static bool spend_the_rest(gp_sizing *self, double toll, int *sizes)
     return true;
 }
 
-static bool is_better(gp_verdict a, gp_verdict b)
+static bool is_better(gp_sizing_score a, gp_sizing_score b)
 {
     if (a.in_danger != b.in_danger)
         return b.in_danger;
-    return fabs(a.shortfall - b.shortfall) > SLIGHT_SHORTFALL || a.value == b.value
-               ? a.shortfall < b.shortfall
-               : a.value > b.value;
+    if (fabs(a.shortfall - b.shortfall) > SLIGHT_SHORTFALL || a.value == b.value)
+        return a.shortfall < b.shortfall;
+    return a.value > b.value;
 }
 
-static bool fill(gp_sizing *self, double toll, int *sizes)
+static bool allocate_at_price(gp_sizing *self, double price, int *sizes)
 {
     tabulate(self, sizes);
     memset(self->needs, 0, (size_t)self->count * sizeof *self->needs);
     for (stage which = PROMISED; which <= (self->fair ? FAIR : WANTED); which++)
         raise_needs(self, which);
-    return spend_the_rest(self, toll, sizes);
+    return allocate_remaining_sms(self, price, sizes);
 }
 
-/* None, then evenly on a logarithmic scale. */
-static double toll_at(int position, int tolls)
+/* The first price is 0, and the others are evenly spaced on a logarithmic scale. */
+static double price_at(int position, int prices)
 {
-    return position ? LEAST_TOLL * pow(MOST_TOLL / LEAST_TOLL, (position - 1.0) / (tolls - 2)) : 0;
+    return position
+               ? LOWEST_PRICE * pow(HIGHEST_PRICE / LOWEST_PRICE, (position - 1.0) / (prices - 2))
+               : 0;
 }
 
-gp_verdict gp_sizing_replan(gp_sizing *sizing, int *sizes)
+gp_sizing_score gp_sizing_replan(gp_sizing *sizing, int *sizes)
 {
     size_t bytes = (size_t)sizing->count * sizeof *sizes;
     int *trial = memcpy(sizing->trial, sizes, bytes);
-    int tolls = gp_min(gp_max(TOLL_BUDGET / sizing->count, FEWEST_TOLLS), MOST_TOLLS);
-    /* Sizes set the contention and contention sets the sizes, so each toll is tried twice. */
-    int rounds = sizing->trackers->demands ? 2 * tolls : 1;
-    gp_verdict best = {.in_danger = true, .shortfall = INFINITY};
-    for (int round = 0; round < rounds && fill(sizing, toll_at(round / 2, tolls), trial); round++) {
-        gp_verdict verdict = gp_sizing_judge(sizing, trial);
-        if (is_better(verdict, best)) {
-            best = verdict;
+    int prices = gp_min(gp_max(PRICE_BUDGET / sizing->count, FEWEST_PRICES), MOST_PRICES);
+    /* Sizes set the contention and contention sets the sizes, so each price is tried twice. */
+    int rounds = sizing->trackers->demands ? 2 * prices : 1;
+    gp_sizing_score best = {.in_danger = true, .shortfall = INFINITY};
+    for (int round = 0;
+         round < rounds && allocate_at_price(sizing, price_at(round / 2, prices), trial); round++) {
+        gp_sizing_score score = gp_sizing_evaluate(sizing, trial);
+        if (is_better(score, best)) {
+            best = score;
             memcpy(sizes, trial, bytes);
         }
     }

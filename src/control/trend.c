@@ -1,3 +1,5 @@
+/* Change-point detection on a Poisson stream, by a likelihood-ratio test over spans of growing
+ * length. */
 #include "src/control/trend.h"
 
 #include <math.h>
@@ -10,7 +12,7 @@ static struct gp_trend_mark mark_at(const gp_trend *trend, long position)
     return trend->marks[position % GP_TREND_MARKS];
 }
 
-static double surprise_of(double count, double expected)
+static double log_likelihood_term(double count, double expected)
 {
     return count > 0 ? count * log(count / expected) : 0;
 }
@@ -21,9 +23,10 @@ static double deviations_at(const gp_trend *trend, long split)
     struct gp_trend_mark first = mark_at(trend, trend->first), middle = mark_at(trend, split),
                          last = mark_at(trend, trend->last);
     double rate = (last.total - first.total) / (last.at - first.at);
-    double surprise = surprise_of(middle.total - first.total, rate * (middle.at - first.at)) +
-                      surprise_of(last.total - middle.total, rate * (last.at - middle.at));
-    return sqrt(2 * fmax(surprise, 0));
+    double log_ratio =
+        log_likelihood_term(middle.total - first.total, rate * (middle.at - first.at)) +
+        log_likelihood_term(last.total - middle.total, rate * (last.at - middle.at));
+    return sqrt(2 * fmax(log_ratio, 0));
 }
 
 bool gp_trend_add(gp_trend *trend, double at, double total)

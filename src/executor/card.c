@@ -1,3 +1,4 @@
+/* Turns one card of a plan into the kernels and commands that run on it. */
 #include "src/executor/card.h"
 
 #include "kernels/tasks/program.h"

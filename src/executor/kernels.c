@@ -1,3 +1,4 @@
+/* Runs kernels on a back end: offers services their requests, and times the others' passes. */
 #include "src/executor/kernels.h"
 
 #include "models/core/number.h"

@@ -1,12 +1,15 @@
-/* The scaling curve of a whole, unmodified program. */
+/* Measures the scaling curve of a whole, unmodified program, under MPS, in MIG instances or on
+ * cores. */
 #include "models/core/number.h"
 #include "models/predict/mig.h"
 #include "src/profiler/profiler.h"
 #include "src/runtime/sampler.h"
 
+/* After which a point is accepted with a loose interval: a few runs of a program of a second. */
 #define POINT_SECONDS 3.0
 /* A program that prints its throughput is watched this long to learn whether it ends by itself. */
 #define FIRST_WATCH_SECONDS 5.0
+/* At later points, its first figures are dropped for as long as a GPU's clock takes to settle. */
 #define WARM_UP_SECONDS 1.0
 
 typedef struct {
@@ -91,7 +94,7 @@ static bool sample(gp_ctx *ctx, const command_meter *self, gp_command_job *job, 
 }
 
 /* A program that ran once and now fails with more to hold, or less room, is out of memory. */
-static bool excuse_failure(gp_ctx *ctx, const command_meter *self, gp_point *point)
+static bool record_unable_to_run(gp_ctx *ctx, const command_meter *self, gp_point *point)
 {
     const gp_point *first = &self->first;
     const gp_patience *patience = &self->options->patience;
@@ -124,7 +127,7 @@ static bool measure_point(gp_ctx *ctx, gp_meter *meter, gp_point *point)
     if (!confine(&scratch, self, point, &job.confinement))
         return false;
     if (!sample(ctx, self, &job, &sampler))
-        return excuse_failure(ctx, self, point);
+        return record_unable_to_run(ctx, self, point);
     gp_estimate estimate = gp_sampler_estimate(&sampler);
     self->profile->program.repeats = job.program.repeats;
     point->throughput = estimate.median;

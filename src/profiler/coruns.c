@@ -1,3 +1,4 @@
+/* Draws seeded mixes of built-in kernels, and measures each one's slowdown beside the others. */
 #include "src/profiler/coruns.h"
 
 #include "kernels/suite/suite.h"
@@ -8,6 +9,7 @@
 
 #include <stdlib.h>
 
+/* Enough to fill DRAM from several sides, while each job still gets a useful part of the card. */
 enum { MOST_TOGETHER = 4 };
 /* The sizes that are measured alone, and so may be run together, in 32nds of the card. */
 static const int parts[] = {1, 2, 4, 6, 8, 12, 16, 20, 24, 28};
@@ -15,46 +17,46 @@ static const int parts[] = {1, 2, 4, 6, 8, 12, 16, 20, 24, 28};
 typedef struct {
     const gp_kernel *kernel;
     const gp_curve *curve;
-} subject;
+} profiled_kernel;
 
 typedef struct {
     gp_backend *backend;
     const gp_corun_options *options;
-    subject *subjects;
-    int subject_count;
+    profiled_kernel *kernels;
+    int kernel_count;
     int sizes[GP_LENGTH(parts)], size_count;
     unsigned short random[3];
-} campaign;
+} corun_sampler;
 
-static int draw_below(campaign *work, int limit)
+static int draw_below(corun_sampler *self, int limit)
 {
-    return (int)(erand48(work->random) * limit);
+    return (int)(erand48(self->random) * limit);
 }
 
 /* One that leaves room for the jobs after it. The last takes all that it can. */
-static int draw_size(campaign *work, int free_sms, int jobs_after)
+static int draw_size(corun_sampler *self, int free_sms, int jobs_after)
 {
     int fitting = 1;
-    while (fitting < work->size_count &&
-           work->sizes[fitting] <= free_sms - jobs_after * work->sizes[0])
+    while (fitting < self->size_count &&
+           self->sizes[fitting] <= free_sms - jobs_after * self->sizes[0])
         fitting++;
-    return work->sizes[jobs_after ? draw_below(work, fitting) : fitting - 1];
+    return self->sizes[jobs_after ? draw_below(self, fitting) : fitting - 1];
 }
 
-static void choose_sizes(campaign *work, int sms)
+static void choose_sizes(corun_sampler *self, int sms)
 {
     for (int i = 0; i < GP_LENGTH(parts); i++) {
         int size = gp_max(sms * parts[i] / 32, 1);
-        if (i == 0 || size > work->sizes[work->size_count - 1])
-            work->sizes[work->size_count++] = size;
+        if (i == 0 || size > self->sizes[self->size_count - 1])
+            self->sizes[self->size_count++] = size;
     }
 }
 
-static bool choose_kernels(gp_ctx *ctx, campaign *work)
+static bool choose_kernels(gp_ctx *ctx, corun_sampler *self)
 {
-    gp_texts names = work->options->kernels;
+    gp_texts names = self->options->kernels;
     for (int i = 0; names.count ? i < names.count : gp_suite[i] != NULL; i++) {
-        subject *next = GP_APPEND(ctx, work->subjects, work->subject_count);
+        profiled_kernel *next = GP_APPEND(ctx, self->kernels, self->kernel_count);
         if (!next ||
             !(next->kernel = names.count ? gp_suite_find(ctx, names.items[i]) : gp_suite[i]))
             return false;
@@ -62,14 +64,15 @@ static bool choose_kernels(gp_ctx *ctx, campaign *work)
     return true;
 }
 
-static bool measure_alone(gp_ctx *ctx, campaign *work, const gp_device *device, subject *job)
+static bool measure_alone(gp_ctx *ctx, corun_sampler *self, const gp_device *device,
+                          profiled_kernel *job)
 {
     gp_profile_options options = {.name = job->kernel->name,
                                   .program.kernel = job->kernel->name,
-                                  .sizes[GP_UNIT_SMS] = {work->sizes, work->size_count},
+                                  .sizes[GP_UNIT_SMS] = {self->sizes, self->size_count},
                                   .tolerance = GP_DEFAULT_TOLERANCE,
-                                  .seconds = work->options->seconds};
-    const gp_profile *profile = gp_profile_kernel(ctx, work->backend, &options);
+                                  .seconds = self->options->seconds};
+    const gp_profile *profile = gp_profile_kernel(ctx, self->backend, &options);
     job->curve = profile ? gp_curve_new(ctx, profile, device) : NULL;
     return job->curve;
 }
@@ -85,36 +88,36 @@ static double mean_top_mhz(const double *top_mhz, gp_idset sms, const gp_backend
     return gp_mean(mhz, sms.count);
 }
 
-static bool measure_together(gp_ctx *ctx, campaign *work, gp_corun *corun)
+static bool measure_together(gp_ctx *ctx, corun_sampler *self, gp_corun *corun)
 {
     GP_SCRATCH(scratch, ctx->error);
-    const gp_device *card = work->backend->device;
+    const gp_device *card = self->backend->device;
     const double *top_mhz = gp_device_top_clocks(&scratch, card);
-    int count = 2 + draw_below(work, gp_min(card->sm_count, MOST_TOGETHER) - 1);
+    int count = 2 + draw_below(self, gp_min(card->sm_count, MOST_TOGETHER) - 1);
     if (!top_mhz || !(corun->runners = GP_NEW(ctx, gp_corunner, count)))
         return false;
     corun->count = count;
 
     gp_kernel_job jobs[MOST_TOGETHER] = {0};
     for (int i = 0, first = 0; i < count; first += corun->runners[i++].sms) {
-        int chosen = draw_below(work, work->subject_count);
-        const subject *job = &work->subjects[chosen];
+        int chosen = draw_below(self, self->kernel_count);
+        const profiled_kernel *job = &self->kernels[chosen];
         gp_corunner *runner = &corun->runners[i];
         *runner =
-            (gp_corunner){.sms = draw_size(work, card->sm_count - first, count - i - 1), .busy = 1};
+            (gp_corunner){.sms = draw_size(self, card->sm_count - first, count - i - 1), .busy = 1};
         /* The same kernels in any order are one mix. */
         corun->mix += (chosen + 1) * (chosen + 1);
         jobs[i].launch = (gp_launch_spec){.name = job->kernel->name, .kernel = job->kernel};
         if (!gp_sm_range(&scratch, card, first, runner->sms, &jobs[i].share.sms))
             return false;
         gp_query query = {GP_UNIT_SMS, runner->sms, 1, 1,
-                          .mhz = mean_top_mhz(top_mhz, jobs[i].share.sms, work->backend)};
+                          .mhz = mean_top_mhz(top_mhz, jobs[i].share.sms, self->backend)};
         if (!gp_curve_estimate(ctx, job->curve, query, &runner->alone))
             return false;
     }
     gp_reading readings[MOST_TOGETHER];
-    if (!gp_kernels_measure(&scratch, work->backend, GP_SHARE_PINNED, jobs, count,
-                            work->options->seconds, readings))
+    if (!gp_kernels_measure(&scratch, self->backend, GP_SHARE_PINNED, jobs, count,
+                            self->options->seconds, readings))
         return false;
     for (int i = 0; i < count; i++)
         corun->runners[i].slowdown =
@@ -134,20 +137,19 @@ bool gp_measure_coruns(gp_ctx *ctx, gp_backend *backend, const gp_device *device
         return gp_fail(ctx, GP_BAD_INPUT, "%s has one SM, so no jobs can run side by side",
                        device->name);
     GP_SCRATCH(scratch, ctx->error);
-    campaign work = {
+    corun_sampler self = {
         .backend = backend,
         .options = options,
-
         .random = {0x330e, (unsigned short)options->seed, (unsigned short)(options->seed >> 16)}};
     *coruns = (gp_coruns){GP_NEW(ctx, gp_corun, options->count), options->count};
-    if (!coruns->items || !choose_kernels(&scratch, &work))
+    if (!coruns->items || !choose_kernels(&scratch, &self))
         return false;
-    choose_sizes(&work, sms);
-    int total = work.subject_count + options->count;
+    choose_sizes(&self, sms);
+    int total = self.kernel_count + options->count;
     for (int step = 0; step < total; step++) {
-        bool done = step < work.subject_count
-                        ? measure_alone(&scratch, &work, device, &work.subjects[step])
-                        : measure_together(ctx, &work, &coruns->items[step - work.subject_count]);
+        bool done = step < self.kernel_count
+                        ? measure_alone(&scratch, &self, device, &self.kernels[step])
+                        : measure_together(ctx, &self, &coruns->items[step - self.kernel_count]);
         if (!done)
             return false;
         if (options->progress)

@@ -1,4 +1,4 @@
-/* The scaling curve of a kernel. */
+/* Measures a kernel's scaling curve: its throughput by SM count, and by resident blocks. */
 #include "models/core/number.h"
 #include "src/executor/kernels.h"
 #include "src/executor/load.h"
@@ -20,7 +20,7 @@
 #define RESIDENCY_MOST_SMS_PART 0.125
 /* Of the clock: far enough below it to show a slope, and near enough for the slope to hold. */
 #define SECOND_CLOCK 0.9
-/* What an SM can load from L2. */
+/* What an SM can load from L2, which the profile's port-pct is a part of. */
 #define PORT_BYTES_PER_CYCLE 64
 
 typedef struct {
@@ -144,8 +144,11 @@ static bool measure_at_clock(gp_ctx *ctx, kernel_meter *self, double mhz, gp_est
         .sampler = {.tolerance = options->tolerance,
                     .seconds = options->seconds > 0 ? options->seconds : POINT_SECONDS}};
     bool settles = !self->settled || !isnan(self->idle_w);
-    if ((mhz > 0 && !set_all_clocks(ctx, self->backend, mhz)) ||
-        !(settles ? sample_settled : sample_from_cold)(ctx, self, &samples))
+    if (mhz > 0 && !set_all_clocks(ctx, self->backend, mhz))
+        return false;
+    bool sampled =
+        settles ? sample_settled(ctx, self, &samples) : sample_from_cold(ctx, self, &samples);
+    if (!sampled)
         return false;
     *power_w = samples.joules / samples.sampler.spent - self->idle_w;
     *estimate = gp_sampler_estimate(&samples.sampler);

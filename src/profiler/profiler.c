@@ -3,7 +3,8 @@
 
 #include "models/predict/clock_share.h"
 
-/* A whole program takes too long on less of a GPU, and is seldom given it. */
+/* The usual MPS sizes are multiples of this. A whole program takes too long on less of a GPU, and
+ * is seldom given it. */
 #define PERCENT_STEP 5
 
 static int size_in(gp_unit unit, gp_size size)

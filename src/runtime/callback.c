@@ -5,9 +5,9 @@
 #include "src/runtime/tenant.h"
 
 #define FIRST_WARM_UP_SECONDS 0.3 /* the GPU starts from its idle clock */
-#define WARM_UP_SECONDS 0.02
-#define WARM_UP_CALLS 3 /* frameworks tune and allocate in their first calls on a stream */
-#define SAMPLE_SECONDS 0.005
+#define WARM_UP_SECONDS 0.02      /* at later points it is already up */
+#define WARM_UP_CALLS 3      /* frameworks tune and allocate in their first calls on a stream */
+#define SAMPLE_SECONDS 0.005 /* long beside the host timer's jitter */
 
 typedef struct {
     const gpuplan_rt_profile_spec *spec;

@@ -1,3 +1,5 @@
+/* Converts between numbers and the element types of a kernel's arrays, half and bfloat16 included.
+ */
 #include "src/runtime/elements.h"
 
 #include "kernels/suite/common.h"

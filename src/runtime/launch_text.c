@@ -1,3 +1,4 @@
+/* A recursive-descent parser for the text of a launch. */
 #include "src/runtime/launch_text.h"
 
 #include "models/core/number.h"

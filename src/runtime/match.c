@@ -1,3 +1,4 @@
+/* Compares a plan's card with the device at hand. */
 #include "src/runtime/match.h"
 
 #include <string.h>

@@ -1,3 +1,4 @@
+/* A stopping rule for repeated measurements, by Student's confidence interval. */
 #include "src/runtime/sampler.h"
 
 #include "models/core/number.h"

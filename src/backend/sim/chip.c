@@ -1,16 +1,22 @@
+/* The simulator's model of the hardware: occupancy, each SM's issue pipeline and memory port, one
+ * DRAM queue, and power. Traffic and DRAM's load depend on each other, so speeds are a fixed point.
+ */
 #include "src/backend/sim/chip.h"
 
 #include "models/core/number.h"
 
-/* The memory system. With these an SM at 1.6 GHz streams about 100 GB/s, and twice the demand that
- * DRAM can serve fills it to 90%, as lomolisso/h100-microbench found on an H100 NVL. */
+/* With this port and this queueing an SM at 1.6 GHz streams about 100 GB/s, and twice the demand
+ * that DRAM can serve fills it to 90%, as lomolisso/h100-microbench found on an H100 NVL. */
 #define PORT_BYTES_PER_CYCLE 64.0
-#define DRAM_EFFICIENCY 0.92
 #define DRAM_QUEUEING 0.1
+/* Plausible values, not measured: the part of the peak that DRAM serves, its unloaded latency, and
+ * how much that grows at full load. */
+#define DRAM_EFFICIENCY 0.92
 #define DRAM_TRIP_SECONDS 450e-9
 #define LOADED_TRIP_GROWTH 0.6
 
-/* Parts of the power between idle and TDP, and of a busy SM's power that a waiting one draws. */
+/* Likewise: parts of the power between idle and TDP, and of a busy SM's power that a waiting one
+ * draws. */
 #define SM_POWER_PART 0.75
 #define DRAM_POWER_PART 0.25
 #define WAITING_POWER 0.25
@@ -23,30 +29,30 @@ typedef struct {
 } resources;
 
 struct gp_sim_sm {
-    resources room;
-    int tenants;
-    /* For dividing its pipelines among several tenants. */
-    double fair_part[PIPELINES], modest_use[PIPELINES];
-    int greedy[PIPELINES];
+    resources unused;
+    int jobs; /* that have blocks here */
+    /* For dividing its pipelines among several jobs. */
+    double fair_share[PIPELINES], unlimited_use[PIPELINES];
+    int limited[PIPELINES]; /* how many want more than the fair share */
     double activity;
 };
 
-bool gp_sim_chip_make(gp_ctx *ctx, const gp_device *device, const double *mhz, int tenant_count,
+bool gp_sim_chip_make(gp_ctx *ctx, const gp_device *device, const double *mhz, int job_count,
                       gp_sim_chip *chip)
 {
-    *chip = (gp_sim_chip){.device = device, .mhz = mhz, .tenant_count = tenant_count};
+    *chip = (gp_sim_chip){.device = device, .mhz = mhz, .job_count = job_count};
     for (int sm = 0; sm < device->sm_count; sm++)
         chip->top_mhz += device->sms[sm].fmax_mhz / device->sm_count;
-    chip->tenants = GP_NEW(ctx, gp_sim_tenant, tenant_count);
+    chip->jobs = GP_NEW(ctx, gp_sim_running_job, job_count);
     chip->sms = GP_NEW(ctx, struct gp_sim_sm, device->sm_count);
-    if (!chip->tenants || !chip->sms)
+    if (!chip->jobs || !chip->sms)
         return false;
-    for (int i = 0; i < tenant_count; i++) {
-        gp_sim_tenant *tenant = &chip->tenants[i];
-        tenant->duty = GP_NEW(ctx, double, device->sm_count);
-        tenant->lanes = GP_NEW(ctx, gp_sim_lane, device->sm_count);
-        tenant->lane_sms = GP_NEW(ctx, int, device->sm_count);
-        if (!tenant->duty || !tenant->lanes || !tenant->lane_sms)
+    for (int i = 0; i < job_count; i++) {
+        gp_sim_running_job *job = &chip->jobs[i];
+        job->duty = GP_NEW(ctx, double, device->sm_count);
+        job->placements = GP_NEW(ctx, gp_sim_placement, device->sm_count);
+        job->placement_sms = GP_NEW(ctx, int, device->sm_count);
+        if (!job->duty || !job->placements || !job->placement_sms)
             return false;
     }
     return true;
@@ -64,163 +70,173 @@ static resources sm_capacity(const gp_device *device)
     }};
 }
 
-/* Takes room for up to `most` blocks, and gives their number. */
-static int move_in(resources *room, const gp_sim_tenant *tenant, int most)
+/* Takes resources for up to `most` blocks, and gives their number. */
+static int allocate_blocks(resources *unused, const gp_sim_running_job *job, int most)
 {
-    int threads = gp_round_up(tenant->threads, 32);
-    const int needs[RESOURCES] = {threads, 1, threads * gp_round_up(tenant->registers, 8),
-                                  gp_round_up(tenant->shared_bytes, 128)};
+    int threads = gp_round_up(job->threads, 32);
+    const int needs[RESOURCES] = {threads, 1, threads * gp_round_up(job->registers, 8),
+                                  gp_round_up(job->shared_bytes, 128)};
     for (int r = 0; r < RESOURCES; r++)
         if (needs[r] > 0)
-            most = gp_min(most, room->of[r] / needs[r]);
+            most = gp_min(most, unused->of[r] / needs[r]);
     for (int r = 0; r < RESOURCES; r++)
-        room->of[r] -= most * needs[r];
+        unused->of[r] -= most * needs[r];
     return most;
 }
 
-int gp_sim_occupancy(const gp_device *device, const gp_sim_tenant *tenant)
+int gp_sim_occupancy(const gp_device *device, const gp_sim_running_job *job)
 {
-    resources room = sm_capacity(device);
-    return move_in(&room, tenant, room.of[BLOCKS]);
+    resources unused = sm_capacity(device);
+    return allocate_blocks(&unused, job, unused.of[BLOCKS]);
 }
 
-/* Gives the most tenants that any SM holds. */
-static int place_tenants(gp_sim_chip *chip)
+/* Gives the most jobs that any SM holds. */
+static int place_jobs(gp_sim_chip *chip)
 {
-    int crowd = 0;
+    int most_sharers = 0;
     for (int sm = 0; sm < chip->device->sm_count; sm++)
-        chip->sms[sm] = (struct gp_sim_sm){.room = sm_capacity(chip->device)};
-    for (int i = 0; i < chip->tenant_count; i++) {
-        gp_sim_tenant *tenant = &chip->tenants[i];
-        tenant->lane_count = 0;
-        tenant->seconds = INFINITY;
-        for (int sm = 0; sm < chip->device->sm_count && tenant->blocks > 0; sm++) {
-            int most = tenant->duty[sm] > 0 ? tenant->most_resident : 0;
-            int slots = move_in(&chip->sms[sm].room, tenant, most);
+        chip->sms[sm] = (struct gp_sim_sm){.unused = sm_capacity(chip->device)};
+    for (int i = 0; i < chip->job_count; i++) {
+        gp_sim_running_job *job = &chip->jobs[i];
+        job->placement_count = 0;
+        job->seconds = INFINITY;
+        for (int sm = 0; sm < chip->device->sm_count && job->blocks > 0; sm++) {
+            int most = job->duty[sm] > 0 ? job->most_resident : 0;
+            int slots = allocate_blocks(&chip->sms[sm].unused, job, most);
             if (slots == 0)
                 continue;
-            tenant->lanes[tenant->lane_count].slots = slots;
-            tenant->lane_sms[tenant->lane_count++] = sm;
-            crowd = gp_max(crowd, ++chip->sms[sm].tenants);
+            job->placements[job->placement_count].slots = slots;
+            job->placement_sms[job->placement_count++] = sm;
+            most_sharers = gp_max(most_sharers, ++chip->sms[sm].jobs);
         }
     }
-    return crowd;
+    return most_sharers;
 }
 
 /* Seconds for which one block holds each of an SM's pipelines. As DRAM fills, requests queue there
  * and the port waits on them, for a time that does not follow the SM's clock. */
-static void hold_times(const gp_sim_chip *chip, const gp_sim_tenant *tenant, int sm,
+static void hold_times(const gp_sim_chip *chip, const gp_sim_running_job *job, int sm,
                        double dram_load, double *holds)
 {
     double cycle = 1e-6 / chip->mhz[sm];
     double queued = 1e-6 / chip->top_mhz * DRAM_QUEUEING * dram_load / (1 - dram_load);
-    holds[ISSUE] = fmax(tenant->cost.issue_cycles, 1) * cycle;
-    holds[PORT] = tenant->cost.dram_bytes / PORT_BYTES_PER_CYCLE * (cycle + queued);
+    holds[ISSUE] = fmax(job->cost.issue_cycles, 1) * cycle;
+    holds[PORT] = job->cost.dram_bytes / PORT_BYTES_PER_CYCLE * (cycle + queued);
 }
 
-/* Times the lanes as if no SM were shared. */
-static void time_lanes(const gp_sim_chip *chip, gp_sim_tenant *tenant, double dram_load)
+/* Times the placements as if no SM were shared. */
+static void time_placements(const gp_sim_chip *chip, gp_sim_running_job *job, double dram_load)
 {
     double trip = DRAM_TRIP_SECONDS * (1 + LOADED_TRIP_GROWTH * dram_load * dram_load);
     double blocks_per_second = 0;
-    for (int i = 0; i < tenant->lane_count; i++) {
-        gp_sim_lane *lane = &tenant->lanes[i];
-        int sm = tenant->lane_sms[i];
+    for (int i = 0; i < job->placement_count; i++) {
+        gp_sim_placement *placement = &job->placements[i];
+        int sm = job->placement_sms[i];
         double holds[PIPELINES];
-        hold_times(chip, tenant, sm, dram_load, holds);
+        hold_times(chip, job, sm, dram_load, holds);
         double waits =
-            tenant->cost.latency_cycles / (chip->mhz[sm] * 1e6) + tenant->cost.memory_trips * trip;
-        lane->turn = fmax(holds[ISSUE], holds[PORT]) / tenant->duty[sm];
-        lane->alone = (holds[ISSUE] + holds[PORT] + waits) / tenant->duty[sm];
-        blocks_per_second += lane->slots / gp_sim_round(lane);
+            job->cost.latency_cycles / (chip->mhz[sm] * 1e6) + job->cost.memory_trips * trip;
+        placement->pipeline_seconds = fmax(holds[ISSUE], holds[PORT]) / job->duty[sm];
+        placement->latency = (holds[ISSUE] + holds[PORT] + waits) / job->duty[sm];
+        blocks_per_second += placement->slots / gp_sim_wave_seconds(placement);
     }
-    double unpaced = (double)tenant->blocks * tenant->steps / blocks_per_second;
-    tenant->paced = unpaced < tenant->least_seconds ? unpaced / tenant->least_seconds : 1;
+    double unpaced = (double)job->blocks * job->steps / blocks_per_second;
+    job->quota_speed = unpaced < job->least_seconds ? unpaced / job->least_seconds : 1;
 }
 
-/* Holds each tenant's use of a shared SM's pipelines against the fair part. With `enforce`, those
+/* Compares each job's use of a shared SM's pipelines with the fair share. With `enforce`, those
  * that want more are slowed to it; without, they are only counted. */
-static void weigh_uses(gp_sim_chip *chip, double dram_load, bool enforce)
+static void apply_fair_shares(gp_sim_chip *chip, double dram_load, bool enforce)
 {
-    for (int t = 0; t < chip->tenant_count; t++) {
-        gp_sim_tenant *tenant = &chip->tenants[t];
-        for (int i = 0; i < tenant->lane_count; i++) {
-            gp_sim_lane *lane = &tenant->lanes[i];
-            struct gp_sim_sm *sm = &chip->sms[tenant->lane_sms[i]];
-            double holds[PIPELINES], pace = tenant->paced * lane->slots / gp_sim_round(lane);
-            hold_times(chip, tenant, tenant->lane_sms[i], dram_load, holds);
-            for (int p = 0; p < PIPELINES && sm->tenants > 1; p++) {
-                bool greedy = pace * holds[p] > sm->fair_part[p];
-                sm->greedy[p] += greedy;
-                sm->modest_use[p] += greedy ? 0 : pace * holds[p];
-                if (greedy && enforce)
-                    lane->turn = fmax(lane->turn, holds[p] / sm->fair_part[p]);
+    for (int t = 0; t < chip->job_count; t++) {
+        gp_sim_running_job *job = &chip->jobs[t];
+        for (int i = 0; i < job->placement_count; i++) {
+            gp_sim_placement *placement = &job->placements[i];
+            struct gp_sim_sm *sm = &chip->sms[job->placement_sms[i]];
+            double holds[PIPELINES],
+                pace = job->quota_speed * placement->slots / gp_sim_wave_seconds(placement);
+            hold_times(chip, job, job->placement_sms[i], dram_load, holds);
+            for (int p = 0; p < PIPELINES && sm->jobs > 1; p++) {
+                bool limited = pace * holds[p] > sm->fair_share[p];
+                sm->limited[p] += limited;
+                sm->unlimited_use[p] += limited ? 0 : pace * holds[p];
+                if (limited && enforce)
+                    placement->pipeline_seconds =
+                        fmax(placement->pipeline_seconds, holds[p] / sm->fair_share[p]);
             }
-            lane->alone = fmax(lane->alone, lane->turn);
+            placement->latency = fmax(placement->latency, placement->pipeline_seconds);
         }
     }
 }
 
-/* Max-min fairness: what modest tenants leave of a pipeline goes to the others in equal parts. */
-static void share_pipelines(gp_sim_chip *chip, double dram_load, int crowd)
+/* Max-min fairness: what some jobs leave of their share of a pipeline goes to the others in equal
+ * parts. */
+static void share_pipelines(gp_sim_chip *chip, double dram_load, int most_sharers)
 {
-    for (int round = 0; round < crowd; round++) {
+    for (int round = 0; round < most_sharers; round++) {
         for (struct gp_sim_sm *sm = chip->sms; sm < chip->sms + chip->device->sm_count; sm++)
             for (int p = 0; p < PIPELINES; p++) {
                 if (round == 0)
-                    sm->fair_part[p] = 1.0 / gp_max(sm->tenants, 1);
-                else if (sm->greedy[p] > 0)
-                    sm->fair_part[p] = (1 - sm->modest_use[p]) / sm->greedy[p];
-                sm->greedy[p] = 0;
-                sm->modest_use[p] = 0;
+                    sm->fair_share[p] = 1.0 / gp_max(sm->jobs, 1);
+                else if (sm->limited[p] > 0)
+                    sm->fair_share[p] = (1 - sm->unlimited_use[p]) / sm->limited[p];
+                sm->limited[p] = 0;
+                sm->unlimited_use[p] = 0;
             }
-        weigh_uses(chip, dram_load, round == crowd - 1);
+        apply_fair_shares(chip, dram_load, round == most_sharers - 1);
     }
 }
 
-/* Plays every tenant's pass with DRAM this full, and gives how full their traffic would make it.
+/* Times every job's pass with DRAM this full, and gives how full their traffic would make it.
  * On a device with no figure for bandwidth, that is not at all. */
-static double play_passes(gp_sim_chip *chip, double dram_load, int crowd)
+static double time_passes(gp_sim_chip *chip, double dram_load, int most_sharers)
 {
-    for (int i = 0; i < chip->tenant_count; i++)
-        if (chip->tenants[i].lane_count > 0)
-            time_lanes(chip, &chip->tenants[i], dram_load);
-    if (crowd > 1)
-        share_pipelines(chip, dram_load, crowd);
+    for (int i = 0; i < chip->job_count; i++)
+        if (chip->jobs[i].placement_count > 0)
+            time_placements(chip, &chip->jobs[i], dram_load);
+    if (most_sharers > 1)
+        share_pipelines(chip, dram_load, most_sharers);
     double bytes_per_second = 0;
-    for (int i = 0; i < chip->tenant_count; i++) {
-        gp_sim_tenant *tenant = &chip->tenants[i];
-        if (tenant->lane_count == 0)
+    for (int i = 0; i < chip->job_count; i++) {
+        gp_sim_running_job *job = &chip->jobs[i];
+        if (job->placement_count == 0)
             continue;
-        double grid = gp_sim_launch(tenant->lanes, tenant->lane_count, tenant->blocks);
-        tenant->seconds = fmax(tenant->overhead + tenant->steps * grid, tenant->least_seconds);
-        bytes_per_second +=
-            tenant->cost.dram_bytes * tenant->blocks * tenant->steps / tenant->seconds;
+        double grid = gp_sim_launch(job->placements, job->placement_count, job->blocks);
+        job->seconds = fmax(job->overhead + job->steps * grid, job->least_seconds);
+        bytes_per_second += job->cost.dram_bytes * job->blocks * job->steps / job->seconds;
     }
     double capacity = DRAM_EFFICIENCY * chip->device->dram_gbs * 1e9;
     return capacity > 0 ? bytes_per_second / capacity : 0;
 }
 
-/* The load at which DRAM serves just what is asked of it, by the Illinois method. */
-static double balance_dram(gp_sim_chip *chip, int crowd)
+/* The load at which DRAM serves just what is asked of it, by the Illinois variant of regula falsi.
+ */
+static double balance_dram(gp_sim_chip *chip, int most_sharers)
 {
+    enum { LOW, HIGH, NEITHER };
     const double tolerance = 1e-6;
-    double load = 0, ends[2] = {0, 1 - tolerance};
-    double excess[2] = {play_passes(chip, 0, crowd), -1}, last = excess[0];
-    for (int step = 0, moved = -1; step < 40 && fabs(last) > tolerance; step++) {
-        load = (ends[0] * excess[1] - ends[1] * excess[0]) / (excess[1] - excess[0]);
-        last = play_passes(chip, load, crowd) - load;
-        int side = last < 0;
-        if (side == moved)
-            excess[!side] /= 2;
-        moved = side;
-        ends[side] = load;
-        excess[side] = last;
+    const int most_steps = 40;
+    /* The excess is the load that the traffic would make, less the load that was assumed. */
+    double load = 0, excess = time_passes(chip, 0, most_sharers);
+    double ends[] = {[LOW] = 0, [HIGH] = 1 - tolerance};
+    double excess_at[] = {[LOW] = excess, [HIGH] = -1};
+    for (int step = 0, last_moved = NEITHER; step < most_steps && fabs(excess) > tolerance;
+         step++) {
+        load = (ends[LOW] * excess_at[HIGH] - ends[HIGH] * excess_at[LOW]) /
+               (excess_at[HIGH] - excess_at[LOW]);
+        excess = time_passes(chip, load, most_sharers) - load;
+        int moved = excess < 0 ? HIGH : LOW;
+        if (moved == last_moved)
+            excess_at[moved == HIGH ? LOW : HIGH] /= 2;
+        last_moved = moved;
+        ends[moved] = load;
+        excess_at[moved] = excess;
     }
     return load;
 }
 
-/* Against the top clock's. The rail has a floor, and must rise ever faster with the clock. */
+/* The voltage, as a part of the top clock's. The shape is assumed: a floor, and then a rise that
+ * steepens with the clock. */
 static double relative_voltage(double relative_clock)
 {
     return 0.66 + 0.34 * relative_clock * relative_clock * relative_clock;
@@ -229,14 +245,14 @@ static double relative_voltage(double relative_clock)
 static double watts_above_idle(gp_sim_chip *chip, double dram_load)
 {
     const gp_device *device = chip->device;
-    for (int t = 0; t < chip->tenant_count; t++) {
-        const gp_sim_tenant *tenant = &chip->tenants[t];
-        for (int i = 0; i < tenant->lane_count; i++) {
-            int sm = tenant->lane_sms[i];
-            double cycles = tenant->cost.issue_cycles * tenant->lanes[i].blocks * tenant->steps;
-            double issuing = cycles / (chip->mhz[sm] * 1e6 * tenant->seconds);
+    for (int t = 0; t < chip->job_count; t++) {
+        const gp_sim_running_job *job = &chip->jobs[t];
+        for (int i = 0; i < job->placement_count; i++) {
+            int sm = job->placement_sms[i];
+            double cycles = job->cost.issue_cycles * job->placements[i].blocks * job->steps;
+            double issuing = cycles / (chip->mhz[sm] * 1e6 * job->seconds);
             chip->sms[sm].activity += (1 - WAITING_POWER) * issuing;
-            chip->sms[sm].activity += WAITING_POWER * tenant->duty[sm] / chip->sms[sm].tenants;
+            chip->sms[sm].activity += WAITING_POWER * job->duty[sm] / chip->sms[sm].jobs;
         }
     }
     double switching = 0;
@@ -248,8 +264,8 @@ static double watts_above_idle(gp_sim_chip *chip, double dram_load)
            (SM_POWER_PART * switching + DRAM_POWER_PART * dram_load);
 }
 
-double gp_sim_settle(gp_sim_chip *chip)
+double gp_sim_find_speeds(gp_sim_chip *chip)
 {
-    int crowd = place_tenants(chip);
-    return watts_above_idle(chip, balance_dram(chip, crowd));
+    int most_sharers = place_jobs(chip);
+    return watts_above_idle(chip, balance_dram(chip, most_sharers));
 }

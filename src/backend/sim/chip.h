@@ -16,31 +16,31 @@ typedef struct {
     double overhead;      /* seconds in which no block runs */
     double least_seconds; /* what a quota, or waits between its blocks, stretch it to */
 
-    double seconds; /* that the pass takes; INFINITY with no place. Set by gp_sim_settle. */
+    double seconds; /* that the pass takes; INFINITY with no place. Set by gp_sim_find_speeds. */
 
-    gp_sim_lane *lanes;
-    int *lane_sms;
-    int lane_count;
-    double paced; /* the part of its full speed that the quota allows */
-} gp_sim_tenant;
+    gp_sim_placement *placements;
+    int *placement_sms;
+    int placement_count;
+    double quota_speed; /* the part of its full speed that the quota allows */
+} gp_sim_running_job;
 
 typedef struct {
     const gp_device *device;
     const double *mhz; /* of each SM */
     double top_mhz;
-    gp_sim_tenant *tenants;
-    int tenant_count;
+    gp_sim_running_job *jobs;
+    int job_count;
     struct gp_sim_sm *sms;
 } gp_sim_chip;
 
-/* The tenants come zeroed, each with its own arrays. The caller may change `mhz` at any time. */
-bool gp_sim_chip_make(gp_ctx *ctx, const gp_device *device, const double *mhz, int tenant_count,
+/* The jobs come zeroed, each with its own arrays. The caller may change `mhz` at any time. */
+bool gp_sim_chip_make(gp_ctx *ctx, const gp_device *device, const double *mhz, int job_count,
                       gp_sim_chip *chip);
 
-/* How many of the tenant's blocks an empty SM holds. */
-int gp_sim_occupancy(const gp_device *device, const gp_sim_tenant *tenant);
+/* How many of the job's blocks an empty SM holds. */
+int gp_sim_occupancy(const gp_device *device, const gp_sim_running_job *job);
 
-/* Finds every working tenant's speed, and gives the watts drawn above idle. */
-double gp_sim_settle(gp_sim_chip *chip);
+/* Finds every working job's speed, and gives the watts drawn above idle. */
+double gp_sim_find_speeds(gp_sim_chip *chip);
 
 #endif

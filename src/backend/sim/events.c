@@ -5,19 +5,19 @@
 
 #include <string.h>
 
-/* A context switch of 25 us in each time slice of 2 ms. */
+/* Assumed: a context switch of 25 us in each time slice of 2 ms. */
 #define SWITCHING_LOSS 0.0125
 
 /* Each context has the whole device in its turn. */
-static double settle_in_turns(gp_sim_session *self, int working, int slot)
+static double time_slice(gp_sim_session *self, int working, int slot)
 {
     double watts = 0;
     for (int j = 0; j < self->job_count; j++) {
         gp_sim_chip alone = self->chip;
-        alone.tenants += j;
-        alone.tenant_count = 1;
-        watts += gp_sim_settle(&alone) / working;
-        self->jobs[j].seconds[slot] = alone.tenants->seconds * working * (1 + SWITCHING_LOSS);
+        alone.jobs += j;
+        alone.job_count = 1;
+        watts += gp_sim_find_speeds(&alone) / working;
+        self->jobs[j].seconds[slot] = alone.jobs->seconds * working * (1 + SWITCHING_LOSS);
     }
     return watts;
 }
@@ -25,40 +25,40 @@ static double settle_in_turns(gp_sim_session *self, int working, int slot)
 static void divide_residency(gp_sim_session *self, int parts)
 {
     for (int j = 0; j < self->job_count; j++)
-        self->chip.tenants[j].most_resident = gp_max(1, self->jobs[j].occupancy / parts);
+        self->chip.jobs[j].most_resident = gp_max(1, self->jobs[j].occupancy / parts);
 }
 
 static bool shuts_a_job_out(const gp_sim_session *self)
 {
     for (int j = 0; j < self->job_count; j++)
-        if (self->chip.tenants[j].blocks > 0 && isinf(self->chip.tenants[j].seconds))
+        if (self->chip.jobs[j].blocks > 0 && isinf(self->chip.jobs[j].seconds))
             return true;
     return false;
 }
 
-static double settle(gp_sim_session *self, int slot)
+static double find_speeds(gp_sim_session *self, int slot)
 {
     int working = 0;
     for (int j = 0; j < self->job_count; j++)
-        working += self->chip.tenants[j].blocks > 0;
+        working += self->chip.jobs[j].blocks > 0;
     if (self->sharing == GP_SHARE_TIME_SLICED && working > 1)
-        return settle_in_turns(self, working, slot);
+        return time_slice(self, working, slot);
     if (self->sharing == GP_SHARE_STREAMS)
         divide_residency(self, gp_max(working, 1));
 
-    double watts = gp_sim_settle(&self->chip);
+    double watts = gp_sim_find_speeds(&self->chip);
     /* Plain blocks end and leave room, so streams whose blocks cannot meet on an SM take turns. */
     if (self->sharing == GP_SHARE_STREAMS && shuts_a_job_out(self)) {
         divide_residency(self, 1);
-        return settle_in_turns(self, working, slot);
+        return time_slice(self, working, slot);
     }
     for (int j = 0; j < self->job_count; j++) {
-        const gp_sim_tenant *tenant = &self->chip.tenants[j];
-        self->jobs[j].seconds[slot] = tenant->seconds;
-        int unfilled = gp_min(self->jobs[j].block_slots, tenant->blocks);
-        for (int i = 0; i < tenant->lane_count; i++) {
-            self->jobs[j].used[tenant->lane_sms[i]] |= tenant->lanes[i].blocks > 0;
-            unfilled -= tenant->lanes[i].slots;
+        const gp_sim_running_job *running = &self->chip.jobs[j];
+        self->jobs[j].seconds[slot] = running->seconds;
+        int unfilled = gp_min(self->jobs[j].block_slots, running->blocks);
+        for (int i = 0; i < running->placement_count; i++) {
+            self->jobs[j].used[running->placement_sms[i]] |= running->placements[i].blocks > 0;
+            unfilled -= running->placements[i].slots;
         }
         self->jobs[j].unfilled_slots = gp_max(self->jobs[j].unfilled_slots, unfilled);
     }
@@ -74,10 +74,10 @@ static uint64_t mix_real(uint64_t hash, double value)
 
 void gp_sim_note_share(gp_sim_session *self, int job)
 {
-    const gp_sim_tenant *tenant = &self->chip.tenants[job];
-    uint64_t hash = mix_real(tenant->most_resident, self->jobs[job].share.quota);
+    const gp_sim_running_job *running = &self->chip.jobs[job];
+    uint64_t hash = mix_real(running->most_resident, self->jobs[job].share.quota);
     for (int sm = 0; sm < self->chip.device->sm_count; sm++)
-        hash = mix_real(hash + 1, tenant->duty[sm]);
+        hash = mix_real(hash + 1, running->duty[sm]);
     self->jobs[job].share_hash = hash;
 }
 
@@ -90,7 +90,7 @@ static uint64_t layout_of(const gp_sim_session *self)
     return layout;
 }
 
-static bool time_own_kernels(gp_ctx *ctx, gp_sim_session *self)
+static bool time_task_graphs(gp_ctx *ctx, gp_sim_session *self)
 {
     if (self->timed_layout == layout_of(self))
         return true;
@@ -98,7 +98,7 @@ static bool time_own_kernels(gp_ctx *ctx, gp_sim_session *self)
     for (int j = 0; j < self->job_count; j++) {
         gp_sim_job *job = &self->jobs[j];
         const gp_kernel *kernel = job->spec.kernel;
-        const double *duty = self->chip.tenants[j].duty;
+        const double *duty = self->chip.jobs[j].duty;
         double mhz[GP_MAX_SMS];
         int sms = 0;
         for (int sm = 0; sm < self->chip.device->sm_count && kernel->simulate; sm++)
@@ -110,22 +110,22 @@ static bool time_own_kernels(gp_ctx *ctx, gp_sim_session *self)
     return true;
 }
 
-/* The slot that holds the present state's speeds. */
+/* The slot of the cache that holds the speeds for the present shares, clocks and passes. */
 static int current_state(gp_sim_session *self)
 {
     uint64_t state = layout_of(self);
     for (int j = 0; j < self->job_count; j++) {
         const gp_sim_job *job = &self->jobs[j];
-        gp_sim_tenant *tenant = &self->chip.tenants[j];
+        gp_sim_running_job *running = &self->chip.jobs[j];
         bool held_back = job->share.quota > 0 && job->credit <= 0;
-        tenant->least_seconds = fmax(held_back ? job->pass_items / job->share.quota : 0,
-                                     tenant->overhead + job->pass_items * job->item_seconds);
-        state = gp_hash_mix(state, (uint64_t)tenant->blocks << 1 | held_back);
+        running->least_seconds = fmax(held_back ? job->pass_items / job->share.quota : 0,
+                                      running->overhead + job->pass_items * job->item_seconds);
+        state = gp_hash_mix(state, (uint64_t)running->blocks << 1 | held_back);
     }
     int slot = (int)(state % GP_SIM_STATES);
     if (self->states[slot] != state) {
         self->states[slot] = state;
-        self->watts[slot] = settle(self, slot);
+        self->watts[slot] = find_speeds(self, slot);
     }
     return slot;
 }
@@ -144,7 +144,7 @@ static bool advance_job(gp_sim_session *self, int j, double seconds, double pass
 {
     const double slack = 1e-9;
     gp_sim_job *job = &self->jobs[j];
-    gp_sim_tenant *tenant = &self->chip.tenants[j];
+    gp_sim_running_job *running = &self->chip.jobs[j];
     double passes = seconds / pass_seconds;
     job->credit = fmin(job->credit + job->share.quota * seconds - passes * job->pass_items,
                        job->share.quota * job->share.carry_over);
@@ -154,7 +154,7 @@ static bool advance_job(gp_sim_session *self, int j, double seconds, double pass
     double ended = floor(job->pass_done + passes + slack);
     job->pass_done = fmax(0, job->pass_done + passes - ended);
     job->items += ended * job->pass_items;
-    job->blocks += (gp_u64)ended * tenant->blocks * tenant->steps;
+    job->blocks += (gp_u64)ended * running->blocks * running->steps;
     if (ended == 0)
         return false;
     if (!job->spec.on_demand) {
@@ -164,7 +164,7 @@ static bool advance_job(gp_sim_session *self, int j, double seconds, double pass
     job->launches++;
     job->finished_at = self->sim->now;
     job->pass_done = 0;
-    tenant->blocks = 0;
+    running->blocks = 0;
     return true;
 }
 
@@ -172,7 +172,7 @@ bool gp_sim_wait(gp_ctx *ctx, gp_session *session, double until)
 {
     gp_sim_session *self = (gp_sim_session *)session;
     gp_sim *sim = self->sim;
-    if (!time_own_kernels(ctx, self))
+    if (!time_task_graphs(ctx, self))
         return false;
     for (bool pass_ended = false; sim->now < until && !pass_ended;) {
         int slot = current_state(self);
@@ -185,7 +185,7 @@ bool gp_sim_wait(gp_ctx *ctx, gp_session *session, double until)
         sim->joules += seconds * self->watts[slot];
         for (int j = 0; j < self->job_count; j++) {
             gp_sim_job *job = &self->jobs[j];
-            bool shut_out = self->chip.tenants[j].blocks > 0 && job->share.sms.count > 0 &&
+            bool shut_out = self->chip.jobs[j].blocks > 0 && job->share.sms.count > 0 &&
                             isinf(job->seconds[slot]);
             job->stalled = shut_out ? job->stalled + seconds : 0;
             if (job->stalled > self->hang_seconds)
@@ -209,7 +209,7 @@ void gp_sim_drain(gp_sim_session *self)
             advance_job(self, j, left, job->seconds[slot]);
             job->finished_at = self->sim->now + left;
         }
-        self->chip.tenants[j].blocks = 0;
+        self->chip.jobs[j].blocks = 0;
     }
     self->sim->now += longest;
     self->sim->joules = 0;

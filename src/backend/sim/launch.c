@@ -1,5 +1,5 @@
-/* A lane's blocks end at regular times until the queue runs dry, so the simulation jumps to that
- * moment and does not visit each block on the way. */
+/* Times one grid. An SM's blocks end at regular times until the queue runs dry, so the simulation
+ * finds that moment by bisection and does not visit each block on the way. */
 #include "src/backend/sim/launch.h"
 
 #include "models/core/number.h"
@@ -7,82 +7,89 @@
 /* Blocks that are drawn closer together than this fraction of the launch are drawn together. */
 #define RESOLUTION 1e-7
 
-double gp_sim_round(const gp_sim_lane *lane)
+double gp_sim_wave_seconds(const gp_sim_placement *placement)
 {
-    double turns = lane->slots * lane->turn;
-    return turns > lane->alone ? turns : lane->alone;
+    double turns = placement->slots * placement->pipeline_seconds;
+    return turns > placement->latency ? turns : placement->latency;
 }
 
-/* When the lane's block number `block`, counted from 0, ends and frees its slot. */
-static double end_of(const gp_sim_lane *lane, int block)
+/* When the placement's block number `block`, counted from 0, ends and frees its slot. */
+static double end_of(const gp_sim_placement *placement, int block)
 {
-    int rounds = block / lane->slots;
-    return lane->alone + rounds * gp_sim_round(lane) + (block % lane->slots) * lane->turn;
+    int waves = block / placement->slots;
+    return placement->latency + waves * gp_sim_wave_seconds(placement) +
+           (block % placement->slots) * placement->pipeline_seconds;
 }
 
-static int drawn_by(const gp_sim_lane *lane, double time)
+static int drawn_by(const gp_sim_placement *placement, double time)
 {
-    double since_first = time - lane->alone;
+    double since_first = time - placement->latency;
     if (since_first < 0)
-        return lane->slots;
-    double round = gp_sim_round(lane);
-    int rounds = (int)(since_first / round);
-    double turns = (since_first - rounds * round) / lane->turn;
-    return (rounds + 1) * lane->slots + (turns < lane->slots ? (int)turns + 1 : lane->slots);
+        return placement->slots;
+    double wave = gp_sim_wave_seconds(placement);
+    int waves = (int)(since_first / wave);
+    double turns = (since_first - waves * wave) / placement->pipeline_seconds;
+    int ended_in_wave = turns < placement->slots ? (int)turns + 1 : placement->slots;
+    return (waves + 1) * placement->slots + ended_in_wave;
 }
 
-static long all_drawn_by(const gp_sim_lane *lanes, int lane_count, double time)
+static long all_drawn_by(const gp_sim_placement *placements, int placement_count, double time)
 {
     long drawn = 0;
-    for (int i = 0; i < lane_count; i++)
-        drawn += drawn_by(&lanes[i], time);
+    for (int i = 0; i < placement_count; i++)
+        drawn += drawn_by(&placements[i], time);
     return drawn;
 }
 
 /* Hands out `left` blocks that are drawn at one moment, so that every SM gets one before any gets
- * two. A lane takes no more than it would have by `time`. */
-static void deal(gp_sim_lane *lanes, int lane_count, long left, double time)
+ * two. A placement takes no more than it would have by `time`. */
+static void assign_round_robin(gp_sim_placement *placements, int placement_count, long left,
+                               double time)
 {
     while (left > 0)
-        for (int i = 0; i < lane_count && left > 0; i++)
-            if (lanes[i].blocks < drawn_by(&lanes[i], time)) {
-                lanes[i].blocks++;
+        for (int i = 0; i < placement_count && left > 0; i++)
+            if (placements[i].blocks < drawn_by(&placements[i], time)) {
+                placements[i].blocks++;
                 left--;
             }
 }
 
-static void draw_blocks(gp_sim_lane *lanes, int lane_count, int blocks)
+static void draw_blocks(gp_sim_placement *placements, int placement_count, int blocks)
 {
     long slots = 0;
-    double blocks_per_second = 0, slowest_round = 0;
-    for (int i = 0; i < lane_count; i++) {
-        lanes[i].blocks = 0;
-        slots += lanes[i].slots;
-        blocks_per_second += lanes[i].slots / gp_sim_round(&lanes[i]);
-        slowest_round = fmax(slowest_round, gp_sim_round(&lanes[i]));
+    double blocks_per_second = 0, slowest_wave = 0;
+    for (int i = 0; i < placement_count; i++) {
+        placements[i].blocks = 0;
+        slots += placements[i].slots;
+        blocks_per_second += placements[i].slots / gp_sim_wave_seconds(&placements[i]);
+        slowest_wave = fmax(slowest_wave, gp_sim_wave_seconds(&placements[i]));
     }
     if (blocks <= slots) {
-        deal(lanes, lane_count, blocks, 0);
+        assign_round_robin(placements, placement_count, blocks, 0);
         return;
     }
     /* The queue holds blocks at `before`, and is dry at `after`. */
     double steady = (double)(blocks - slots) / blocks_per_second;
-    double before = fmax(0, steady - 2 * slowest_round), after = steady + 2 * slowest_round;
+    double before = fmax(0, steady - 2 * slowest_wave), after = steady + 2 * slowest_wave;
     while (after - before > RESOLUTION * after) {
         double middle = (before + after) / 2;
-        *(all_drawn_by(lanes, lane_count, middle) < blocks ? &before : &after) = middle;
+        if (all_drawn_by(placements, placement_count, middle) < blocks)
+            before = middle;
+        else
+            after = middle;
     }
-    for (int i = 0; i < lane_count; i++)
-        lanes[i].blocks = drawn_by(&lanes[i], before);
-    deal(lanes, lane_count, blocks - all_drawn_by(lanes, lane_count, before), after);
+    for (int i = 0; i < placement_count; i++)
+        placements[i].blocks = drawn_by(&placements[i], before);
+    assign_round_robin(placements, placement_count,
+                       blocks - all_drawn_by(placements, placement_count, before), after);
 }
 
-double gp_sim_launch(gp_sim_lane *lanes, int lane_count, int blocks)
+double gp_sim_launch(gp_sim_placement *placements, int placement_count, int blocks)
 {
-    draw_blocks(lanes, lane_count, blocks);
+    draw_blocks(placements, placement_count, blocks);
     double last = 0;
-    for (int i = 0; i < lane_count; i++)
-        if (lanes[i].blocks > 0)
-            last = fmax(last, end_of(&lanes[i], lanes[i].blocks - 1));
+    for (int i = 0; i < placement_count; i++)
+        if (placements[i].blocks > 0)
+            last = fmax(last, end_of(&placements[i], placements[i].blocks - 1));
     return last;
 }

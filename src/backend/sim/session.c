@@ -1,3 +1,4 @@
+/* The simulator's sessions: loading jobs, giving them SMs, and reading their counters. */
 #include "src/backend/sim/session.h"
 
 #include "models/core/number.h"
@@ -7,20 +8,21 @@
 #include <limits.h>
 #include <string.h>
 
+/* Assumed: between two grids of a pinned pass, a few trips to L2. */
 #define STEP_BARRIER_SECONDS 1.5e-6
-#define USUAL_HANG_SECONDS 10
+
 static bool sim_submit(gp_ctx *ctx, gp_session *session, int j, gp_submission work)
 {
     gp_sim_session *self = (gp_sim_session *)session;
     gp_sim_job *job = &self->jobs[j];
-    gp_sim_tenant *tenant = &self->chip.tenants[j];
+    gp_sim_running_job *running = &self->chip.jobs[j];
     int batch = gp_max(work.batch, 1);
-    if (!self->running || tenant->blocks > 0 || batch > gp_max(job->spec.batch, 1))
+    if (!self->running || running->blocks > 0 || batch > gp_max(job->spec.batch, 1))
         return gp_fail(ctx, GP_BAD_INPUT, "job %s cannot take a batch of %d now", job->spec.name,
                        batch);
     int item_blocks = (int)session->facts[j].shape.blocks;
-    tenant->blocks = work.block_count ? (int)work.block_count : batch * item_blocks;
-    job->pass_items = (double)tenant->blocks / item_blocks;
+    running->blocks = work.block_count ? (int)work.block_count : batch * item_blocks;
+    job->pass_items = (double)running->blocks / item_blocks;
     return true;
 }
 
@@ -29,23 +31,23 @@ static bool sim_assign(gp_ctx *ctx, gp_session *session, int j, const gp_share *
     gp_sim_session *self = (gp_sim_session *)session;
     const gp_device *device = self->chip.device;
     gp_sim_job *job = &self->jobs[j];
-    gp_sim_tenant *tenant = &self->chip.tenants[j];
+    gp_sim_running_job *running = &self->chip.jobs[j];
     if (self->running && self->sharing == GP_SHARE_GREEN)
         return gp_fail(ctx, GP_BAD_INPUT, "green contexts cannot be resized while they run");
     if (self->sharing != GP_SHARE_PINNED && self->sharing != GP_SHARE_GREEN)
         return true;
     job->share = *share;
-    tenant->most_resident =
+    running->most_resident =
         share->blocks_per_sm > 0 ? gp_min(share->blocks_per_sm, job->occupancy) : job->occupancy;
-    memset(tenant->duty, 0, device->sm_count * sizeof *tenant->duty);
+    memset(running->duty, 0, device->sm_count * sizeof *running->duty);
     for (int i = 0; i < share->sms.count && self->sharing == GP_SHARE_PINNED; i++) {
         int sm = gp_device_sm_index(device, share->sms.ids[i]);
         if (sm < 0)
             return gp_fail(ctx, GP_BAD_INPUT, "job %s: %s has no SM %d", job->spec.name,
                            device->name, share->sms.ids[i]);
-        tenant->duty[sm] = share->duty ? share->duty[i] : 1;
+        running->duty[sm] = share->duty ? share->duty[i] : 1;
     }
-    job->block_slots = tenant->most_resident * share->sms.count;
+    job->block_slots = running->most_resident * share->sms.count;
     gp_sim_note_share(self, j);
     return true;
 }
@@ -60,17 +62,18 @@ static bool sim_start(gp_ctx *ctx, gp_session *session)
     gp_spread_order(device, order);
     for (int j = 0, next_sm = 0; j < self->job_count; j++) {
         gp_sim_job *job = &self->jobs[j];
-        gp_sim_tenant *tenant = &self->chip.tenants[j];
+        gp_sim_running_job *running = &self->chip.jobs[j];
         job->pass_done = job->items = job->counted = job->credit = job->finished_at = 0;
         job->blocks = job->launches = job->unfilled_slots = 0;
         memset(job->used, 0, device->sm_count * sizeof *job->used);
         if (self->sharing == GP_SHARE_GREEN) {
             int first = next_sm;
-            if ((next_sm += job->share.sms.count) > device->sm_count)
+            next_sm += job->share.sms.count;
+            if (next_sm > device->sm_count)
                 return gp_fail(ctx, GP_BAD_INPUT, "job %s: %s has too few SMs left", job->spec.name,
                                device->name);
             for (int i = 0; i < device->sm_count; i++)
-                tenant->duty[order[i]] = job->used[order[i]] = i >= first && i < next_sm;
+                running->duty[order[i]] = job->used[order[i]] = i >= first && i < next_sm;
         }
         if (!job->spec.on_demand &&
             !sim_submit(ctx, session, j, (gp_submission){.batch = job->spec.batch}))
@@ -85,14 +88,14 @@ static bool sim_start(gp_ctx *ctx, gp_session *session)
 static double visible_part(const gp_sim_session *self, int j)
 {
     const gp_sim_job *job = &self->jobs[j];
-    const gp_sim_tenant *tenant = &self->chip.tenants[j];
+    const gp_sim_running_job *running = &self->chip.jobs[j];
     if (self->sharing != GP_SHARE_PINNED)
         return job->pass_done;
-    if (tenant->blocks == 0 || job->block_slots == 0)
+    if (running->blocks == 0 || job->block_slots == 0)
         return 0;
-    double grids, grid_done = modf(job->pass_done * tenant->steps, &grids);
-    double wave = (double)job->block_slots / tenant->blocks;
-    return (grids + floor(grid_done / wave) * wave) / tenant->steps;
+    double grids, grid_done = modf(job->pass_done * running->steps, &grids);
+    double wave = (double)job->block_slots / running->blocks;
+    return (grids + floor(grid_done / wave) * wave) / running->steps;
 }
 
 static bool sim_progress(gp_ctx *ctx, gp_session *session, gp_progress *progress, double *at)
@@ -107,7 +110,7 @@ static bool sim_progress(gp_ctx *ctx, gp_session *session, gp_progress *progress
             .items = job->counted,
             .launches = job->launches,
             .finished_at = job->finished_at,
-            .busy = job->spec.on_demand && self->chip.tenants[j].blocks > 0,
+            .busy = job->spec.on_demand && self->chip.jobs[j].blocks > 0,
         };
     }
     *at = self->sim->now;
@@ -154,7 +157,7 @@ static bool load_job(gp_ctx *ctx, gp_sim_session *self, int j, gp_job_facts *fac
 {
     const gp_device *device = self->chip.device;
     gp_sim_job *job = &self->jobs[j];
-    gp_sim_tenant *tenant = &self->chip.tenants[j];
+    gp_sim_running_job *running = &self->chip.jobs[j];
     const gp_kernel *kernel = job->spec.kernel;
     const gp_shape *shape = &facts->shape;
     int batch = gp_max(job->spec.batch, 1);
@@ -167,23 +170,23 @@ static bool load_job(gp_ctx *ctx, gp_sim_session *self, int j, gp_job_facts *fac
 
     double between_steps =
         self->sharing == GP_SHARE_PINNED ? STEP_BARRIER_SECONDS : GP_SIM_LAUNCH_SECONDS;
-    tenant->cost = shape->cost;
-    tenant->threads = kernel->threads;
-    tenant->registers = facts->registers = kernel->registers;
-    tenant->shared_bytes = facts->shared_bytes = kernel->shared_bytes;
-    tenant->steps = (int)shape->steps;
-    tenant->overhead = GP_SIM_LAUNCH_SECONDS + (tenant->steps - 1) * between_steps;
-    job->occupancy = gp_sim_occupancy(device, tenant);
+    running->cost = shape->cost;
+    running->threads = kernel->threads;
+    running->registers = facts->registers = kernel->registers;
+    running->shared_bytes = facts->shared_bytes = kernel->shared_bytes;
+    running->steps = (int)shape->steps;
+    running->overhead = GP_SIM_LAUNCH_SECONDS + (running->steps - 1) * between_steps;
+    job->occupancy = gp_sim_occupancy(device, running);
     if (kernel->most_blocks_per_sm)
         job->occupancy = gp_min(job->occupancy, kernel->most_blocks_per_sm);
-    tenant->most_resident = facts->blocks_per_sm = job->occupancy;
+    running->most_resident = facts->blocks_per_sm = job->occupancy;
     if (job->occupancy == 0)
         return gp_fail(ctx, GP_BAD_INPUT, "its block does not fit in an SM of %s", device->name);
     for (int b = 0; b < GP_MAX_BUFFERS && shape->buffers[b].bytes; b++)
         facts->memory_mib +=
             (double)shape->buffers[b].bytes * (shape->buffers[b].common ? 1 : batch) / (1 << 20);
     for (int sm = 0; sm < device->sm_count; sm++)
-        tenant->duty[sm] =
+        running->duty[sm] =
             self->sharing == GP_SHARE_STREAMS || self->sharing == GP_SHARE_TIME_SLICED;
     return (job->used = GP_NEW(ctx, bool, device->sm_count)) != NULL;
 }
@@ -210,7 +213,7 @@ gp_session *gp_sim_open_session(gp_ctx *ctx, gp_backend *backend, const gp_sessi
     };
     self->sim = sim;
     self->sharing = spec->sharing;
-    self->hang_seconds = spec->hang_seconds > 0 ? spec->hang_seconds : USUAL_HANG_SECONDS;
+    self->hang_seconds = spec->hang_seconds > 0 ? spec->hang_seconds : GP_DEFAULT_HANG_SECONDS;
     self->jobs = jobs;
     self->job_count = spec->job_count;
     for (int j = 0; j < spec->job_count; j++) {

@@ -4,7 +4,8 @@
 
 #include "src/backend/sim/chip.h"
 
-/* Services return to the same few states again and again, so their speeds are remembered. */
+/* Services return to the same few states again and again, so speeds are kept in a direct-mapped
+ * cache of this many. */
 #define GP_SIM_STATES 1024
 
 typedef struct {
@@ -34,8 +35,8 @@ typedef struct {
     gp_u64 blocks;
     int launches;
     double finished_at;
-    bool *used; /* for each SM */
-    double seconds[GP_SIM_STATES];
+    bool *used;                    /* for each SM */
+    double seconds[GP_SIM_STATES]; /* of a pass, in each cached state */
 } gp_sim_job;
 
 typedef struct {
@@ -55,7 +56,7 @@ typedef struct {
 
 gp_session *gp_sim_open_session(gp_ctx *ctx, gp_backend *backend, const gp_session_spec *spec);
 
-/* Call it when the job has a new share. SMs that go back and forth find their speeds remembered. */
+/* Call it when the job has a new share, which is part of the cache's key. */
 void gp_sim_note_share(gp_sim_session *self, int job);
 bool gp_sim_wait(gp_ctx *ctx, gp_session *session, double until);
 /* Lets every pass under way end. */

@@ -1,3 +1,4 @@
+/* The sim back end: its clock, its telemetry and the clocks of its SMs. */
 #include "src/backend/sim/sim.h"
 
 #include "models/core/number.h"

@@ -6,7 +6,7 @@
 
 #include "src/backend/backend.h"
 
-/* From the end of one launch to the first block of the next. */
+/* From the end of one launch to the first block of the next. A plausible value, not measured. */
 #define GP_SIM_LAUNCH_SECONDS 4e-6
 
 /* The device must be finished, and must outlast `ctx`. */

@@ -8,23 +8,24 @@
 #include <pthread.h>
 #include <string.h>
 
-typedef struct driver driver;
+typedef struct feeder feeder;
 
 typedef struct {
     const gp_live_split *live;
     gp_chunking *job;
     gp_chunk_policy *policy;
     const void *settings;
-    driver *drivers;
+    feeder *feeders;
     double began; /* on gp_now's clock */
 
-    pthread_mutex_t lock; /* of all below, the job, and each driver's `reached` */
+    pthread_mutex_t lock; /* of all below, the job, and each feeder's `reached` */
     pthread_cond_t moved;
     bool failed;
-} board;
+} chunk_queue;
 
-struct driver {
-    board *board;
+/* The host thread that submits chunks to one back end. */
+struct feeder {
+    chunk_queue *shared;
     const gp_split_group *group;
     double origin;  /* on its back end's clock */
     double reached; /* INFINITY once it is done */
@@ -33,7 +34,7 @@ struct driver {
     pthread_t thread;
 };
 
-static gp_submission take_chunk(board *shared, int target, double now)
+static gp_submission take_chunk(chunk_queue *shared, int target, double now)
 {
     gp_chunking *job = shared->job;
     gp_taker *taker = &job->takers[target];
@@ -47,12 +48,13 @@ static gp_submission take_chunk(board *shared, int target, double now)
     return chunk;
 }
 
-static void await_others(driver *self)
+/* Conservative synchronisation: waits until no other device can still report an earlier time. */
+static void await_others(feeder *self)
 {
-    board *shared = self->board;
+    chunk_queue *shared = self->shared;
     pthread_cond_broadcast(&shared->moved);
     for (int i = 0; i < shared->live->group_count; i++) {
-        const driver *other = &shared->drivers[i];
+        const feeder *other = &shared->feeders[i];
         while (other->group->simulated && (other->reached < self->reached ||
                                            (other->reached == self->reached && other < self)))
             pthread_cond_wait(&shared->moved, &shared->lock);
@@ -63,9 +65,9 @@ static void await_others(driver *self)
     }
 }
 
-static gp_submission trade_chunk(driver *self, int target, double now)
+static gp_submission finish_and_take_chunk(feeder *self, int target, double now)
 {
-    board *shared = self->board;
+    chunk_queue *shared = self->shared;
     pthread_mutex_lock(&shared->lock);
     self->reached = now;
     if (self->group->simulated)
@@ -76,7 +78,7 @@ static gp_submission trade_chunk(driver *self, int target, double now)
     return chunk;
 }
 
-static bool supply(gp_ctx *ctx, driver *self)
+static bool submit_chunks(gp_ctx *ctx, feeder *self)
 {
     const gp_split_group *group = self->group;
     gp_session *session = group->session;
@@ -88,8 +90,8 @@ static bool supply(gp_ctx *ctx, driver *self)
         for (int job = 0; job < group->target_count; job++) {
             gp_submission *chunk = &self->chunks[job];
             if (!first && chunk->block_count && !progress[job].busy)
-                *chunk = trade_chunk(self, group->targets[job],
-                                     progress[job].finished_at - self->origin);
+                *chunk = finish_and_take_chunk(self, group->targets[job],
+                                               progress[job].finished_at - self->origin);
             if (chunk->block_count && !progress[job].busy &&
                 !session->submit(ctx, session, job, *chunk))
                 return false;
@@ -104,9 +106,9 @@ static bool supply(gp_ctx *ctx, driver *self)
     }
 }
 
-static void retire(driver *self)
+static void retire(feeder *self)
 {
-    board *shared = self->board;
+    chunk_queue *shared = self->shared;
     pthread_mutex_lock(&shared->lock);
     self->reached = INFINITY;
     shared->failed |= self->error.status != GP_OK;
@@ -114,22 +116,22 @@ static void retire(driver *self)
     pthread_mutex_unlock(&shared->lock);
 }
 
-static void *run_driver(void *argument)
+static void *run_feeder(void *argument)
 {
-    driver *self = argument;
+    feeder *self = argument;
     GP_SCRATCH(ctx, &self->error);
-    supply(&ctx, self);
+    submit_chunks(&ctx, self);
     retire(self);
     return NULL;
 }
 
-static bool set_drivers(gp_ctx *ctx, board *shared)
+static bool prepare_feeders(gp_ctx *ctx, chunk_queue *shared)
 {
     shared->began = gp_now();
     for (int i = 0; i < shared->live->group_count; i++) {
         const gp_split_group *group = &shared->live->groups[i];
-        driver *self = &shared->drivers[i];
-        self->board = shared;
+        feeder *self = &shared->feeders[i];
+        self->shared = shared;
         self->group = group;
         self->origin = group->backend->now(group->backend);
         if (!(self->chunks = GP_NEW(ctx, gp_submission, group->target_count)))
@@ -145,29 +147,31 @@ bool gp_split_drive(gp_ctx *ctx, const gp_live_split *live, gp_chunking *job,
 {
     GP_SCRATCH(scratch, ctx->error);
     int count = live->group_count, started = 1, failure = 0;
-    board shared = {live,
-                    job,
-                    policy,
-                    settings,
-                    GP_NEW(&scratch, driver, count),
-                    .lock = PTHREAD_MUTEX_INITIALIZER,
-                    .moved = PTHREAD_COND_INITIALIZER};
-    driver *drivers = shared.drivers;
-    if (!drivers || !set_drivers(&scratch, &shared))
+    chunk_queue shared = {live,
+                          job,
+                          policy,
+                          settings,
+                          GP_NEW(&scratch, feeder, count),
+                          .lock = PTHREAD_MUTEX_INITIALIZER,
+                          .moved = PTHREAD_COND_INITIALIZER};
+    feeder *feeders = shared.feeders;
+    if (!feeders || !prepare_feeders(&scratch, &shared))
         return false;
-    while (started < count && !(failure = pthread_create(&drivers[started].thread, NULL, run_driver,
-                                                         &drivers[started])))
-        started++;
-    for (int i = started; i < count; i++) {
-        gp_set_error(&(gp_ctx){.error = &drivers[i].error}, GP_SYSTEM_FAILED,
-                     "cannot start a thread: %s", strerror(failure));
-        retire(&drivers[i]);
+    for (; started < count; started++) {
+        failure = pthread_create(&feeders[started].thread, NULL, run_feeder, &feeders[started]);
+        if (failure)
+            break;
     }
-    run_driver(&drivers[0]);
+    for (int i = started; i < count; i++) {
+        gp_set_error(&(gp_ctx){.error = &feeders[i].error}, GP_SYSTEM_FAILED,
+                     "cannot start a thread: %s", strerror(failure));
+        retire(&feeders[i]);
+    }
+    run_feeder(&feeders[0]);
     for (int i = 1; i < started; i++)
-        pthread_join(drivers[i].thread, NULL);
+        pthread_join(feeders[i].thread, NULL);
     for (int i = 0; i < count; i++)
-        if (drivers[i].error.status != GP_OK)
-            return gp_fail(ctx, drivers[i].error.status, "%s", drivers[i].error.message);
+        if (feeders[i].error.status != GP_OK)
+            return gp_fail(ctx, feeders[i].error.status, "%s", feeders[i].error.message);
     return true;
 }

@@ -1,3 +1,5 @@
+/* Opens a session on each device of a split, runs the grid across them, and joins and checks their
+ * outputs. */
 #include "src/executor/split/live.h"
 
 #include "models/core/number.h"

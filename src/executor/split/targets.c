@@ -1,3 +1,4 @@
+/* Parses `split --on` and opens the back ends that it names. */
 #include "src/executor/split/targets.h"
 
 #include "models/core/number.h"

@@ -1,3 +1,4 @@
+/* Makes a task graph into a kernel for a plan, and runs a graph for `gpuplan graph`. */
 #include "src/executor/tasks/job.h"
 
 #include "models/core/number.h"

@@ -1,3 +1,4 @@
+/* A discrete-event simulation of the task runtime: the worker whose task ends first acts next. */
 #include "src/executor/tasks/simulate.h"
 
 #include "src/backend/sim/sim.h"
@@ -46,18 +47,18 @@ static bool set_up(gp_ctx *ctx, simulation *sim, gp_task_priority priority, int 
     return true;
 }
 
-/* The time of the trips that a worker has made since it was last charged. */
-static double charge(simulation *sim, int worker, double cycles)
+/* The time of `cycles`, and of the worker's trips to memory since the last call. */
+static double overhead_seconds(simulation *sim, int worker, double cycles)
 {
     cycles += (double)GP_TASK_TRIP_CYCLES * sim->runners[worker].trips;
     sim->runners[worker].trips = 0;
     return cycles / (1e6 * sim->mhz[worker]);
 }
 
-static void seek(simulation *sim, int worker, double now)
+static void start_next_task(simulation *sim, int worker, double now)
 {
     uint32_t index = gp_seek_task(&sim->queues, &sim->runners[worker]);
-    double start = now + charge(sim, worker, GP_TASK_SWITCH_CYCLES);
+    double start = now + overhead_seconds(sim, worker, GP_TASK_SWITCH_CYCLES);
     sim->busy_until[worker] = INFINITY;
     if (index == GP_NO_TASK || index == GP_TASKS_DONE)
         return;
@@ -81,20 +82,20 @@ static void finish_task(simulation *sim, int worker)
     uint32_t pushes = queues->control->pushes.value;
     gp_release_successors(queues, runner, queues->first_successor[runner->task],
                           queues->first_successor[runner->task + 1]);
-    double now = sim->busy_until[worker] + charge(sim, worker, 0);
+    double now = sim->busy_until[worker] + overhead_seconds(sim, worker, 0);
     for (uint32_t other = 0; pushes != queues->control->pushes.value && other < queues->workers;
          other++)
         if (sim->busy_until[other] == INFINITY && queues->slots[sim->runners[other].slot])
-            seek(sim, other, now);
-    seek(sim, worker, now);
+            start_next_task(sim, other, now);
+    start_next_task(sim, worker, now);
 }
 
-static void play(simulation *sim)
+static void run_events(simulation *sim)
 {
     int workers = sim->queues.workers;
     for (int worker = 0; worker < workers; worker++) {
         gp_runner_begin(&sim->runners[worker], worker);
-        seek(sim, worker, 0);
+        start_next_task(sim, worker, 0);
     }
     for (;;) {
         int next = 0;
@@ -118,7 +119,7 @@ bool gp_tasks_simulate_time(gp_ctx *ctx, const gp_task_program *program, double 
     simulation sim = {.program = program, .mhz = mhz, .mean_mhz = mean_mhz};
     if (!set_up(&scratch, &sim, GP_BY_CRITICAL_PATH, workers))
         return false;
-    play(&sim);
+    run_events(&sim);
     *seconds = sim.makespan;
     return true;
 }
@@ -141,7 +142,7 @@ bool gp_tasks_simulate(gp_ctx *ctx, const gp_device *device, const gp_task_progr
                       .trace = GP_NEW(ctx, gp_task_record, program->graph->task_count)};
     if (!sim.trace || !set_up(&scratch, &sim, run->priority, sms.count))
         return false;
-    play(&sim);
+    run_events(&sim);
     if (sim.makespan >= LONGEST_RUN_SECONDS)
         return gp_fail(ctx, GP_BAD_INPUT, "a simulated run may last at most %g s",
                        LONGEST_RUN_SECONDS);

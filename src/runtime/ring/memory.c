@@ -1,3 +1,4 @@
+/* A ring's region in host memory. */
 #include "src/runtime/ring/memory.h"
 
 #include "src/runtime/ring/peer.h"

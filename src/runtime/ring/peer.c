@@ -1,3 +1,5 @@
+/* Connects a ring's two processes, passes descriptors between them, and notices when one has gone.
+ */
 #include "src/runtime/ring/peer.h"
 
 #include "models/core/number.h"
@@ -12,8 +14,11 @@
 #include <unistd.h>
 
 #define SOCKET_TYPE (SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK)
+/* With its prefix, a name must fit the 108 bytes of a socket's address. */
 #define LONGEST_NAME 80
+/* Between attempts to reach a stage that has not begun to listen: short beside its start-up. */
 #define RETRY_SECONDS 0.002
+/* Keeps a far deadline within what a timeout can hold. */
 #define LONGEST_POLL_SECONDS 3600
 
 bool gp_fail_errno(gp_ctx *ctx, const char *what)

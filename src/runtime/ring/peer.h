@@ -1,5 +1,5 @@
-/* The line between a ring's two stages: a Unix socket with an abstract name, which leaves no file
- * behind. Deadlines are on gp_now's clock. Descriptors close with their context. */
+/* The connection between a ring's two stages: a Unix socket with an abstract name, which leaves no
+ * file behind. Deadlines are on gp_now's clock. Descriptors close with their context. */
 #ifndef GP_RUNTIME_RING_PEER_H
 #define GP_RUNTIME_RING_PEER_H
 

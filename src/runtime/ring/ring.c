@@ -12,6 +12,7 @@
 #include <stdlib.h>
 
 #define LAYOUT_VERSION 1
+/* Of each buffer, as cuMemAlloc gives. */
 #define ALIGNMENT 256
 #define MOST_BYTES ((size_t)1 << 40)
 /* About what it costs to sleep and be woken. */

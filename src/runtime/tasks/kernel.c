@@ -1,3 +1,4 @@
+/* Lays a task graph out in a kernel's buffers, with each task's successors in order of priority. */
 #include "src/runtime/tasks/kernel.h"
 
 #include "models/core/number.h"

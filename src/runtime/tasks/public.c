@@ -1,3 +1,4 @@
+/* The public call gpuplan_tasks_run: checks an application's graph, and runs it. */
 #include "gpuplan/tasks.h"
 
 #include "src/runtime/status.h"

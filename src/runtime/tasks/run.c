@@ -1,3 +1,4 @@
+/* Runs a task kernel on a back end, times its passes, and reads back its results. */
 #include "src/runtime/tasks/run.h"
 
 #include "models/core/number.h"
