@@ -3,6 +3,7 @@
 #include "models/core/number.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <strings.h>
 
 static int compare_sms(const void *a, const void *b)
@@ -54,6 +55,10 @@ static bool check_mig(gp_ctx *ctx, const gp_device *device)
         if (mig->sms > device->sm_count)
             return gp_fail(ctx, GP_BAD_INPUT, "MIG profile %s has %d SMs, but the device has %d",
                            mig->name, mig->sms, device->sm_count);
+        gp_idset sizes = mig->compute_slices;
+        if (sizes.count && (sizes.ids[0] < 1 || sizes.ids[sizes.count - 1] > mig->slices))
+            return gp_fail(ctx, GP_BAD_INPUT, "MIG profile %s: compute-slices must be from 1 to %d",
+                           mig->name, mig->slices);
     }
     return gp_device_mig_slots(device) <= GP_MAX_MIG_SLOTS ||
            gp_fail(ctx, GP_BAD_INPUT, "MIG placements reach past %d slots", GP_MAX_MIG_SLOTS);
@@ -67,6 +72,9 @@ bool gp_device_finish(gp_ctx *ctx, gp_device *device)
         return gp_fail(ctx, GP_BAD_INPUT, "reserved-mib leaves none of memory-mib");
     if (device->green_sms > device->sm_count)
         return gp_fail(ctx, GP_BAD_INPUT, "green-sms is more than the device's %d SMs",
+                       device->sm_count);
+    if (device->mps_min_sms > device->sm_count)
+        return gp_fail(ctx, GP_BAD_INPUT, "mps-min-sms is more than the device's %d SMs",
                        device->sm_count);
     /* Both lists sort by their first member. */
     if (device->step_count)
@@ -179,4 +187,43 @@ int gp_device_mig_slots(const gp_device *device)
             slots = gp_max(slots, mig->starts.ids[mig->starts.count - 1] + mig->slots);
     }
     return slots;
+}
+
+int gp_device_mig_slices(const gp_device *device)
+{
+    int slices = 0;
+    for (int i = 0; i < device->mig_profile_count; i++)
+        slices = gp_max(slices, device->mig_profiles[i].slices);
+    return slices;
+}
+
+static bool is_smallest(const gp_device *device, const gp_mig_profile *mig)
+{
+    for (int i = 0; i < device->mig_profile_count; i++)
+        if (device->mig_profiles[i].slices < mig->slices ||
+            device->mig_profiles[i].slots < mig->slots)
+            return false;
+    return true;
+}
+
+bool gp_mig_has_suffix(const gp_device *device, const gp_mig_profile *mig, const char *suffix)
+{
+    const char *word = mig->suffixes ? mig->suffixes : is_smallest(device, mig) ? "+me" : "";
+    while (*(word += strspn(word, " "))) {
+        size_t length = strcspn(word, " ");
+        if (length == strlen(suffix) && strncasecmp(word, suffix, length) == 0)
+            return true;
+        word += length;
+    }
+    return false;
+}
+
+bool gp_mig_has_compute_instance(const gp_mig_profile *mig, int slices)
+{
+    if (slices == mig->slices)
+        return true;
+    if (mig->compute_slices.count)
+        return gp_idset_has(mig->compute_slices, slices);
+    /* The sizes that NVIDIA's go-nvlib, and so mig-parted, offers: up to half, rounded up. */
+    return slices >= 1 && 2 * slices <= mig->slices + 1;
 }

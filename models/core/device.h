@@ -37,8 +37,14 @@ typedef struct {
     int slots;         /* memory slots that an instance covers */
     gp_idset starts;
     int max_instances;
-    int id; /* the driver's profile id; -1 if unknown */
+    int id;                  /* the driver's profile id; -1 if unknown */
+    int mps_clients;         /* read it with gp_mps_clients */
+    const char *suffixes;    /* read them with gp_mig_has_suffix */
+    gp_idset compute_slices; /* read them with gp_mig_has_compute_instance */
 } gp_mig_profile;
+
+/* How MPS divides a card. Before Volta, every client may use all of it. */
+typedef enum { GP_MPS_SHARES_UNSET, GP_MPS_SHARES_PERCENT, GP_MPS_SHARES_WHOLE } gp_mps_shares;
 
 /* What decides occupancy. */
 typedef struct {
@@ -76,6 +82,9 @@ typedef struct {
 
     /* Green contexts: the smallest size, the step, and the SMs that one split can hand out. */
     int green_min_sms, green_step_sms, green_sms;
+    /* As the file states them. The gp_mps_ calls of mechanism.h supply the defaults. */
+    int mps_clients, mps_min_sms;
+    gp_mps_shares mps_shares;
     gp_mig_profile *mig_profiles;
     int mig_profile_count;
     gp_contention contention;
@@ -99,5 +108,13 @@ bool gp_device_step_clocks(gp_ctx *ctx, const gp_device *device, double **mhz, i
 int gp_device_percent_sms(const gp_device *device, double percent);
 const gp_mig_profile *gp_device_mig_profile(const gp_device *device, const char *name);
 int gp_device_mig_slots(const gp_device *device);
+/* The compute slices of the whole card. */
+int gp_device_mig_slices(const gp_device *device);
+/* Whether the card offers the profile with a suffix such as +me. Unless the file lists them, only
+ * the smallest profile has one, which is +me. */
+bool gp_mig_has_suffix(const gp_device *device, const gp_mig_profile *mig, const char *suffix);
+/* Whether an instance can hold a compute instance of so many slices, as 3g.20gb holds 1c.3g.20gb.
+ */
+bool gp_mig_has_compute_instance(const gp_mig_profile *mig, int slices);
 
 #endif

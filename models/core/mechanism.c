@@ -2,7 +2,18 @@
 
 #include "models/core/number.h"
 
+#include <limits.h>
 #include <stdlib.h>
+#include <string.h>
+
+/* From NVIDIA's MPS manual. Volta is compute capability 7.0. CUDA 13.1 and later take 60 clients,
+ * but a plan should run under any driver. */
+#define VOLTA 7
+#define CLIENTS_BEFORE_VOLTA 16
+#define CLIENTS_SINCE_VOLTA 48
+/* One TPC. Users of the A16, T4 and A30 report that a client with less fails to start
+ * (NVIDIA/k8s-device-plugin#1118). */
+#define CLIENT_MIN_SMS 2
 
 const char *const gp_mechanism_names[] = {"", "pin", "green", "mps", "mig", NULL};
 const char *const gp_unit_names[] = {"sms", "percent", "slices", NULL};
@@ -40,10 +51,9 @@ static void list_percentages(const gp_device *device, gp_sizes *sizes)
 {
     sizes->budget = 100;
     for (int percent = 1; percent <= 100; percent++) {
-        int sms = gp_device_percent_sms(device, percent);
-        if (sms)
-            sizes->sizes[sizes->count++] =
-                (gp_size){.units = percent, .sms = sms, .percent = percent};
+        gp_size size = gp_card_part(device, percent);
+        if (!gp_mps_refuses(device, size, 1))
+            sizes->sizes[sizes->count++] = size;
     }
 }
 
@@ -71,4 +81,62 @@ bool gp_legal_sizes(gp_ctx *ctx, const gp_device *device, gp_mechanism mechanism
     else
         list_counts(device, rules->grouped, sizes);
     return true;
+}
+
+/* The cpu back end gives out percentages of its cores itself, with no MPS. */
+static bool is_cpu(const gp_device *device)
+{
+    return device->provenance.backend && strcmp(device->provenance.backend, "cpu") == 0;
+}
+
+static bool is_before_volta(const gp_device *device)
+{
+    long major = device->capability ? strtol(device->capability, NULL, 10) : 0;
+    return major > 0 && major < VOLTA;
+}
+
+int gp_mps_clients(const gp_device *device, const gp_mig_profile *mig)
+{
+    if (mig && mig->mps_clients)
+        return mig->mps_clients;
+    if (!device->mps_clients && is_cpu(device))
+        return INT_MAX;
+    int usual = is_before_volta(device) ? CLIENTS_BEFORE_VOLTA : CLIENTS_SINCE_VOLTA;
+    int clients = device->mps_clients ? device->mps_clients : usual;
+    /* NVIDIA's MIG guide lowers the limit in proportion to the instance's size. */
+    return mig ? gp_max(clients * mig->slices / gp_device_mig_slices(device), 1) : clients;
+}
+
+int gp_mps_min_sms(const gp_device *device)
+{
+    if (device->mps_min_sms)
+        return device->mps_min_sms;
+    /* A die that exists only on paper need not pair its SMs. */
+    bool is_product = device->capability || device->product || device->pci_ids || device->uuid;
+    return is_product && !is_cpu(device) ? CLIENT_MIN_SMS : 1;
+}
+
+bool gp_mps_has_percentages(const gp_device *device)
+{
+    return device->mps_shares ? device->mps_shares == GP_MPS_SHARES_PERCENT
+                              : !is_before_volta(device);
+}
+
+int gp_client_sms(const gp_device *device, gp_size size, int procs)
+{
+    int whole = size.mig ? size.mig->sms : device->sm_count;
+    return (size.percent ? size.percent : 100) * whole / (100 * procs);
+}
+
+gp_mps_refusal gp_mps_refuses(const gp_device *device, gp_size size, int procs)
+{
+    bool whole = !size.percent || size.percent == 100;
+    if (!gp_size_clients(size, procs) || (whole && procs == 1))
+        return GP_MPS_ALLOWS;
+    if (!whole && !gp_mps_has_percentages(device))
+        return GP_MPS_NO_PERCENTAGES;
+    if (procs > 1 && procs > gp_mps_clients(device, size.mig))
+        return GP_MPS_TOO_MANY_CLIENTS;
+    return gp_client_sms(device, size, procs) < gp_mps_min_sms(device) ? GP_MPS_TOO_FEW_SMS
+                                                                       : GP_MPS_ALLOWS;
 }

@@ -29,6 +29,11 @@ typedef struct {
     const gp_mig_profile *mig; /* NULL unless placed */
 } gp_size;
 
+static inline gp_size gp_card_part(const gp_device *device, int percent)
+{
+    return (gp_size){percent, gp_device_percent_sms(device, percent), percent, NULL};
+}
+
 /* A percentage of a MIG instance that jobs share through MPS. */
 static inline gp_size gp_instance_part(gp_size whole, int percent)
 {
@@ -42,5 +47,33 @@ typedef struct {
 } gp_sizes;
 
 bool gp_legal_sizes(gp_ctx *ctx, const gp_device *device, gp_mechanism mechanism, gp_sizes *sizes);
+
+/* What MPS allows: the device's own figures, or else those of its compute capability. */
+
+/* The most clients of a card, or of one instance where `mig` is not NULL. INT_MAX for no limit. */
+int gp_mps_clients(const gp_device *device, const gp_mig_profile *mig);
+/* The fewest SMs with which a client starts. */
+int gp_mps_min_sms(const gp_device *device);
+bool gp_mps_has_percentages(const gp_device *device);
+
+/* The MPS clients in a partition: each of its processes, under a percentage or in a MIG instance.
+ */
+static inline int gp_size_clients(gp_size size, int procs)
+{
+    return size.percent || size.mig ? procs : 0;
+}
+
+/* The SMs of each client, since a partition's processes divide its percentage. */
+int gp_client_sms(const gp_device *device, gp_size size, int procs);
+
+typedef enum {
+    GP_MPS_ALLOWS,
+    GP_MPS_NO_PERCENTAGES,
+    GP_MPS_TOO_MANY_CLIENTS,
+    GP_MPS_TOO_FEW_SMS
+} gp_mps_refusal;
+
+/* Why MPS would not run this partition, even with no neighbours. */
+gp_mps_refusal gp_mps_refuses(const gp_device *device, gp_size size, int procs);
 
 #endif

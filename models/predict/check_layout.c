@@ -33,6 +33,33 @@ static void check_budget(gp_checker *checker, const gp_plan_gpu *gpu, const gp_c
                 model->rules->unit == GP_UNIT_PERCENT ? "percent" : "SMs", budget);
 }
 
+static void check_card_clients(gp_checker *checker, const gp_device *device, const gp_plan_gpu *gpu,
+                               const gp_card *card)
+{
+    int clients = 0, most = gp_mps_clients(device, NULL);
+    for (int i = 0; i < gpu->partition_count; i++)
+        clients += gp_setting_clients(card->tenants[i].setting);
+    if (clients > most)
+        gp_find(checker, gpu->line, "GPU %d has %d MPS clients, and %s takes at most %d",
+                gpu->index, clients, device->name, most);
+}
+
+/* Too many clients are reported for the card or the instance as a whole. */
+static void check_client_share(gp_checker *checker, const gp_device *device,
+                               const gp_partition *part, gp_setting setting)
+{
+    gp_mps_refusal refusal = gp_mps_refuses(device, setting.size, setting.procs);
+    int sms = gp_client_sms(device, setting.size, setting.procs);
+    if (refusal == GP_MPS_NO_PERCENTAGES)
+        gp_find(checker, part->line,
+                "job \"%s\": MPS on %s has no percentages, which need Volta or later", part->job,
+                device->name);
+    if (refusal == GP_MPS_TOO_FEW_SMS)
+        gp_find(checker, part->line,
+                "job \"%s\": each process gets %d SM%s, and an MPS client on %s needs %d",
+                part->job, sms, sms == 1 ? "" : "s", device->name, gp_mps_min_sms(device));
+}
+
 /* Tenants that share one instance all name its profile and start, and each has a percentage. */
 static bool share_instance(const gp_tenant *a, const gp_tenant *b)
 {
@@ -54,7 +81,8 @@ static void check_instance(gp_checker *checker, const gp_plan_gpu *gpu, const gp
     const gp_tenant *tenant = &card->tenants[position];
     const gp_partition *part = &gpu->partitions[position];
     const gp_mig_profile *mig = tenant->setting.size.mig;
-    int percent = part->percent, alike = 1;
+    int percent = part->percent, alike = 1, clients = part->procs;
+    int most_clients = gp_mps_clients(checker->model->workload->types[card->type].device, mig);
     double memory = tenant->outcome.memory_mib;
     if (!gp_idset_has(mig->starts, part->mig_start))
         gp_find(checker, part->line, "job \"%s\": a %s instance cannot start at slot %d", part->job,
@@ -64,6 +92,7 @@ static void check_instance(gp_checker *checker, const gp_plan_gpu *gpu, const gp
         if (share_instance(tenant, other)) {
             percent += other->setting.size.percent;
             memory += other->outcome.memory_mib;
+            clients += other->setting.procs;
         } else if (opens_instance(card, i)) {
             alike += other->setting.size.mig == mig;
             if (tenant->instance < other->instance + other->setting.size.mig->slots &&
@@ -80,6 +109,10 @@ static void check_instance(gp_checker *checker, const gp_plan_gpu *gpu, const gp
         gp_find(checker, part->line,
                 "the jobs in the instance of \"%s\" overlap: together they take %d percent",
                 part->job, percent);
+    if (clients > most_clients)
+        gp_find(checker, part->line,
+                "job \"%s\": its instance has %d MPS clients, and %s takes at most %d", part->job,
+                clients, mig->name, most_clients);
     if (mig->memory_mib && !gp_at_most(memory, mig->memory_mib))
         gp_find(checker, part->line, "job \"%s\": its instance needs %.9g MiB, and %s has %.9g",
                 part->job, memory, mig->name, mig->memory_mib);
@@ -88,10 +121,12 @@ static void check_instance(gp_checker *checker, const gp_plan_gpu *gpu, const gp
 void gp_check_layout(gp_checker *checker, const gp_plan_gpu *gpu, const gp_card *card)
 {
     const gp_model *model = checker->model;
+    const gp_device *device = model->workload->types[card->type].device;
     double memory = 0, room = gp_model_card_memory(model, card->type);
     for (int i = 0; i < gpu->partition_count; i++) {
         const gp_partition *part = &gpu->partitions[i];
         memory += card->tenants[i].outcome.memory_mib;
+        check_client_share(checker, device, part, card->tenants[i].setting);
         if ((part->sm_ids.count && !model->rules->names_sms) ||
             (part->mig_start >= 0 && !model->rules->placed))
             gp_find(checker, part->line, "job \"%s\": %s cannot give a partition %s", part->job,
@@ -107,8 +142,9 @@ void gp_check_layout(gp_checker *checker, const gp_plan_gpu *gpu, const gp_card 
     }
     if (model->rules->placed)
         return;
+    check_card_clients(checker, device, gpu, card);
     if (model->rules->names_sms)
-        check_named_sms(checker, model->workload->types[card->type].device, gpu);
+        check_named_sms(checker, device, gpu);
     else
         check_budget(checker, gpu, card);
     if (isfinite(room) && !gp_at_most(memory, room))

@@ -31,6 +31,13 @@ bool gp_partition_setting(gp_ctx *ctx, const gp_model *model, int type,
                           const gp_partition *partition, gp_setting *setting)
 {
     const gp_device *device = model->workload->types[type].device;
+    /* A percentage that MPS would refuse still has figures, and the checker says what is wrong. */
+    gp_size part = gp_card_part(device, partition->percent);
+    if (model->rules->unit == GP_UNIT_PERCENT && !partition->mig_profile && part.sms > 0 &&
+        part.percent <= 100) {
+        *setting = (gp_setting){part, partition->batch, partition->procs};
+        return true;
+    }
     const gp_size *size = model->sizes[type].sizes, *end = size + model->sizes[type].count;
     while (size < end && !names_size(model, device, partition, size))
         size++;

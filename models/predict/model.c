@@ -117,7 +117,8 @@ static bool can_run(const gp_model *model, int job, int type, gp_setting setting
     const gp_mig_profile *mig = setting.size.mig;
     double room = mig && mig->memory_mib ? mig->memory_mib : gp_model_card_memory(model, type);
     gp_prediction alone;
-    return gp_curve_at(gp_model_curve(model, job, type),
+    return !gp_mps_refuses(device_of(model, type), setting.size, setting.procs) &&
+           gp_curve_at(gp_model_curve(model, job, type),
                        gp_setting_query(model, setting, model->mean_mhz[type]), &alone) &&
            gp_at_most(memory_needed(model, job, type, setting.procs, &alone), room);
 }

@@ -55,9 +55,14 @@ typedef struct {
     int batch, procs;
 } gp_setting;
 
+static inline int gp_setting_clients(gp_setting setting)
+{
+    return gp_size_clients(setting.size, setting.procs);
+}
+
 gp_query gp_setting_query(const gp_model *model, gp_setting setting, double mhz);
 
-/* Every setting that the mechanism, the profile, the job's batch and process limits and memory
+/* Every setting that the mechanism, the profile, the job's batch and process limits, memory and MPS
  * allow, by ascending size. Limits on speed are left to gp_model_outcome. */
 bool gp_model_settings(gp_ctx *ctx, const gp_model *model, int job, int type, gp_setting **settings,
                        int *count);

@@ -37,6 +37,16 @@ static double idle_power(const gp_model *model, int type, double ceiling)
     return gp_idle_power(model->workload->types[type].device, card_mhz(model, type, ceiling));
 }
 
+/* 0 if the room runs out of SMs first. */
+static int binding_clients(const gp_model *model, int type, const gp_room_kind *room)
+{
+    const gp_device *device = model->workload->types[type].device;
+    bool uses_mps = room->mig ? room->shared : model->rules->unit == GP_UNIT_PERCENT;
+    int sms = room->mig ? room->mig->sms : device->sm_count;
+    int clients = gp_mps_clients(device, room->mig);
+    return uses_mps && sms / gp_mps_min_sms(device) > clients ? clients : 0;
+}
+
 static bool add_room_kind(builder *build, int shape)
 {
     gp_fleet_menu *menu = build->menu;
@@ -64,6 +74,7 @@ static bool add_room_kind(builder *build, int shape)
             ((double)room->mig->slices / whole->slices + (double)room->mig->slots / sizes->budget) /
             2;
     }
+    room->clients = binding_clients(model, type, room);
     menu->row_count += gp_room_row_count(room);
     return true;
 }

@@ -28,6 +28,7 @@ typedef struct {
     bool shared; /* otherwise it has one tenant, and a budget of 1 */
     int budget;
     double memory_mib;
+    int clients;      /* the most that MPS takes; 0 where that cannot bind */
     double footprint; /* roughly, its fraction of the card */
     int first_row;
 } gp_room_kind;
@@ -35,6 +36,7 @@ typedef struct {
 typedef struct {
     gp_setting setting;
     int room, units;
+    int clients; /* of MPS; 0 where its room does not count them */
     double mhz;
     double memory_mib, power_w;
     double capacity; /* the rate that it can take; 1 for a job with no rate */
@@ -139,7 +141,7 @@ typedef struct {
     double amount;
 } gp_row_term;
 
-enum { GP_ROOM_ROWS = 8, GP_MAX_TERMS = GP_MAX_ROOMS * GP_ROOM_ROWS + 1 };
+enum { GP_ROOM_ROWS = 12, GP_MAX_TERMS = GP_MAX_ROOMS * GP_ROOM_ROWS + 1 };
 
 int gp_room_row_count(const gp_room_kind *room);
 /* These fill at most GP_MAX_TERMS terms, and return how many. */

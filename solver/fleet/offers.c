@@ -89,9 +89,12 @@ static bool rate_offer(const lister *list, gp_candidate *item)
     if (power > card->power_w || !gp_at_most(outcome.memory_mib, room->memory_mib))
         return false;
     offer->memory_mib = room->shared ? outcome.memory_mib : 0;
+    offer->clients = room->clients ? gp_setting_clients(offer->setting) : 0;
     offer->power_w = card->power_row >= 0 ? power : 0;
     double of_room =
         fmax((double)offer->units / room->budget, offer->memory_mib / room->memory_mib);
+    if (room->clients)
+        of_room = fmax(of_room, (double)offer->clients / room->clients);
     offer->footprint = fmax(of_room * room->footprint, offer->power_w / card->power_w);
 
     bool energy = model->workload->objective == GP_ENERGY;
@@ -159,7 +162,7 @@ static int by_size_then_speed(const void *a, const void *b)
 static bool takes_no_more_room(const lister *list, const gp_offer *a, const gp_offer *b)
 {
     if (a->room == b->room)
-        return a->units <= b->units && a->memory_mib <= b->memory_mib;
+        return a->units <= b->units && a->memory_mib <= b->memory_mib && a->clients <= b->clients;
     const gp_room_kind *rooms = list->menu->room_kinds;
     const gp_layouts *layouts = list->menu->card_kinds[list->span.card_kind].layouts;
     return !list->request->incumbents && b->units == rooms[b->room].budget &&

@@ -84,9 +84,11 @@ static int fullest_shared_room(const gp_room_kind *kind, const gp_bin *bin, cons
             continue;
         if (instead && instead->room == i) {
             room.units -= instead->offer->units;
+            room.clients -= instead->offer->clients;
             room.memory_mib -= instead->offer->memory_mib;
         }
         if (room.units > most && room.units + offer->units <= kind->budget &&
+            room.clients + offer->clients <= kind->clients &&
             room.memory_mib + offer->memory_mib <= kind->memory_mib * (1 + GP_PRECISION / 2)) {
             best = i;
             most = room.units;
@@ -149,6 +151,7 @@ static void account(gp_packing *packing, const gp_replica *replica, int sign)
     room->kind = (short)offer->room;
     room->tenants += sign;
     room->units += sign * offer->units;
+    room->clients += sign * offer->clients;
     room->memory_mib = room->tenants ? room->memory_mib + sign * offer->memory_mib : 0;
     bin->card_kind = kind->card_kind;
     bin->tenants += sign;

@@ -1,4 +1,5 @@
-/* Replicas on cards. Units, memory, power and layouts always hold; a job's demand may be short. */
+/* Replicas on cards. Units, memory, MPS clients, power and layouts always hold; a job's demand may
+ * be short. */
 #ifndef GP_FLEET_PACKING_H
 #define GP_FLEET_PACKING_H
 
@@ -21,7 +22,7 @@ typedef LIST_HEAD(gp_replicas, gp_replica) gp_replicas;
 
 typedef struct {
     short kind, tenants;
-    int units;
+    int units, clients;
     double memory_mib;
 } gp_room;
 

@@ -1,15 +1,15 @@
-/* A shared room has a row for its units and one for its memory. Each has three more that count
- * large tenants: no room holds two that are over a half, three over a third, or four over a
- * quarter. */
+/* A shared room has a row for its units, one for its memory and one for its MPS clients. Each has
+ * three more that count large tenants: no room holds two that are over a half, three over a third,
+ * or four over a quarter. */
 #include "solver/fleet/menu.h"
 
-enum { MEASURES = GP_ROOM_ROWS / 2 };
+enum { MEASURES = GP_ROOM_ROWS / 3 };
 
 int gp_room_row_count(const gp_room_kind *room)
 {
     if (!room->shared)
         return 1;
-    return isfinite(room->memory_mib) ? 2 * MEASURES : MEASURES;
+    return MEASURES * (1 + (isfinite(room->memory_mib) != 0) + (room->clients > 0));
 }
 
 static int measure(int row, double fraction, gp_row_term *terms)
@@ -34,6 +34,9 @@ int gp_offer_uses(const gp_fleet_menu *menu, const gp_offer *offer, gp_row_term 
         count += measure(room->first_row, (double)offer->units / room->budget, terms);
         count += measure(room->first_row + MEASURES, offer->memory_mib / room->memory_mib,
                          terms + count);
+        if (room->clients)
+            count += measure(room->first_row + gp_room_row_count(room) - MEASURES,
+                             (double)offer->clients / room->clients, terms + count);
     } else {
         terms[count++] = (gp_row_term){room->first_row, 1};
     }

@@ -9,6 +9,7 @@
 typedef struct {
     double memory_mib, room_mib;
     double service_ms, p99_ms, share;
+    bool mps_refused; /* some setting that the profile has */
 } reach;
 
 static double best_mhz(const gp_model *model, int type, gp_setting setting)
@@ -28,6 +29,10 @@ static void note_setting(const gp_model *model, int job, int type, gp_setting se
     if ((limits->batch && setting.batch != limits->batch) || setting.procs > limits->max_procs ||
         !gp_model_outcome(model, job, type, setting, mhz, 1, &outcome))
         return;
+    if (gp_mps_refuses(model->workload->types[type].device, setting.size, setting.procs)) {
+        best->mps_refused = true;
+        return;
+    }
     double room = mig && mig->memory_mib ? mig->memory_mib : gp_model_card_memory(model, type);
     best->memory_mib = fmin(best->memory_mib, outcome.memory_mib);
     best->room_mib = fmax(best->room_mib, room);
@@ -96,6 +101,10 @@ const char *gp_job_obstacle(gp_ctx *ctx, const gp_fleet_menu *menu, int job, int
     if (!model->sizes[type].count)
         return gp_format(ctx, "this GPU has no %s", gp_mechanism_names[model->workload->mechanism]);
     reach best = best_reach(model, job, type);
+    if (best.memory_mib == INFINITY && best.mps_refused)
+        return "its profile has only more processes than MPS takes, or too few SMs for each";
+    if (best.memory_mib == INFINITY && !gp_mps_has_percentages(model->workload->types[type].device))
+        return "its profile lacks the whole card, and MPS percentages need Volta or later";
     if (best.memory_mib == INFINITY)
         return "its profile runs at none of this GPU's sizes";
     if (best.service_ms == INFINITY)
@@ -175,6 +184,71 @@ static const char *memory_note(gp_ctx *ctx, const gp_fleet_menu *menu)
         ". With each process's overhead they need %.9g MiB of memory, and %.9g is free "
         "of reserves: a shortfall of %.9g MiB",
         needed, there, needed - there);
+}
+
+/* Each job's fewest MPS clients, against all that the cards take. */
+static const char *client_note(gp_ctx *ctx, const gp_fleet_menu *menu)
+{
+    double needed = 0, there = 0;
+    for (const gp_menu_job *job = menu->jobs; job < menu->jobs + menu->job_count; job++) {
+        double least = INFINITY;
+        for (const gp_offer *offer = job->offers; offer < job->offers + job->count; offer++)
+            least = fmin(least, offer->setting.procs * fmax(job->demand / offer->capacity, 1));
+        needed += ceil(least);
+    }
+    for (int type = 0; type < menu->stock_count; type++)
+        there += (double)menu->stocks[type].count *
+                 gp_mps_clients(menu->model->workload->types[type].device, NULL);
+    return needed <= there
+               ? ""
+               : gp_format(ctx, ". They need at least %.0f MPS clients, and the GPUs take %.0f",
+                           needed, there);
+}
+
+/* Whether some job that would do with less has to take a client's smallest share. */
+static bool smallest_share_is_too_large(const gp_fleet_menu *menu, const gp_room_kind *room)
+{
+    const gp_model *model = menu->model;
+    int type = menu->card_kinds[room->card_kind].type;
+    const gp_device *device = model->workload->types[type].device;
+    for (int job = 0; job < menu->job_count; job++)
+        for (int i = 0; i < menu->jobs[job].count; i++) {
+            const gp_offer *offer = &menu->jobs[job].offers[i];
+            gp_setting less = offer->setting;
+            gp_outcome outcome;
+            if (&menu->room_kinds[offer->room] != room || offer->units < 2)
+                continue;
+            less.size = room->mig
+                            ? gp_instance_part((gp_size){.sms = room->mig->sms, .mig = room->mig},
+                                               offer->units - 1)
+                            : gp_card_part(device, offer->units - 1);
+            if (less.size.sms && gp_mps_refuses(device, less.size, less.procs) &&
+                gp_model_outcome(model, job, type, less, offer->mhz, 1, &outcome) &&
+                outcome.within_limits && outcome.throughput >= model->workload->jobs[job].rate)
+                return true;
+        }
+    return false;
+}
+
+/* The limit of MPS that adds to the shortage, if any does. */
+static const char *mps_note(gp_ctx *ctx, const gp_fleet_menu *menu)
+{
+    const gp_model *model = menu->model;
+    if (model->rules->unit != GP_UNIT_PERCENT && !model->workload->share_instances)
+        return "";
+    const char *note = client_note(ctx, menu);
+    for (int i = 0; note && !*note && i < menu->room_kind_count; i++) {
+        const gp_room_kind *room = &menu->room_kinds[i];
+        const gp_device *device =
+            model->workload->types[menu->card_kinds[room->card_kind].type].device;
+        if (!gp_mps_has_percentages(device))
+            note = gp_format(ctx, ". MPS on %s has no percentages, which need Volta or later",
+                             device->name);
+        else if (smallest_share_is_too_large(menu, room))
+            note = gp_format(ctx, ". An MPS client on %s needs at least %d SMs", device->name,
+                             gp_mps_min_sms(device));
+    }
+    return note;
 }
 
 static const char *sharing_note(const gp_workload *workload)
@@ -262,9 +336,10 @@ bool gp_explain_shortage(gp_ctx *ctx, const gp_fleet_menu *menu, const gp_solve_
         return false;
     const char *need = describe_need(&scratch, menu, cure, &best);
     const char *memory = memory_note(&scratch, menu);
+    const char *mps = mps_note(&scratch, menu);
     const char *jobs = name_jobs(&scratch, menu->model->workload);
-    return need && memory && jobs &&
-           gp_fail(ctx, GP_INFEASIBLE, "too few GPUs: %s %s%s%s", jobs, need, memory,
+    return need && memory && mps && jobs &&
+           gp_fail(ctx, GP_INFEASIBLE, "too few GPUs: %s %s%s%s%s", jobs, need, memory, mps,
                    sharing_note(menu->model->workload));
 }
 

@@ -140,17 +140,23 @@ static bool can_start(const sequencer *order, const card_change *card, const gp_
     const gp_model *model = order->model;
     int type = gp_card_type(model->workload, card->after->index), units = units_of(next);
     double memory = next->memory_mib;
+    int procs = next->procs;
     for (int o = 0; o < card->before->partition_count; o++) {
         const gp_partition *old = &card->before->partitions[o];
         if (card->stops[o] && (overlap(old, next) || model->workload->types[type].power_cap_w))
             return false;
         units += card->stops[o] * units_of(old);
         memory += card->stops[o] * old->memory_mib;
+        procs += card->stops[o] * old->procs;
     }
     for (int n = 0; n < card->after->partition_count; n++) {
         units += !card->starts[n] * units_of(&card->after->partitions[n]);
         memory += !card->starts[n] * card->after->partitions[n].memory_mib;
+        procs += !card->starts[n] * card->after->partitions[n].procs;
     }
+    if (model->rules->unit == GP_UNIT_PERCENT &&
+        procs > gp_mps_clients(model->workload->types[type].device, NULL))
+        return false;
     return model->rules->placed || (units <= model->sizes[type].budget &&
                                     gp_at_most(memory, gp_model_card_memory(model, type)));
 }

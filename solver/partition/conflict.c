@@ -3,6 +3,7 @@
 #include "models/predict/excerpt.h"
 #include "solver/partition/planner.h"
 
+#include <limits.h>
 #include <string.h>
 
 #define TRIAL_EFFORT (5 * GP_QUICK_EFFORT)
@@ -19,15 +20,16 @@ typedef struct {
     gp_solve_options options;
     int *all, *conflict;
     int conflict_count;
-    int units; /* of the last plan found, as is the memory */
+    int units; /* of the last plan found, as are the memory and the clients */
     double memory_mib;
+    int clients;
     bool failed;
 } inquiry;
 
 static verdict try_model(inquiry *ask, const gp_model *model)
 {
     GP_SCRATCH(scratch, ask->ctx->error);
-    if (model->workload->job_count > model->sizes[GP_ONLY_TYPE].budget)
+    if (model->workload->job_count > gp_most_jobs(model))
         return HAS_NONE;
     if (ask->failed || gp_search_must_end(&ask->options))
         return UNDECIDED;
@@ -39,6 +41,7 @@ static verdict try_model(inquiry *ask, const gp_model *model)
     }
     ask->units = gp_draft_units(&planner->search.best);
     ask->memory_mib = planner->search.best.memory_mib;
+    ask->clients = planner->search.best.clients;
     return planner->search.found ? HAS_PLAN : bound == -INFINITY ? HAS_NONE : UNDECIDED;
 }
 
@@ -260,6 +263,43 @@ static const char *memory_shortfall(inquiry *ask, gp_excerpt *copy)
     return text;
 }
 
+/* Whether the jobs have a plan on a card with other MPS limits. */
+static bool cured_by_device(inquiry *ask, gp_excerpt *copy, const gp_device *device)
+{
+    gp_excerpt trial = *copy;
+    gp_sizes sizes;
+    trial.type.device = device;
+    trial.workload.types = &trial.type;
+    trial.model.workload = &trial.workload;
+    trial.model.sizes = &sizes;
+    ask->failed |= !gp_legal_sizes(ask->ctx, device, trial.workload.mechanism, &sizes);
+    return !ask->failed && try_model(ask, &trial.model) == HAS_PLAN;
+}
+
+/* NULL with no failure if the limits of MPS are not the cause. */
+static const char *mps_obstacle(inquiry *ask, gp_excerpt *copy)
+{
+    const gp_device *stated = copy->type.device;
+    if (copy->model.rules->unit != GP_UNIT_PERCENT)
+        return NULL;
+    gp_device device = *stated;
+    device.mps_clients = INT_MAX;
+    const char *text;
+    if (cured_by_device(ask, copy, &device) && ask->clients > gp_mps_clients(stated, NULL)) {
+        text =
+            gp_format(ask->ctx, "that takes %d MPS clients, one for each process, and it allows %d",
+                      ask->clients, gp_mps_clients(stated, NULL));
+    } else {
+        device.mps_min_sms = 1;
+        if (gp_mps_min_sms(stated) == 1 || !cured_by_device(ask, copy, &device))
+            return NULL;
+        text = gp_format(ask->ctx, "each process is an MPS client, and needs at least %d SMs",
+                         gp_mps_min_sms(stated));
+    }
+    ask->failed |= !text;
+    return text;
+}
+
 static const char *find_reason(inquiry *ask)
 {
     gp_excerpt *copy =
@@ -267,6 +307,9 @@ static const char *find_reason(inquiry *ask)
     if (!copy)
         return NULL;
     const char *reason = ask->conflict_count > 1 ? size_shortfall(ask) : NULL;
+    const char *mps = mps_obstacle(ask, copy);
+    if (mps)
+        return reason ? gp_format(ask->ctx, "%s; %s", reason, mps) : mps;
     if (reason || (reason = memory_shortfall(ask, copy)))
         return reason;
     double cap_w = copy->type.power_cap_w;
@@ -282,11 +325,36 @@ static const char *find_reason(inquiry *ask)
     return "the SMs that they need are too many or too slow";
 }
 
+int gp_most_jobs(const gp_model *model)
+{
+    const gp_sizes *sizes = &model->sizes[GP_ONLY_TYPE];
+    if (model->rules->unit != GP_UNIT_PERCENT)
+        return sizes->budget;
+    return gp_min(sizes->budget / sizes->sizes->units,
+                  gp_mps_clients(model->workload->types[GP_ONLY_TYPE].device, NULL));
+}
+
+/* Why the card holds no more jobs than gp_most_jobs. */
+static const char *job_count_limit(gp_ctx *ctx, const gp_model *model)
+{
+    const gp_device *device = model->workload->types[GP_ONLY_TYPE].device;
+    const gp_sizes *sizes = &model->sizes[GP_ONLY_TYPE];
+    int most = gp_most_jobs(model), min_sms = gp_mps_min_sms(device);
+    if (most == sizes->budget)
+        return gp_format(ctx, "%d %s, and each job needs at least one", most, unit_name(model));
+    if (!gp_mps_has_percentages(device))
+        return "its MPS has no percentages, which need Volta or later";
+    if (most == gp_mps_clients(device, NULL))
+        return gp_format(ctx, "it takes at most %d MPS clients", most);
+    return gp_format(ctx, "an MPS client needs at least %d SM%s, or %d percent, so it holds %d",
+                     min_sms, min_sms == 1 ? "" : "s", sizes->sizes->units, most);
+}
+
 bool gp_explain_conflict(gp_ctx *ctx, const gp_model *model, const gp_solve_options *options)
 {
     GP_SCRATCH(scratch, ctx->error);
     const char *device = model->workload->types[GP_ONLY_TYPE].device->name;
-    int jobs = model->workload->job_count, budget = model->sizes[GP_ONLY_TYPE].budget;
+    int jobs = model->workload->job_count, most = gp_most_jobs(model);
     inquiry ask = {&scratch, model, *options, .conflict_count = jobs};
     ask.options.solver = GP_SOLVER_HEURISTIC;
     int *rest = GP_NEW(&scratch, int, jobs);
@@ -295,15 +363,16 @@ bool gp_explain_conflict(gp_ctx *ctx, const gp_model *model, const gp_solve_opti
         return false;
     for (int job = 0; job < jobs; job++)
         ask.all[job] = ask.conflict[job] = job;
-    if (jobs <= budget)
+    if (jobs <= most)
         narrow_conflict(&ask, rest);
     const char *names = names_of(&ask, ask.conflict, ask.conflict_count);
-    if (names && jobs > budget)
-        return gp_fail(
-            ctx, GP_INFEASIBLE,
-            "%s cannot share %s: there are %d jobs and %d %s, and each job needs at least "
-            "one. Move at least %d of them to another GPU",
-            names, device, jobs, budget, unit_name(model), jobs - budget);
+    if (names && jobs > most) {
+        const char *cause = job_count_limit(&scratch, model);
+        return cause && gp_fail(ctx, GP_INFEASIBLE,
+                                "%s cannot share %s: there are %d jobs and %s. Move at least %d of "
+                                "them to another GPU",
+                                names, device, jobs, cause, jobs - most);
+    }
     const char *reason = names ? find_reason(&ask) : NULL, *cure = reason ? find_cure(&ask) : NULL;
     return cure && !ask.failed &&
            gp_fail(ctx, GP_INFEASIBLE, "%s cannot %s on %s: %s. %s", names,

@@ -38,6 +38,7 @@ void gp_draft_copy(const gp_problem *problem, gp_draft *to, const gp_draft *from
     to->throughput = from->throughput;
     to->fairness = from->fairness;
     to->memory_mib = from->memory_mib;
+    to->clients = from->clients;
     to->power = from->power;
 }
 
@@ -187,6 +188,7 @@ bool gp_draft_judge(const gp_problem *problem, gp_draft *draft, bool exact)
 {
     double card_mhz = feel_clocks(problem, draft);
     draft->throughput = draft->memory_mib = 0;
+    draft->clients = 0;
     draft->fairness = INFINITY;
     draft->feasible = find_outcomes(problem, draft, exact);
     if (!draft->feasible) {
@@ -196,12 +198,15 @@ bool gp_draft_judge(const gp_problem *problem, gp_draft *draft, bool exact)
     }
     for (int t = 0, count; t < draft->count; t += count)
         judge_job(problem, draft, t, count = gp_draft_replicas(draft, t));
-    for (int t = 0; t < draft->count; t++)
+    for (int t = 0; t < draft->count; t++) {
         draft->memory_mib += draft->tenants[t].outcome.memory_mib;
+        draft->clients += gp_setting_clients(draft->tenants[t].setting);
+    }
     if (problem->counts_power)
         draft->power =
             gp_card_power_of(problem->model, GP_ONLY_TYPE, card_mhz, draft->tenants, draft->count);
     draft->feasible &= gp_at_most(draft->memory_mib, problem->memory_mib) &&
+                       draft->clients <= problem->most_clients &&
                        gp_at_most(draft->power.peak_w, problem->cap_w);
     for (int t = 0; t < draft->count && draft->feasible; t++)
         draft->feasible = gp_tenant_holds(problem->model, &draft->tenants[t], exact);

@@ -18,6 +18,7 @@ typedef struct {
     double *headroom;            /* by job: 1 at its tightest limit, INFINITY if it has none */
     double throughput, fairness; /* the values of those objectives */
     double memory_mib;
+    int clients; /* of MPS */
     gp_card_power power;
 
     double *work;

@@ -47,6 +47,7 @@ static void rate_point(const gp_packer *split, gp_replica *item, int k)
     point->totals[GP_PEAK_SUM] = power;
     point->totals[GP_MEAN_SUM] = power * point->capacity / tenant.outcome.throughput;
     point->totals[GP_REPLICA_COUNT] = 1;
+    point->totals[GP_CLIENT_SUM] = gp_setting_clients(tenant.setting);
     double busy =
         gp_pressing_time(problem->model, point->capacity, tenant.outcome.alone.throughput);
     for (int r = 0; r < GP_RESOURCE_COUNT && point->capacity > 0; r++)

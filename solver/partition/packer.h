@@ -15,6 +15,7 @@ typedef enum {
     GP_PEAK_SUM,
     GP_MEAN_SUM,
     GP_REPLICA_COUNT,
+    GP_CLIENT_SUM,
     GP_PRESSURE_SUM,
     GP_QUANTITIES = GP_PRESSURE_SUM + GP_RESOURCE_COUNT
 } gp_quantity;

@@ -163,7 +163,7 @@ static bool search_card(gp_ctx *ctx, const gp_model *model, const gp_solve_optio
                         budget spend, gp_plan *plan, gp_attempt *attempt)
 {
     const gp_workload *workload = model->workload;
-    *attempt = (gp_attempt){.refuted = workload->job_count > model->sizes[GP_ONLY_TYPE].budget};
+    *attempt = (gp_attempt){.refuted = workload->job_count > gp_most_jobs(model)};
     if (attempt->refuted)
         return true;
     GP_SCRATCH(scratch, ctx->error);

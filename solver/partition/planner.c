@@ -172,6 +172,17 @@ static bool search_round(round_of_search *round, const int *steps, int count)
     return gp_polish_best(&planner->space_memory, &planner->search);
 }
 
+/* Adds the lazy constraint on MPS clients. Without it, choices with fewer clients were dropped as
+ * no better, so the bounds so far are void. */
+static bool price_clients(gp_planner *planner)
+{
+    planner->problem.prices_clients = true;
+    for (int i = 0; i < planner->step_count; i++)
+        planner->bounds[i] = INFINITY;
+    planner->space.menus = NULL;
+    return gp_planner_use_step(planner, planner->space.step);
+}
+
 bool gp_planner_pursue(gp_planner *planner, int step, double effort, double patience, double *bound)
 {
     gp_search *search = &planner->search;
@@ -191,6 +202,12 @@ bool gp_planner_pursue(gp_planner *planner, int step, double effort, double pati
         round_of_search round = {.planner = planner, .allowance = allowance};
         if (!search_round(&round, steps, count))
             return false;
+        if (search->broke_client_limit && !planner->problem.prices_clients) {
+            if (!price_clients(planner))
+                return false;
+            started = search->work;
+            continue;
+        }
         int open = 0;
         *bound = search->found ? search->score : -INFINITY;
         for (int i = 0; i < count; i++) {

@@ -38,6 +38,9 @@ bool gp_polish_best(gp_ctx *ctx, gp_search *search);
  */
 bool gp_share_leftovers(gp_planner *planner);
 
+/* The most jobs that the model's card could hold, however small they are. */
+int gp_most_jobs(const gp_model *model);
+
 /* Fails with GP_INFEASIBLE, saying why a model that has no plan has none. */
 bool gp_explain_conflict(gp_ctx *ctx, const gp_model *model, const gp_solve_options *options);
 

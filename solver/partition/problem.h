@@ -14,6 +14,10 @@ typedef struct {
     int job_count;
     int budget;               /* of the mechanism's units */
     double memory_mib, cap_w; /* INFINITY where they do not bind */
+    int most_clients;         /* of MPS */
+    /* That limit seldom binds and pricing it costs time, so it is a lazy constraint: every draft is
+     * held to it, but the relaxation has it only once this is set. */
+    bool prices_clients;
     bool names_sms, contended;
     bool queues;       /* some job has p99-ms */
     double simulated;  /* of the simulations asked for, about what part is not remembered */

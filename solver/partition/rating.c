@@ -102,6 +102,8 @@ bool gp_read_choice(const gp_space *space, gp_goal goal, const gp_choice *choice
             return false;
         reading->sample.use[GP_USE_MEMORY] +=
             choice->parts[p].replicas * tenant->outcome.memory_mib;
+        reading->sample.use[GP_USE_CLIENTS] +=
+            choice->parts[p].replicas * gp_setting_clients(tenant->setting);
     } while (++p < choice->part_count);
     if (problem->contended)
         slow_parts(problem, choice, crowd ? crowd : &nobody, tenants, reading);

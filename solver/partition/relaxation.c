@@ -137,6 +137,8 @@ static void set_limits(gp_relaxation *relaxation, gp_choice_kind kind)
     if (isfinite(space->problem->memory_mib) && memory_may_bind(space, kind))
         relaxation->limits[GP_USE_MEMORY] = space->problem->memory_mib * (1 + GP_PRECISION);
     relaxation->limits[GP_USE_POWER] = space->problem->cap_w * (1 + GP_PRECISION) - space->idle_w;
+    if (space->problem->prices_clients)
+        relaxation->limits[GP_USE_CLIENTS] = space->problem->most_clients * (1 + GP_PRECISION);
 }
 
 static bool allocate(gp_ctx *ctx, gp_relaxation *relaxation)

@@ -45,6 +45,7 @@ bool gp_search_offer(gp_search *search, gp_draft *draft)
     const gp_problem *problem = search->problem;
     search->work += gp_judging_work(problem, draft);
     gp_draft_judge(problem, draft, false);
+    search->broke_client_limit |= draft->clients > problem->most_clients;
     double score = gp_search_score(search, draft);
     if (!meets_goal(search, draft) ||
         (search->found && score <= search->score + ROUNDING / 10 * fabs(score)))

@@ -34,6 +34,7 @@ typedef struct {
     double work, work_limit;
     double enumeration_left; /* the part of it that may go on trying every placement */
     bool starved;            /* something was left untried for want of work */
+    bool broke_client_limit; /* some draft had too many MPS clients */
     bool abandoned; /* time ran out while choices were being rated, so the ratings prove nothing */
 } gp_search;
 

@@ -88,7 +88,8 @@ static gp_choice envelope_of(const gp_packer *split, int units)
         .share = {.gain = split->rate / problem->model->solo[split->job], .fixed = 1},
         .mean_w = split->least[GP_MEAN_SUM][units],
         .use = {[GP_USE_MEMORY] = split->least[GP_MEMORY_SUM][units],
-                [GP_USE_POWER] = split->least[GP_PEAK_SUM][units]},
+                [GP_USE_POWER] = split->least[GP_PEAK_SUM][units],
+                [GP_USE_CLIENTS] = fmax(ceil(split->least[GP_CLIENT_SUM][units] - 1e-6), 2)},
     };
 
     gp_choice_set_range(split->space, &envelope);
@@ -101,7 +102,8 @@ static bool improves_on(const gp_choice *next, const gp_choice *last)
 {
     return !last || (last->limit_mhz > last->low_mhz && next->limit_mhz < last->limit_mhz) ||
            next->mean_w < last->mean_w || next->use[GP_USE_MEMORY] < last->use[GP_USE_MEMORY] ||
-           next->use[GP_USE_POWER] < last->use[GP_USE_POWER];
+           next->use[GP_USE_POWER] < last->use[GP_USE_POWER] ||
+           next->use[GP_USE_CLIENTS] < last->use[GP_USE_CLIENTS];
 }
 
 /* Then which sizes are enough is found out as the search goes, so each has its own envelope. */
@@ -137,7 +139,7 @@ static bool shares_more_than_sms(const gp_packer *split)
     bool memory = false;
     for (int i = 0; i < menu->single_count && isfinite(problem->memory_mib); i++)
         memory |= menu->singles[i].use[GP_USE_MEMORY] > 0 || !menu->singles[i].closed;
-    return memory || problem->counts_power || problem->contended;
+    return memory || problem->counts_power || problem->contended || problem->prices_clients;
 }
 
 static int largest_worth_splitting(const gp_packer *split)
@@ -175,6 +177,7 @@ static bool split_job(gp_space *space, gp_search *search, int job)
         [GP_PEAK_SUM] = isfinite(problem->cap_w),
         [GP_MEAN_SUM] = problem->model->workload->objective == GP_ENERGY,
         [GP_REPLICA_COUNT] = !problem->jobs[job].p99_ms,
+        [GP_CLIENT_SUM] = problem->prices_clients,
     };
     for (gp_quantity q = 0; q < GP_PRESSURE_SUM; q++)
         if (counted[q] && !sweep_prices(split, &scratch, q))

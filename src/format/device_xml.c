@@ -6,7 +6,10 @@ const char *const gp_origin_names[] = {"",          "measured",  "simulated", "i
 const char *const gp_clocking_names[] = {"global", "per-gpc", "per-sm", NULL};
 const char *const gp_settable_names[] = {"global", "per-gpc", "per-sm", "none", NULL};
 
+static const char *const mps_share_names[] = {"", "percent", "whole", NULL};
+
 #define MOST_MHZ 100000
+#define MOST_CLIENTS 100000
 
 static const gp_field sm_fields[] = {
     GP_FIELD(gp_sm, id, "id", INT, .help = "Its %smid", .max = GP_MAX_ID, .required = true),
@@ -58,6 +61,10 @@ static const gp_field mig_fields[] = {
     MIG(starts, "starts", IDS, .help = "The slots where it may start", .required = true),
     MIG(max_instances, "max-instances", INT, .help = "The most that one card holds", .min = 1),
     MIG(id, "id", INT, .help = "The driver's profile id", .absent = -1),
+    MIG(mps_clients, "mps-clients", INT, .help = "The most MPS clients in one instance", .min = 1,
+        .max = MOST_CLIENTS),
+    MIG(suffixes, "suffixes", TEXT, .help = "Its variants, such as +me, separated by spaces"),
+    MIG(compute_slices, "compute-slices", IDS, .help = "The sizes of its compute instances"),
     {0}};
 static const gp_element mig_element = {.name = "mig-profile",
                                        .help = "A kind of MIG instance",
@@ -106,6 +113,11 @@ static const gp_field device_fields[] = {
     DEVICE(green_min_sms, "green-min-sms", INT, .help = "The smallest green context"),
     DEVICE(green_step_sms, "green-step-sms", INT, .help = "Green contexts are multiples of this"),
     DEVICE(green_sms, "green-sms", INT, .help = "The SMs that one split can hand out"),
+    DEVICE(mps_clients, "mps-clients", INT, .help = "The most MPS clients on the card", .min = 1,
+           .max = MOST_CLIENTS),
+    DEVICE(mps_min_sms, "mps-min-sms", INT, .help = "The fewest SMs of an MPS client", .min = 1),
+    DEVICE(mps_shares, "mps-shares", CHOICE, .help = "What MPS can give a job",
+           .choices = mps_share_names),
     GP_PROVENANCE_FIELDS(gp_device),
     {0}};
 

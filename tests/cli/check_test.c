@@ -10,7 +10,7 @@ static void expect_finding(const char *workload, edit change)
 {
     write_text("die.xml",
                "<device version='1' sms='4' boost-mhz='1000' memory-mib='900' idle-power-w='10' "
-               "product='Die' uuid='GPU-1' pci-ids='0x1' settable='global'>"
+               "mps-min-sms='1' product='Die' uuid='GPU-1' pci-ids='0x1' settable='global'>"
                "<step mhz='500'/><step mhz='1000'/>"
                "<mig-profile name='1g' slices='1' sms='1' slots='1' starts='0-2' "
                "memory-mib='200' max-instances='3'/>"
@@ -90,6 +90,10 @@ static const edit of_a_service[] = {
     {"s/power-cap-w='100'/power-cap-w='60'/", "above its power cap of 60"},
     {"s/memory-mib='900'/memory-mib='100'/", "need 180 MiB, and it has 100"},
     {"s/percent=\"25\"/percent=\"26\"/", "together they take 101 percent"},
+    {"s/mps-min-sms='1'/& mps-clients='2'/", "has 3 MPS clients, and die takes at most 2"},
+    {"s/mps-min-sms='1'/mps-min-sms='2'/",
+     "each process gets 1 SM, and an MPS client on die needs 2"},
+    {"s/mps-min-sms='1'/& capability='6.0'/", "has no percentages, which need Volta"},
     {"s/sms=\"1\" percent/sms=\"2\" percent/", "sms is 2, but its size has 1"},
     {"s/percent=\"25\"/& sm-ids=\"0\"/", "cannot give a partition its sm-ids"},
 };
@@ -113,6 +117,8 @@ static const edit of_instances[] = {
     {"s/memory-mib='150'/memory-mib='450'/", "its instance needs 450 MiB"},
     {PLACE("a", SHARE("50")) PLACE("b", SHARE("50")), "does not set share-instances"},
     {PLACE("a", SHARE("50")) PLACE("b", SHARE("60")), "together they take 110 percent"},
+    {PLACE("a", SHARE("50")) PLACE("b", SHARE("50")) "s/name='2g'/& mps-clients='1'/",
+     "its instance has 2 MPS clients, and 2g takes at most 1"},
 };
 
 TEST_LOOP(mig_instances, GP_LENGTH(of_instances))

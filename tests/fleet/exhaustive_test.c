@@ -37,14 +37,16 @@ static bool is_legal(const filler *fill, const filling *card)
     gp_mig_instance instances[TENANTS];
     double memory = 0, power = card->idle_w,
            cap = fill->model->workload->types[fill->type].power_cap_w;
-    int units = 0;
+    int units = 0, procs = 0;
     for (int i = 0; i < card->count; i++) {
         instances[i] = (gp_mig_instance){card->tenants[i].setting.size.mig, -1};
         units += card->tenants[i].setting.size.units;
+        procs += card->tenants[i].setting.procs;
         memory += card->tenants[i].outcome.memory_mib;
         power += card->tenants[i].outcome.alone.power_w;
     }
-    if (cap && power > cap * (1 + 1e-9))
+    int clients = fill->model->workload->types[fill->type].device->mps_clients;
+    if ((cap && power > cap * (1 + 1e-9)) || (clients && procs > clients))
         return false;
     if (fill->model->rules->placed)
         return gp_mig_fit(instances, card->count);
@@ -77,7 +79,9 @@ static void fill_at(filler *fill, double mhz)
         assert_ok(gp_model_settings(fill->ctx, fill->model, job, fill->type, &settings, &count));
         for (int i = 0; i < count; i++) {
             tenant choice = {.job = job, .setting = settings[i]};
-            if (gp_model_outcome(fill->model, job, fill->type, settings[i], mhz, 1,
+            /* Of four SMs, other percentages give no more than the quarter below. */
+            if (settings[i].size.percent % 25 == 0 &&
+                gp_model_outcome(fill->model, job, fill->type, settings[i], mhz, 1,
                                  &choice.outcome) &&
                 choice.outcome.within_limits)
                 fill->choices[fill->choice_count++] = choice;
@@ -171,12 +175,13 @@ static int case_count(int usual)
     return text ? (int)strtol(text, NULL, 10) : usual;
 }
 
-TEST(every_objective_reaches_the_optimum_or_proves_there_is_none)
+TEST_LOOP(every_objective_reaches_the_optimum_or_proves_there_is_none, 2)
 {
     int planned = 0, refused = 0;
     for (int seed = 0; seed < case_count(160); seed++) {
         GP_SCRATCH(scratch, test_ctx->error);
-        const gp_model *model = random_fleet(&scratch, seed, (fleet_shape){2, JOBS, false}, 1);
+        const gp_model *model =
+            random_fleet(&scratch, seed, (fleet_shape){2, JOBS, .few_clients = _i}, 1);
         ck_assert_ptr_nonnull(model);
         double best = best_value(&scratch, model);
         gp_plan plan;
@@ -197,11 +202,11 @@ TEST(every_objective_reaches_the_optimum_or_proves_there_is_none)
 END_TEST
 
 /* gp_solve and gp_replan put each plan through the checker, and its bound against its value. */
-TEST(coupled_fleets_are_planned_and_replanned)
+TEST_LOOP(coupled_fleets_are_planned_and_replanned, 2)
 {
     const gp_solve_options options = {.gap = 0.02};
-    const fleet_shape shape = {6, 5, true};
-    int planned = 0, undecided = 0, cases = case_count(60);
+    const fleet_shape shape = {6, 5, true, .few_clients = _i};
+    int planned = 0, undecided = 0, cases = case_count(_i ? 30 : 60);
     for (int seed = 0; seed < cases; seed++) {
         GP_SCRATCH(scratch, test_ctx->error);
         gp_plan plan;

@@ -1,6 +1,7 @@
 #include "tests/fleet/random_fleet.h"
 
 #include "bench/serving.h"
+#include "models/core/number.h"
 #include "src/format/load.h"
 #include "tests/support/support.h"
 
@@ -38,8 +39,13 @@ static void write_device(dice *draw, int type)
     bool unequal = draw->shape.coupled && chance(draw, 0.4);
     fprintf(file,
             "<device version='1' name='d%d' memory-mib='1000' idle-power-w='%.1f' dram-gbs='100' "
-            "clocking='%s' green-min-sms='2' green-step-sms='2'>\n",
+            "clocking='%s' green-min-sms='2' green-step-sms='2'",
             type, between(draw, 10, 40), unequal ? "per-sm" : "global");
+    if (draw->shape.few_clients)
+        fprintf(file, " mps-clients='%d'", (int)between(draw, 1, 4));
+    if (draw->shape.few_clients && chance(draw, 0.2))
+        fputs(" mps-min-sms='2'", file);
+    fputs(">\n", file);
     for (int sm = 0; sm < 4; sm++)
         fprintf(file, "<sm id='%d' fmax-mhz='%.0f'/>\n", sm,
                 unequal ? between(draw, 850, 1000) : 1000);
@@ -55,8 +61,8 @@ static void write_device(dice *draw, int type)
 static void write_profile(dice *draw, int job, int types)
 {
     FILE *file = create("job", job, "csv");
-    fprintf(file, "device,sms,batch,throughput,memory_mib,power_w%s\n",
-            draw->shape.coupled ? ",dram_gbs" : "");
+    fprintf(file, "device,sms,%s,throughput,memory_mib,power_w%s\n",
+            draw->shape.few_clients ? "procs" : "batch", draw->shape.coupled ? ",dram_gbs" : "");
     for (int type = 0; type < types; type++) {
         double scale = between(draw, 20, 60), bend = between(draw, 0.2, 1.1),
                memory = between(draw, 30, 330);
@@ -65,7 +71,8 @@ static void write_profile(dice *draw, int job, int types)
             for (int sms = 1; sms <= 4; sms++) {
                 double throughput =
                     scale * pow(sms, bend) * pow(batch, 0.3) * between(draw, 0.9, 1.1);
-                fprintf(file, "d%d,%d,%d,%.2f,%.0f,%.1f", type, sms, batch, throughput,
+                fprintf(file, "d%d,%d,%d,%.2f,%.0f,%.1f", type, sms,
+                        draw->shape.few_clients ? gp_min(batch, 2) : batch, throughput,
                         memory * sqrt(batch), sms * between(draw, 8, 16));
                 if (draw->shape.coupled)
                     fprintf(file, ",%.1f", sms * traffic);
@@ -80,6 +87,8 @@ static void write_job(dice *draw, FILE *file, int job, double change)
 {
     fprintf(file, "<job name='j%d' profile='job%d.csv' weight='%.1f'", job, job,
             between(draw, 0.5, 2));
+    if (draw->shape.few_clients)
+        fputs(" max-procs='2'", file);
     if (chance(draw, 0.5)) {
         fprintf(file, " rate='%.2f'", change * between(draw, 10, 170));
         if (draw->shape.coupled && chance(draw, 0.1))
@@ -97,7 +106,7 @@ const gp_model *random_fleet(gp_ctx *ctx, int seed, fleet_shape shape, double ch
     static const gp_mechanism mechanisms[] = {GP_PIN, GP_MIG, GP_GREEN, GP_MIG, GP_PIN};
     dice draw = {.state = seed,
                  .shape = shape,
-                 .mechanism = mechanisms[seed / 4 % 5],
+                 .mechanism = shape.few_clients ? GP_MPS : mechanisms[seed / 4 % 5],
                  .objective = GP_THROUGHPUT + seed % 4};
     int types = chance(&draw, 0.5) ? 2 : 1, jobs = (int)between(&draw, 1, shape.most_jobs + 1);
     bool shared = shape.coupled && draw.mechanism == GP_MIG && chance(&draw, 0.3);

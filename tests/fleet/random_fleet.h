@@ -6,7 +6,8 @@
 
 typedef struct {
     int most_cards, most_jobs;
-    bool coupled; /* adds contention, unequal SMs, p99 limits and shared instances */
+    bool coupled;     /* adds contention, unequal SMs, p99 limits and shared instances */
+    bool few_clients; /* MPS on cards that take few, and jobs of one or two processes */
 } fleet_shape;
 
 /* `change` alters the first job's rate or floor, and nothing else. NULL if it has no model. */

@@ -33,7 +33,12 @@ static const char *draw_die(const drawer *draw, int type)
             " settable='%s' memory-mib='16000' reserved-mib='200' process-mib='100' dram-gbs='900'"
             " green-min-sms='2' green-step-sms='2'",
             clockings[between(random, 0, 3)]);
-    fprintf(file, " idle-power-w='%d'>\n", between(random, 10, 60));
+    fprintf(file, " idle-power-w='%d'", between(random, 10, 60));
+    if (!gp_rules(draw->mechanism)->one_process && chance(random, 0.5)) {
+        fprintf(file, " mps-clients='%d'", between(random, 3, 6));
+        fprintf(file, " mps-min-sms='%d'", between(random, 1, 2));
+    }
+    fputs(">\n", file);
     for (int sm = 0; sm < 4 * slice; sm++)
         fprintf(file, "<sm id='%d' gpc='%d' fmax-mhz='%.0f'/>\n", 2 * sm, sm / slice,
                 1400 * (1 - spread * gsl_rng_uniform(random)));

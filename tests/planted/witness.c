@@ -57,6 +57,7 @@ static int draw_filling(const planter *plant, const gp_plan_gpu *gpu, gp_partiti
     int type = gp_card_type(plant->workload, gpu->index), units = 0, count = gpu->partition_count;
     gp_mig_instance instances[MOST_TENANTS];
     double memory = 0;
+    int clients_left = gp_mps_clients(plant->workload->types[type].device, NULL);
     for (int i = 0; i < count; i++) {
         int job = gp_workload_job_index(plant->workload, gpu->partitions[i].job), choices = 0;
         int left = model->sizes[type].budget - units;
@@ -75,9 +76,10 @@ static int draw_filling(const planter *plant, const gp_plan_gpu *gpu, gp_partiti
         instances[i] = (gp_mig_instance){setting.size.mig, -1};
         units += setting.size.units;
         memory += outcome.memory_mib;
+        clients_left -= gp_setting_clients(setting);
     }
     if (!model->rules->placed)
-        return memory <= gp_model_card_memory(model, type) ? units : 0;
+        return memory <= gp_model_card_memory(model, type) && clients_left >= 0 ? units : 0;
     if (!gp_mig_fit(instances, count))
         return 0;
     for (int i = 0; i < count; i++)
@@ -98,12 +100,18 @@ static bool fill_card(const planter *plant, gp_plan_gpu *gpu)
     return most > 0;
 }
 
-static void share_one_instance(const gp_sizes *sizes, gp_plan_gpu *gpu)
+static void share_one_instance(const gp_device *device, const gp_sizes *sizes, gp_plan_gpu *gpu)
 {
+    gp_size part = gp_instance_part(sizes->sizes[sizes->count - 1], 100 / gpu->partition_count);
+    int clients_left = gp_mps_clients(device, part.mig);
+    for (int i = 0; i < gpu->partition_count; i++)
+        if ((clients_left -= gpu->partitions[i].procs) < 0 ||
+            gp_mps_refuses(device, part, gpu->partitions[i].procs))
+            return;
     for (int i = 0; i < gpu->partition_count; i++) {
-        gpu->partitions[i].mig_profile = sizes->sizes[sizes->count - 1].mig->name;
+        gpu->partitions[i].mig_profile = part.mig->name;
         gpu->partitions[i].mig_start = 0;
-        gpu->partitions[i].percent = 100 / gpu->partition_count;
+        gpu->partitions[i].percent = part.percent;
     }
 }
 
@@ -154,7 +162,7 @@ static bool draw_card(const planter *plant, gp_objective objective, gp_plan_gpu 
     if (!fill_card(plant, gpu))
         return false;
     if (plant->workload->share_instances && gpu->partition_count > 1 && chance(plant->random, 0.5))
-        share_one_instance(&plant->model->sizes[type], gpu);
+        share_one_instance(card->device, &plant->model->sizes[type], gpu);
     bool may_slow =
         ((card->power_cap_w && plant->model->knows_power[type]) || objective == GP_ENERGY) &&
         card->device->settable != GP_CLOCK_NONE;

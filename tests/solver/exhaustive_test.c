@@ -62,6 +62,10 @@ static const struct {
     {WITH_CONTENTION | WITH_RATES, 200},
     {WITH_CLOCKS | WITH_CONTENTION, 60},
     {WITH_CLOCKS | WITH_POWER | WITH_CONTENTION | WITH_RATES, 40},
+    {WITH_CLIENTS, 120},
+    {WITH_CLIENTS | WITH_RATES, 120},
+    {WITH_CLIENTS | WITH_POWER | WITH_RATES, 50},
+    {WITH_CLIENTS | WITH_CONTENTION | WITH_RATES, 60},
 };
 
 TEST_LOOP(every_solver_agrees_with_exhaustive_search, GP_LENGTH(families))
@@ -82,3 +86,20 @@ TEST_LOOP(every_solver_agrees_with_exhaustive_search, GP_LENGTH(families))
     ck_assert_msg(feasible > cases / 5 && feasible < cases, "%d of %d are feasible", feasible,
                   cases);
 }
+END_TEST
+
+TEST(the_client_limit_binds_in_many_of_those_cases)
+{
+    int changed = 0;
+    for (int seed = 0; seed < 100; seed++) {
+        GP_SCRATCH(ctx, test_ctx->error);
+        gp_workload *workload = small_case(&ctx, seed, WITH_CLIENTS | WITH_RATES);
+        exhaustive_answer limited = exhaustive_search(gp_model_new(&ctx, workload));
+        gp_device roomy = *workload->types->device;
+        roomy.mps_clients = 48;
+        workload->types->device = &roomy;
+        changed += exhaustive_search(gp_model_new(&ctx, workload)).value != limited.value;
+    }
+    ck_assert_int_ge(changed, 15);
+}
+END_TEST

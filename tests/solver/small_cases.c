@@ -25,8 +25,11 @@ static gp_device *small_device(gp_ctx *ctx, gsl_rng *random, int features)
 {
     static gp_clock_step steps[] = {{600, 0, 5}, {850, 0, 6.5}};
     gp_device *device = GP_NEW(ctx, gp_device, 1);
-    int most = features & WITH_POWER ? 4 : features & WITH_CLOCKS ? 6 : MOST_SMS;
-    *device = (gp_device){.name = "small", .sm_count = between(random, 3, most)};
+    int most = features & WITH_POWER && !(features & WITH_CLIENTS) ? 4
+               : features & WITH_CLOCKS                            ? 6
+                                                                   : MOST_SMS;
+    *device = (gp_device){.name = "small",
+                          .sm_count = between(random, features & WITH_CLIENTS ? 5 : 3, most)};
     device->sms = GP_NEW(ctx, gp_sm, device->sm_count);
     device->clocking =
         features & WITH_CLOCKS ? between(random, GP_CLOCK_PER_GPC, GP_CLOCK_PER_SM) : 0;
@@ -39,6 +42,10 @@ static gp_device *small_device(gp_ctx *ctx, gsl_rng *random, int features)
         if (chance(random, 0.5))
             device->steps[0].idle_power_w = device->steps[1].idle_power_w = 0;
     }
+    if (features & WITH_CLIENTS) {
+        device->mps_clients = between(random, 2, 4);
+        device->mps_min_sms = device->sm_count > 5 && chance(random, 0.3) ? 2 : 1;
+    }
     assert_ok(gp_device_finish(ctx, device));
     return device;
 }
@@ -47,7 +54,8 @@ static gp_profile *small_profile(gp_ctx *ctx, gsl_rng *random, int sms, bool per
 {
     gp_profile *profile = GP_NEW(ctx, gp_profile, 1);
     *profile = (gp_profile){.name = "curve", .mhz = MHZ};
-    int batches = chance(random, 0.3) ? 2 : 1, smallest = chance(random, 0.2) ? 2 : 1;
+    int batches = chance(random, features & WITH_CLIENTS ? 0.7 : 0.3) ? 2 : 1,
+        smallest = chance(random, 0.2) ? 2 : 1;
     bool at_two_clocks = features & (WITH_CLOCKS | WITH_POWER) && chance(random, 0.2);
     for (int batch = 1; batch <= batches; batch++) {
         double throughput = 0, watts = gsl_ran_flat(random, 5, 20);
@@ -56,7 +64,7 @@ static gp_profile *small_profile(gp_ctx *ctx, gsl_rng *random, int sms, bool per
                 fmax(1, throughput + batch * gsl_ran_flat(random, n == smallest ? 2 : -3, 10));
             gp_point point = gp_blank_point();
             point.size[percent ? GP_UNIT_PERCENT : GP_UNIT_SMS] = percent ? 100 * n / sms : n;
-            point.batch = batch;
+            *(features & WITH_CLIENTS ? &point.procs : &point.batch) = batch;
             point.throughput = throughput;
             point.clock_share = chance(random, 0.3) ? 1 : gsl_rng_uniform(random);
             point.memory_mib = round(batch * gsl_ran_flat(random, 150, 350));
@@ -80,9 +88,10 @@ static void draw_limits(gsl_rng *random, const gp_workload *workload, int featur
     bool needs_floor = gp_objective_minimises(workload->objective);
     job->weight = chance(random, 0.5) ? 1 : gsl_ran_flat(random, 0.5, 3);
     if (features & WITH_RATES && chance(random, 0.5))
-        job->rate = gsl_ran_flat(random, 2, 16);
+        job->rate = gsl_ran_flat(random, 2, features & WITH_CLIENTS ? 22 : 16);
     else if (needs_floor || chance(random, 0.5))
         job->min_share = gsl_ran_flat(random, 0.1, 1.4 / workload->job_count);
+    job->max_procs = features & WITH_CLIENTS ? 2 : 1;
     if (chance(random, 0.2))
         job->max_service_ms = gsl_ran_flat(random, 80, 300);
 }
@@ -93,12 +102,12 @@ gp_workload *small_case(gp_ctx *ctx, int seed, int features)
     gp_workload *workload = GP_NEW(ctx, gp_workload, 1);
     gp_gpu_type *type = GP_NEW(ctx, gp_gpu_type, 1);
     *type = (gp_gpu_type){"small", 1, 1, .device = small_device(ctx, random, features)};
-    bool percent = !features && chance(random, 0.05);
+    bool percent = !features && chance(random, 0.05), mps = percent || features & WITH_CLIENTS;
     *workload =
         (gp_workload){.types = type, .type_count = 1, .margin = chance(random, 0.2) ? 0.05 : -1};
     workload->objective =
         between(random, GP_THROUGHPUT, features & WITH_POWER ? GP_ENERGY : GP_COST);
-    workload->mechanism = percent ? GP_MPS : chance(random, 0.15) ? GP_GREEN : GP_PIN;
+    workload->mechanism = mps ? GP_MPS : chance(random, 0.15) ? GP_GREEN : GP_PIN;
     workload->job_count = percent ? 2 : between(random, 2, 3);
     if (features & WITH_POWER && (workload->objective != GP_ENERGY || chance(random, 0.5)))
         type->power_cap_w = type->device->sm_count * gsl_ran_flat(random, 4, 14);
@@ -200,6 +209,16 @@ static void choose_clocks(searcher *search, int group)
     }
 }
 
+/* Whether one percent less gives the same SMs, to the partition and to each client, and a profile
+ * over SMs the same figures. */
+static bool is_wasteful(const searcher *search, int job, gp_setting setting)
+{
+    gp_size less = gp_card_part(search->device, setting.size.percent - 1);
+    return setting.size.percent && less.sms == setting.size.sms &&
+           search->model->workload->jobs[job].profiles[0]->unit == GP_UNIT_SMS &&
+           !gp_mps_refuses(search->device, less, setting.procs);
+}
+
 static void choose_partition(searcher *search, int job, int first_setting, unsigned taken,
                              int units)
 {
@@ -212,6 +231,8 @@ static void choose_partition(searcher *search, int job, int first_setting, unsig
         gp_setting setting = search->settings[job][s];
         if (units + setting.size.units > model->sizes->budget)
             break;
+        if (is_wasteful(search, job, setting))
+            continue;
         for (unsigned set = 0; set < 1U << search->device->sm_count; set++) {
             if (model->rules->names_sms &&
                 (set & taken || __builtin_popcount(set) != setting.size.sms))

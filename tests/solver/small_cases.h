@@ -8,7 +8,8 @@ enum {
     WITH_CLOCKS = 1,     /* unequal, per SM or per GPC */
     WITH_POWER = 2,      /* steps, caps and the energy objective */
     WITH_CONTENTION = 4, /* DRAM figures */
-    WITH_RATES = 8
+    WITH_RATES = 8,
+    WITH_CLIENTS = 16 /* MPS with few clients, and jobs of several processes */
 };
 
 /* Its devices and profiles may be changed before it is modelled. */
