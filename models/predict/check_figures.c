@@ -1,4 +1,5 @@
 #include "models/core/number.h"
+#include "models/core/placement.h"
 #include "models/predict/checker.h"
 
 #include <string.h>
@@ -57,6 +58,33 @@ static void compare_identity(gp_checker *checker, const gp_plan_gpu *gpu, const 
                 name, said, truth ? truth : "");
 }
 
+/* Names the rule that explains figures which are only a little off. */
+static void explain_close_clocks(gp_checker *checker, const gp_plan_gpu *stated,
+                                 const gp_plan_gpu *derived)
+{
+    bool slightly_off = false;
+    for (int i = 0; i < stated->partition_count; i++) {
+        double said = stated->partitions[i].mhz, truth = derived->partitions[i].mhz;
+        slightly_off |=
+            !gp_figures_agree(said, truth) && fabs(said / truth - 1) <= GP_SAME_CLOCK_FRACTION;
+    }
+    if (!slightly_off)
+        return;
+    GP_SCRATCH(scratch, checker->ctx->error);
+    int type = gp_card_type(checker->model->workload, stated->index);
+    const gp_device *device = checker->model->workload->types[type].device;
+    const double *listed_mhz = gp_device_top_clocks(&scratch, device);
+    checker->out_of_memory |= !listed_mhz;
+    bool merged = false;
+    for (int sm = 0; listed_mhz && sm < device->sm_count; sm++)
+        merged |= listed_mhz[sm] != checker->model->top_mhz[type][sm];
+    if (merged)
+        gp_find(checker, stated->line,
+                "GPU %d: clocks within 1%% now count as equal, so that jobs are spread over the "
+                "GPCs; gpuplan 0.2.0 told them apart, so plan again",
+                stated->index);
+}
+
 static void compare_gpu(gp_checker *checker, const gp_plan_gpu *stated, const gp_plan_gpu *derived)
 {
     if (strcmp(stated->device, derived->device) != 0 || stated->mechanism != derived->mechanism ||
@@ -66,6 +94,7 @@ static void compare_gpu(gp_checker *checker, const gp_plan_gpu *stated, const gp
     compare_identity(checker, stated, "product", stated->product, derived->product);
     compare_identity(checker, stated, "uuid", stated->uuid, derived->uuid);
     compare_identity(checker, stated, "pci-ids", stated->pci_ids, derived->pci_ids);
+    explain_close_clocks(checker, stated, derived);
     compare(checker, stated->line, "GPU", derived->device, gpu_figures, stated, derived);
     for (int i = 0; i < stated->partition_count; i++) {
         const gp_partition *said = &stated->partitions[i], *truth = &derived->partitions[i];

@@ -24,7 +24,7 @@ typedef struct {
     gp_idset *given, wanted;
 } controlled_card;
 
-static bool admit(gp_ctx *ctx, gp_pilot *pilot, gp_card *card)
+static bool admit(gp_ctx *ctx, gp_pilot *pilot, gp_runnable_card *card)
 {
     const watcher *self = (watcher *)pilot;
     card->movable = self->watch.adapt;
@@ -36,7 +36,7 @@ static bool admit(gp_ctx *ctx, gp_pilot *pilot, gp_card *card)
                    "or MIG instances; gpuplan control follows an application on libgpuplan-rt");
 }
 
-static bool take_control(gp_ctx *ctx, const watcher *self, const gp_card *card,
+static bool take_control(gp_ctx *ctx, const watcher *self, const gp_runnable_card *card,
                          controlled_card *now)
 {
     int count = now->kernels->count, sms = card->device->sm_count;
@@ -107,12 +107,12 @@ static double next_recall(const controlled_card *self)
     return soonest;
 }
 
-static bool note_owners(gp_ctx *ctx, const gp_controller *controller, const gp_card *card)
+static bool note_owners(gp_ctx *ctx, const gp_controller *controller, const gp_runnable_card *card)
 {
     for (int sm = 0; sm < card->device->sm_count; sm++) {
         if (controller->owners[sm] == GP_NOBODY)
             continue;
-        gp_idset *owned = &card->seats[controller->owners[sm]].moved_to;
+        gp_idset *owned = &card->runnables[controller->owners[sm]].moved_to;
         int *id = GP_APPEND(ctx, owned->ids, owned->count);
         if (!id)
             return false;
@@ -121,7 +121,7 @@ static bool note_owners(gp_ctx *ctx, const gp_controller *controller, const gp_c
     return true;
 }
 
-static bool play(gp_ctx *ctx, gp_pilot *pilot, const gp_card *card, gp_kernels *kernels,
+static bool play(gp_ctx *ctx, gp_pilot *pilot, const gp_runnable_card *card, gp_kernels *kernels,
                  double seconds)
 {
     const double instant = 1e-8;

@@ -12,20 +12,22 @@
 /* A command's run that takes less than this part of its profiled time has not done its work. */
 #define SHORTEST_RUN_PART 0.1
 
-static bool choose_load(gp_ctx *ctx, gp_seat *seat)
+static bool choose_load(gp_ctx *ctx, gp_runnable *runnable)
 {
-    const gp_job *job = seat->job;
-    if (seat->program.pattern)
+    const gp_job *job = runnable->job;
+    if (runnable->program.pattern)
         return !job->load || gp_fail(ctx, GP_BAD_INPUT,
                                      "a command with a pattern makes its own load, so it cannot "
                                      "be offered that of %s",
                                      job->load);
     if (!job->load)
-        return job->rate == 0 || gp_load_trace_steady(ctx, seat->partition->rate, &seat->load);
+        return job->rate == 0 ||
+               gp_load_trace_steady(ctx, runnable->partition->rate, &runnable->load);
     gp_load_trace whole;
     return gp_load_trace_read(ctx, job->load, job->rate, &whole) &&
-           gp_load_trace_scale(ctx, whole, job->rate > 0 ? seat->partition->rate / job->rate : 1,
-                               &seat->load);
+           gp_load_trace_scale(ctx, whole,
+                               job->rate > 0 ? runnable->partition->rate / job->rate : 1,
+                               &runnable->load);
 }
 
 /* What a job names for itself is found from the folder of its workload's file. */
@@ -39,44 +41,45 @@ static bool locate_program(gp_ctx *ctx, const gp_workload *workload, gp_program 
     return true;
 }
 
-static bool prepare_seat(gp_ctx *ctx, const gp_workload *workload, int type, gp_seat *seat)
+static bool prepare_runnable(gp_ctx *ctx, const gp_workload *workload, int type,
+                             gp_runnable *runnable)
 {
-    int index = gp_workload_job_index(workload, seat->partition->job);
+    int index = gp_workload_job_index(workload, runnable->partition->job);
     if (index < 0 || !workload->jobs[index].profiles[type])
         return gp_fail(ctx, GP_BAD_INPUT, "the workload has no such job for this GPU");
-    seat->job = &workload->jobs[index];
-    seat->profile = seat->job->profiles[type];
-    seat->program =
-        gp_program_is_set(&seat->job->program) ? seat->job->program : seat->profile->program;
-    if (!gp_program_is_set(&seat->program))
+    runnable->job = &workload->jobs[index];
+    runnable->profile = runnable->job->profiles[type];
+    runnable->program = gp_program_is_set(&runnable->job->program) ? runnable->job->program
+                                                                   : runnable->profile->program;
+    if (!gp_program_is_set(&runnable->program))
         return gp_fail(ctx, GP_BAD_INPUT,
                        "its profile does not say what was measured, so there is nothing to run; "
                        "give the job a kernel or a command attribute");
-    if (!seat->program.command && seat->partition->procs > 1)
+    if (!runnable->program.command && runnable->partition->procs > 1)
         return gp_fail(ctx, GP_BAD_INPUT, "only a command can run as several processes");
-    return locate_program(ctx, workload, &seat->program) && choose_load(ctx, seat);
+    return locate_program(ctx, workload, &runnable->program) && choose_load(ctx, runnable);
 }
 
 bool gp_card_prepare(gp_ctx *ctx, const gp_workload *workload, const gp_plan_gpu *gpu,
-                     unsigned seed, gp_card *card)
+                     unsigned seed, gp_runnable_card *card)
 {
     int type = gp_card_type(workload, gpu->index);
     if (type < 0)
         return gp_fail(ctx, GP_BAD_INPUT, "the workload has no GPU %d", gpu->index);
     if (!gp_check_room(ctx, gpu))
         return false;
-    *card = (gp_card){.gpu = gpu,
-                      .device = workload->types[type].device,
-                      .seats = GP_NEW(ctx, gp_seat, gpu->partition_count)};
-    for (int i = 0; card->seats && i < gpu->partition_count; i++) {
-        gp_seat *seat = &card->seats[i];
-        seat->partition = &gpu->partitions[i];
-        seat->seed = (seed * 1000003u + gpu->index) * GP_MAX_SMS + i;
-        if (!prepare_seat(ctx, workload, type, seat))
-            return gp_fail_within(ctx, "job \"%s\"", seat->partition->job);
-        ++*(seat->program.command ? &card->command_count : &card->kernel_count);
+    *card = (gp_runnable_card){.gpu = gpu,
+                               .device = workload->types[type].device,
+                               .runnables = GP_NEW(ctx, gp_runnable, gpu->partition_count)};
+    for (int i = 0; card->runnables && i < gpu->partition_count; i++) {
+        gp_runnable *runnable = &card->runnables[i];
+        runnable->partition = &gpu->partitions[i];
+        runnable->seed = (seed * 1000003u + gpu->index) * GP_MAX_SMS + i;
+        if (!prepare_runnable(ctx, workload, type, runnable))
+            return gp_fail_within(ctx, "job \"%s\"", runnable->partition->job);
+        ++*(runnable->program.command ? &card->command_count : &card->kernel_count);
     }
-    return card->seats != NULL;
+    return card->runnables != NULL;
 }
 
 static bool is_drawn(const gp_device *device)
@@ -84,7 +87,7 @@ static bool is_drawn(const gp_device *device)
     return device->provenance.origin == GP_ORIGIN_SIMULATED;
 }
 
-bool gp_card_check_device(gp_ctx *ctx, const gp_card *card, const gp_device *actual)
+bool gp_card_check_device(gp_ctx *ctx, const gp_runnable_card *card, const gp_device *actual)
 {
     const gp_device *planned = card->device;
     gp_plan_gpu gpu = *card->gpu;
@@ -121,14 +124,16 @@ static double planned_mhz(const gp_plan_gpu *gpu, int id, double top_mhz)
 
 /* A measured SM really runs at its top clock. Those of a drawn die all run at the clock that the
  * job was profiled at, and none can be made faster. */
-static bool emulate_clocks(gp_ctx *ctx, const gp_card *card, const gp_seat *seat, gp_share *share)
+static bool emulate_clocks(gp_ctx *ctx, const gp_runnable_card *card, const gp_runnable *runnable,
+                           gp_share *share)
 {
     const gp_device *device = card->device;
     double *top_mhz = gp_device_top_clocks(ctx, device);
     double *duty = GP_NEW(ctx, double, share->sms.count);
     if (!top_mhz || !duty)
         return false;
-    double profiled_mhz = seat->profile->mhz > 0 ? seat->profile->mhz : gp_device_mean_mhz(device);
+    double profiled_mhz =
+        runnable->profile->mhz > 0 ? runnable->profile->mhz : gp_device_mean_mhz(device);
     for (int i = 0; i < share->sms.count; i++) {
         int id = share->sms.ids[i], sm = gp_device_sm_index(device, id);
         double top = top_mhz[gp_max(sm, 0)], real = is_drawn(device) ? profiled_mhz : top;
@@ -140,29 +145,29 @@ static bool emulate_clocks(gp_ctx *ctx, const gp_card *card, const gp_seat *seat
 }
 
 /* A partition that names no SMs takes the next ones in the spread order. */
-static bool place_kernels(gp_ctx *ctx, const gp_card *card, gp_backend *backend,
+static bool place_kernels(gp_ctx *ctx, const gp_runnable_card *card, gp_backend *backend,
                           gp_kernel_job *jobs, bool *idles)
 {
     int first_sm = 0;
-    for (const gp_seat *seat = card->seats; seat < card->seats + card->gpu->partition_count;
-         seat++) {
-        const gp_partition *partition = seat->partition;
+    for (const gp_runnable *runnable = card->runnables;
+         runnable < card->runnables + card->gpu->partition_count; runnable++) {
+        const gp_partition *partition = runnable->partition;
         gp_kernel_job job = {.launch = {.name = partition->job, .batch = partition->batch},
                              .share = {.sms = partition->sm_ids,
                                        .blocks_per_sm = partition->blocks_per_sm,
                                        .quota = partition->quota,
                                        .carry_over = GP_QUOTA_CARRY_SECONDS},
-                             .late_seconds = seat->job->p99_ms / 1000,
-                             .load = seat->load,
-                             .links = seat->links,
-                             .seed = seat->seed};
+                             .late_seconds = runnable->job->p99_ms / 1000,
+                             .load = runnable->load,
+                             .links = runnable->links,
+                             .seed = runnable->seed};
         if (!partition->sm_ids.count &&
             !gp_sm_range(ctx, backend->device, first_sm, partition->sms, &job.share.sms))
             return false;
         first_sm += partition->sms;
-        if (seat->program.command)
+        if (runnable->program.command)
             continue;
-        if (!backend->set_clock && !emulate_clocks(ctx, card, seat, &job.share))
+        if (!backend->set_clock && !emulate_clocks(ctx, card, runnable, &job.share))
             return false;
         *idles |= job.share.duty != NULL;
         *jobs++ = job;
@@ -170,7 +175,7 @@ static bool place_kernels(gp_ctx *ctx, const gp_card *card, gp_backend *backend,
     return true;
 }
 
-gp_kernels *gp_card_open_kernels(gp_ctx *ctx, const gp_card *card, gp_backend *backend,
+gp_kernels *gp_card_open_kernels(gp_ctx *ctx, const gp_runnable_card *card, gp_backend *backend,
                                  gp_patience patience, bool *emulated)
 {
     const gp_plan_gpu *gpu = card->gpu;
@@ -186,12 +191,13 @@ gp_kernels *gp_card_open_kernels(gp_ctx *ctx, const gp_card *card, gp_backend *b
     bool green = gp_rules(gpu->mechanism)->grouped && !idles && !card->movable;
     gp_session_spec spec = {.sharing = green ? GP_SHARE_GREEN : GP_SHARE_PINNED,
                             .shares_sms = gp_has_shared_sms(gpu)};
-    for (const gp_seat *seat = card->seats; seat < card->seats + gpu->partition_count; seat++) {
-        const gp_program *program = &seat->program;
+    for (const gp_runnable *runnable = card->runnables;
+         runnable < card->runnables + gpu->partition_count; runnable++) {
+        const gp_program *program = &runnable->program;
         if (program->command)
             continue;
         if (!gp_load_program(ctx, backend, program, spec.sharing, &job++->launch)) {
-            gp_prefix_error(ctx, "job \"%s\"", seat->job->name);
+            gp_prefix_error(ctx, "job \"%s\"", runnable->job->name);
             return NULL;
         }
         spec.hang_seconds = fmax(spec.hang_seconds, gp_hang_seconds(program, patience.timeout));
@@ -202,7 +208,7 @@ gp_kernels *gp_card_open_kernels(gp_ctx *ctx, const gp_card *card, gp_backend *b
     return kernels;
 }
 
-gp_commands *gp_card_open_commands(gp_ctx *ctx, const gp_card *card, gp_host *host,
+gp_commands *gp_card_open_commands(gp_ctx *ctx, const gp_runnable_card *card, gp_host *host,
                                    gp_patience patience)
 {
     gp_command_job *jobs = GP_NEW(ctx, gp_command_job, card->command_count), *job = jobs;
@@ -214,21 +220,24 @@ gp_commands *gp_card_open_commands(gp_ctx *ctx, const gp_card *card, gp_host *ho
                      "commands; set them as gpuplan export shows, and start the jobs with exec");
         return NULL;
     }
-    for (const gp_seat *seat = card->seats; job < jobs + card->command_count; seat++) {
-        const gp_partition *partition = seat->partition;
-        if (!seat->program.command)
+    for (const gp_runnable *runnable = card->runnables; job < jobs + card->command_count;
+         runnable++) {
+        const gp_partition *partition = runnable->partition;
+        if (!runnable->program.command)
             continue;
-        bool timed_before = !seat->program.pattern && !gp_program_is_set(&seat->job->program);
+        bool timed_before =
+            !runnable->program.pattern && !gp_program_is_set(&runnable->job->program);
         *job = (gp_command_job){
             .name = partition->job,
-            .program = seat->program,
+            .program = runnable->program,
             .batch = partition->batch,
             .procs = partition->procs,
             /* Work that is always there is no traffic, and goes to whichever process is free. */
-            .queue = seat->job->rate || seat->job->load ? seat->job->queue : GP_QUEUE_SHARED,
-            .load = seat->load,
-            .links = seat->links,
-            .seed = seat->seed,
+            .queue =
+                runnable->job->rate || runnable->job->load ? runnable->job->queue : GP_QUEUE_SHARED,
+            .load = runnable->load,
+            .links = runnable->links,
+            .seed = runnable->seed,
             .shortest_run = timed_before ? SHORTEST_RUN_PART * partition->latency_ms / 1000 : 0,
         };
         if (!host->confine(ctx, host, card->gpu, partition, &job->confinement) ||

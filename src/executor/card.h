@@ -5,6 +5,7 @@
 #include "src/executor/commands.h"
 #include "src/executor/kernels.h"
 
+/* A partition, with all that is needed to run it. */
 typedef struct {
     const gp_partition *partition;
     const gp_job *job;
@@ -14,30 +15,30 @@ typedef struct {
     gp_links links;
     unsigned seed;
     gp_idset moved_to; /* the SMs that a pilot left it with, if it moves them */
-} gp_seat;
+} gp_runnable;
 
 typedef struct {
     const gp_plan_gpu *gpu;
     const gp_device *device; /* that it was planned for */
-    gp_seat *seats;          /* one for each partition */
+    gp_runnable *runnables;  /* one for each partition */
     int kernel_count, command_count;
     bool movable; /* its SMs are to change hands in mid-run */
-} gp_card;
+} gp_runnable_card;
 
 /* A job that names nothing to run is bad input, and so is a card that is overbooked. */
 bool gp_card_prepare(gp_ctx *ctx, const gp_workload *workload, const gp_plan_gpu *gpu,
-                     unsigned seed, gp_card *card);
+                     unsigned seed, gp_runnable_card *card);
 
 /* Refuses a device other than the one that the card was planned for. */
-bool gp_card_check_device(gp_ctx *ctx, const gp_card *card, const gp_device *actual);
+bool gp_card_check_device(gp_ctx *ctx, const gp_runnable_card *card, const gp_device *actual);
 
-/* Loads the card's kernels, in the order of their seats, and gives their SMs the planned clocks.
- * Where clocks cannot be set, SMs idle for part of the time, and `emulated` is set. */
-gp_kernels *gp_card_open_kernels(gp_ctx *ctx, const gp_card *card, gp_backend *backend,
+/* Loads the card's kernels, in the order of their partitions, and gives their SMs the planned
+ * clocks. Where clocks cannot be set, SMs idle for part of the time, and `emulated` is set. */
+gp_kernels *gp_card_open_kernels(gp_ctx *ctx, const gp_runnable_card *card, gp_backend *backend,
                                  gp_patience patience, bool *emulated);
 
 /* The same for its commands. */
-gp_commands *gp_card_open_commands(gp_ctx *ctx, const gp_card *card, gp_host *host,
+gp_commands *gp_card_open_commands(gp_ctx *ctx, const gp_runnable_card *card, gp_host *host,
                                    gp_patience patience);
 
 #endif

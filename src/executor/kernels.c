@@ -311,7 +311,8 @@ static gp_reading read_steady(const gp_kernels *kernels, const struct gp_kernel_
                         .latency_ms = gp_batch_reciprocal(job->batch, 1, throughput)};
 }
 
-bool gp_kernels_read(gp_ctx *ctx, gp_kernels *kernels, gp_reading *readings, gp_window *window)
+bool gp_kernels_read(gp_ctx *ctx, gp_kernels *kernels, gp_reading *readings,
+                     gp_kernels_window *window)
 {
     double now;
     if (!observe(ctx, kernels, &now))
@@ -319,7 +320,7 @@ bool gp_kernels_read(gp_ctx *ctx, gp_kernels *kernels, gp_reading *readings, gp_
     sample_telemetry(kernels, now);
     double seconds = now - kernels->opened;
     if (window)
-        *window = (gp_window){seconds, kernels->joules / seconds, kernels->throttled};
+        *window = (gp_kernels_window){seconds, kernels->joules / seconds, kernels->throttled};
     for (int j = 0; j < kernels->count; j++) {
         struct gp_kernel_state *job = &kernels->states[j];
         if (job->service)

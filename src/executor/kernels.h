@@ -36,7 +36,7 @@ typedef struct {
     double seconds;
     double power_w; /* idle included; NAN if it cannot be read */
     bool throttled;
-} gp_window;
+} gp_kernels_window;
 
 /* Loads the kernels and assigns their shares. Of `spec`, the jobs are left to this call. It all
  * ends when `ctx` closes. */
@@ -61,7 +61,8 @@ double gp_kernels_next_arrival(const gp_kernels *kernels, int job);
 /* Ends the window and opens the next. A job that always has work is timed over the whole passes
  * that ended in the window, and all run on until it has one. There is a reading for each job;
  * `window` may be NULL. */
-bool gp_kernels_read(gp_ctx *ctx, gp_kernels *kernels, gp_reading *readings, gp_window *window);
+bool gp_kernels_read(gp_ctx *ctx, gp_kernels *kernels, gp_reading *readings,
+                     gp_kernels_window *window);
 /* Fails unless every block ran once and in its place. `proofs` may be NULL. */
 bool gp_kernels_stop(gp_ctx *ctx, gp_kernels *kernels, gp_proof *proofs);
 /* Once they have stopped: fails unless every kernel's output is right. */

@@ -4,22 +4,23 @@
 
 #include <string.h>
 
-static gp_seat *sole_seat(const gp_card *card, const char *job)
+static gp_runnable *sole_seat(const gp_runnable_card *card, const char *job)
 {
-    for (gp_seat *seat = card->seats; seat < card->seats + card->gpu->partition_count; seat++)
-        if (strcmp(seat->job->name, job) == 0 && seat->load.count &&
-            gp_at_least(seat->partition->rate, seat->job->rate))
-            return seat;
+    for (gp_runnable *runnable = card->runnables;
+         runnable < card->runnables + card->gpu->partition_count; runnable++)
+        if (strcmp(runnable->job->name, job) == 0 && runnable->load.count &&
+            gp_at_least(runnable->partition->rate, runnable->job->rate))
+            return runnable;
     return NULL;
 }
 
-static bool run_together(const gp_seat *one, const gp_seat *other)
+static bool run_together(const gp_runnable *one, const gp_runnable *other)
 {
     return one && other && !one->program.command == !other->program.command &&
            (one->program.command || one->partition->mig_start == other->partition->mig_start);
 }
 
-static bool link_seats(gp_ctx *ctx, gp_seat *before, gp_seat *after, int slots)
+static bool link_seats(gp_ctx *ctx, gp_runnable *before, gp_runnable *after, int slots)
 {
     gp_link *link = before->links.out = after->links.in = GP_NEW(ctx, gp_link, 1);
     if (!link || !(link->items = GP_NEW(ctx, gp_item, slots)))
@@ -28,13 +29,14 @@ static bool link_seats(gp_ctx *ctx, gp_seat *before, gp_seat *after, int slots)
     return true;
 }
 
-bool gp_card_link_stages(gp_ctx *ctx, const gp_plan *plan, gp_card *card)
+bool gp_card_link_stages(gp_ctx *ctx, const gp_plan *plan, gp_runnable_card *card)
 {
     for (int p = 0; p < plan->pipeline_count; p++) {
         const gp_planned_pipeline *pipeline = &plan->pipelines[p];
         for (int i = 1; i < pipeline->stage_count; i++) {
             const gp_planned_stage *stage = &pipeline->stages[i];
-            gp_seat *before = sole_seat(card, stage[-1].job), *after = sole_seat(card, stage->job);
+            gp_runnable *before = sole_seat(card, stage[-1].job),
+                        *after = sole_seat(card, stage->job);
             if (run_together(before, after) &&
                 !link_seats(ctx, before, after, gp_max(stage[-1].slots, 1)))
                 return false;

@@ -59,13 +59,13 @@ static bool warm_up(gp_ctx *ctx, stage jobs, double seconds)
     return !jobs.kernels || gp_kernels_rewind(ctx, jobs.kernels);
 }
 
-static gp_run_partition result_of(const gp_card *card, const gp_seat *seat, gp_reading reading,
-                                  double seconds)
+static gp_run_partition result_of(const gp_runnable_card *card, const gp_runnable *runnable,
+                                  gp_reading reading, double seconds)
 {
-    const gp_partition *partition = seat->partition;
+    const gp_partition *partition = runnable->partition;
     double predicted =
-        seat->load.count
-            ? gp_load_trace_served(seat->load, seconds, partition->throughput) / seconds
+        runnable->load.count
+            ? gp_load_trace_served(runnable->load, seconds, partition->throughput) / seconds
             : partition->throughput;
     return (gp_run_partition){
         .job = partition->job,
@@ -81,18 +81,19 @@ static gp_run_partition result_of(const gp_card *card, const gp_seat *seat, gp_r
                     .latency_ms = reading.latency_ms,
                     .predicted_p99_ms = partition->p99_ms,
                     .p99_ms = reading.p99_ms,
-                    .linked = seat->links.in != NULL,
+                    .linked = runnable->links.in != NULL,
                     .through_p99_ms = reading.through_p99_ms},
     };
 }
 
 /* Ends the window, and records each partition with the proof of where its blocks ran. */
-static bool collect(gp_ctx *scratch, runner *self, const gp_card *card, stage jobs, double *power_w)
+static bool collect(gp_ctx *scratch, runner *self, const gp_runnable_card *card, stage jobs,
+                    double *power_w)
 {
     gp_reading *of_kernels = GP_NEW(scratch, gp_reading, card->kernel_count);
     gp_reading *of_commands = GP_NEW(scratch, gp_reading, card->command_count);
     gp_proof *proofs = GP_NEW(scratch, gp_proof, card->kernel_count);
-    gp_window window = {.power_w = NAN};
+    gp_kernels_window window = {.power_w = NAN};
     if (!of_kernels || !of_commands || !proofs)
         return false;
     if (jobs.commands)
@@ -105,17 +106,17 @@ static bool collect(gp_ctx *scratch, runner *self, const gp_card *card, stage jo
 
     gp_run *run = self->run;
     for (int i = 0; i < card->gpu->partition_count; i++) {
-        const gp_seat *seat = &card->seats[i];
+        const gp_runnable *runnable = &card->runnables[i];
         gp_run_partition *result = self->next++;
-        if (seat->program.command) {
-            *result = result_of(card, seat, *of_commands++, run->seconds);
+        if (runnable->program.command) {
+            *result = result_of(card, runnable, *of_commands++, run->seconds);
             continue;
         }
         const gp_proof *proof = proofs++;
-        *result = result_of(card, seat, *of_kernels++, run->seconds);
+        *result = result_of(card, runnable, *of_kernels++, run->seconds);
         result->blocks = proof->proven ? (double)proof->blocks : 0;
         result->unfilled_slots = proof->unfilled_slots;
-        gp_idset sms = card->movable ? seat->moved_to : proof->sms;
+        gp_idset sms = card->movable ? runnable->moved_to : proof->sms;
         result->sms = card->movable ? sms.count : result->sms;
         if (!gp_idset_make(self->ctx, sms.ids, sms.count, &result->sm_ids))
             return false;
@@ -134,7 +135,7 @@ static bool describe(runner *self, const gp_device *device, gp_provenance proven
             (run->provenance.driver = gp_format(self->ctx, "%s", provenance.driver)));
 }
 
-static gp_commands *open_commands(gp_ctx *scratch, runner *self, const gp_card *card)
+static gp_commands *open_commands(gp_ctx *scratch, runner *self, const gp_runnable_card *card)
 {
     gp_host *host = gp_host_open(scratch, &self->options->backend, card->gpu->index, true);
     if (!host || !gp_card_check_device(scratch, card, host->device) ||
@@ -149,7 +150,7 @@ static gp_commands *open_commands(gp_ctx *scratch, runner *self, const gp_card *
 }
 
 /* `simulated` is what sim runs in place of the card's whole device, or NULL. */
-static gp_kernels *open_kernels(gp_ctx *scratch, runner *self, const gp_card *card,
+static gp_kernels *open_kernels(gp_ctx *scratch, runner *self, const gp_runnable_card *card,
                                 const gp_device *simulated)
 {
     gp_backend_choice choice = self->options->backend;
@@ -170,7 +171,7 @@ static gp_kernels *open_kernels(gp_ctx *scratch, runner *self, const gp_card *ca
                                 &self->run->emulated);
 }
 
-static bool run_window(runner *self, const gp_card *card, const gp_device *simulated,
+static bool run_window(runner *self, const gp_runnable_card *card, const gp_device *simulated,
                        double *power_w)
 {
     GP_SCRATCH(scratch, self->ctx->error);
@@ -188,7 +189,7 @@ static bool run_window(runner *self, const gp_card *card, const gp_device *simul
 
 /* A MIG instance has its own SMs and its own part of the memory system, so it is simulated as a
  * small device. Partitions that share an instance are listed together. */
-static bool simulate_instances(runner *self, const gp_card *card)
+static bool simulate_instances(runner *self, const gp_runnable_card *card)
 {
     const gp_plan_gpu *gpu = card->gpu;
     for (int first = 0, count; first < gpu->partition_count; first += count) {
@@ -212,7 +213,8 @@ static bool simulate_instances(runner *self, const gp_card *card)
         part.partition_count = count;
         part.clocks = &clock;
         part.clock_count = gpu->clock_count > 0;
-        gp_card room = {&part, card->device, &card->seats[first], .kernel_count = count};
+        gp_runnable_card room = {&part, card->device, &card->runnables[first],
+                                 .kernel_count = count};
         double unused_power_w;
         if (!run_window(self, &room, &instance, &unused_power_w))
             return false;
@@ -220,7 +222,7 @@ static bool simulate_instances(runner *self, const gp_card *card)
     return true;
 }
 
-static bool run_card(runner *self, const gp_card *card)
+static bool run_card(runner *self, const gp_runnable_card *card)
 {
     double power_w = NAN;
     bool in_instances = self->options->backend.kind == GP_BACKEND_SIM &&
@@ -234,10 +236,10 @@ static bool run_card(runner *self, const gp_card *card)
 
 /* Cards with commands go first: their limits are tried in a child process, and CUDA does not work
  * in the child of a process that has started it. */
-static bool run_cards(runner *self, const gp_card *cards, int count, bool with_commands)
+static bool run_cards(runner *self, const gp_runnable_card *cards, int count, bool with_commands)
 {
     gp_run_partition *results = self->run->partitions;
-    for (const gp_card *card = cards; card < cards + count;
+    for (const gp_runnable_card *card = cards; card < cards + count;
          results += card++->gpu->partition_count) {
         self->next = results;
         if (card->gpu->partition_count && (card->command_count > 0) == with_commands &&
@@ -248,12 +250,12 @@ static bool run_cards(runner *self, const gp_card *cards, int count, bool with_c
 }
 
 /* The window covers every load trace. */
-static double default_seconds(const gp_card *cards, int count)
+static double default_seconds(const gp_runnable_card *cards, int count)
 {
     double last = 0;
-    for (const gp_card *card = cards; card < cards + count; card++)
+    for (const gp_runnable_card *card = cards; card < cards + count; card++)
         for (int i = 0; i < card->gpu->partition_count; i++) {
-            gp_load_trace load = card->seats[i].load;
+            gp_load_trace load = card->runnables[i].load;
             if (load.count > 0)
                 last = fmax(last, load.steps[load.count - 1].time_s);
         }
@@ -264,7 +266,7 @@ gp_run *gp_run_plan(gp_ctx *ctx, const gp_plan *plan, const gp_workload *workloa
                     const gp_run_options *options)
 {
     gp_run *run = GP_NEW(ctx, gp_run, 1);
-    gp_card *cards = GP_NEW(ctx, gp_card, plan->gpu_count);
+    gp_runnable_card *cards = GP_NEW(ctx, gp_runnable_card, plan->gpu_count);
     if (!run || !cards)
         return NULL;
     int partitions = 0;

@@ -9,8 +9,8 @@
 #define SAMPLE_SECONDS 0.02
 /* After which a point is accepted with a loose interval, so that a noisy profile takes 6 s. */
 #define POINT_SECONDS 0.5
-/* In a quick profile, a point of long passes gets no further one once it has had this long: more
- * than the three short samples that other points get. */
+/* In a quick profile of a steady kernel, a point of long passes gets no further one once it has had
+ * this long: more than the three short samples that other points get. */
 #define LONG_POINT_SECONDS 0.1
 /* A GPU's clock takes this long to settle under load, and its power reading is a mean over it. */
 #define SETTLING_SECONDS 1.0
@@ -85,7 +85,7 @@ typedef struct {
 static bool take_sample(gp_ctx *ctx, kernel_meter *self, point_samples *samples)
 {
     gp_reading reading;
-    gp_window window;
+    gp_kernels_window window;
     if (!gp_kernels_read(ctx, self->kernels, &reading, &window))
         return false;
     samples->joules += window.power_w * window.seconds;
@@ -113,7 +113,8 @@ static bool sample_running(gp_ctx *ctx, kernel_meter *self, point_samples *sampl
 static bool sample_from_cold(gp_ctx *ctx, kernel_meter *self, point_samples *samples)
 {
     const gp_profile_options *options = self->options;
-    bool hurried = options->sweep.most_sizes && !options->seconds && !isnan(self->largest_spread);
+    bool hurried = options->sweep.most_sizes && !options->seconds &&
+                   self->largest_spread <= options->tolerance;
     while (!samples->enough) {
         if (!gp_kernels_start_cold(ctx, self->kernels) ||
             !gp_kernels_advance(ctx, self->kernels, SAMPLE_SECONDS))

@@ -1,13 +1,15 @@
+/* Visits each setting of a profile, saves the points as they come, and measures dips again. */
 #include "src/profiler/sweep.h"
 
 #include "models/core/number.h"
 #include "models/predict/dips.h"
 #include "src/format/documents.h"
 #include "src/format/shared_fields.h"
-#include "src/profiler/sketch.h"
+#include "src/profiler/partial_curve.h"
 
 #include <string.h>
 
+/* The least time between saves, so that quick simulated points do not each write the file. */
 #define CHECKPOINT_SECONDS 0.25
 /* Saved points are dropped if the job's speed has changed by more than this and its own spread. */
 #define MOST_DRIFT 0.15
@@ -114,25 +116,25 @@ static int sizes_to_measure(const gp_sweep *sweep)
 static bool sweep_sizes(gp_ctx *ctx, sweeper *self, gp_point setting)
 {
     gp_idset sizes = self->sweep->sizes;
-    gp_sketch sketch = {sizes, GP_NEW(ctx, double, sizes.count), setting.batch, 0};
-    if (!sketch.throughputs)
+    gp_partial_curve curve = {sizes, GP_NEW(ctx, double, sizes.count), setting.batch, 0};
+    if (!curve.throughputs)
         return false;
     for (int i = 0; i < sizes.count; i++)
-        sketch.throughputs[i] = NAN;
+        curve.throughputs[i] = NAN;
     int wanted = sizes_to_measure(self->sweep);
     for (int done = 0; done < wanted; done++) {
-        int next = wanted == sizes.count ? sizes.count - 1 - done : gp_sketch_next(&sketch);
+        int next = wanted == sizes.count ? sizes.count - 1 - done : gp_next_size(&curve);
         gp_point point = setting;
         point.size[self->profile->unit] = sizes.ids[next];
         if (!obtain(ctx, self, &point) || !record(ctx, self, &point))
             return false;
-        sketch.throughputs[next] = point.throughput;
+        curve.throughputs[next] = point.throughput;
         if (wanted < sizes.count || done == wanted - 1)
-            gp_sketch_find_waves(&sketch, self->meter->blocks, self->meter->blocks_per_sm);
+            gp_find_waves(&curve, self->meter->blocks, self->meter->blocks_per_sm);
     }
     /* The smallest batch has the fewest waves, and shows them best. */
     if (self->profile->point_count == wanted)
-        self->profile->wave_blocks = sketch.wave_blocks;
+        self->profile->wave_blocks = curve.wave_blocks;
     return true;
 }
 

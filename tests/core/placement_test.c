@@ -112,6 +112,16 @@ TEST_LOOP(plans_spread_each_job_unless_clocks_really_differ, 12)
 }
 END_TEST
 
+TEST_LOOP(check_names_the_rule_when_a_plan_told_close_clocks_apart, 2)
+{
+    write_device((die){true, {0, 10 * _i}});
+    plan_four_kernels("", 1);
+    const char *findings =
+        shell_expect(1, "sed -i 's/ mhz=\"[0-9.]*\"/ mhz=\"1970\"/' p.xml && gpuplan check p.xml");
+    ck_assert_int_eq(strstr(findings, "clocks within 1% now count as equal") != NULL, _i);
+}
+END_TEST
+
 TEST(only_close_clocks_are_merged)
 {
     gp_device device = *write_device((die){true, {0, 10, 0, 10, 100, 110, 200, 300}});

@@ -59,9 +59,9 @@ static gp_kernels *start(gp_backend *sim, const gp_kernel_job *jobs, int count)
     return kernels;
 }
 
-static gp_window watch(gp_kernels *kernels, double seconds, gp_reading *readings)
+static gp_kernels_window watch(gp_kernels *kernels, double seconds, gp_reading *readings)
 {
-    gp_window window;
+    gp_kernels_window window;
     assert_ok(gp_kernels_advance(test_ctx, kernels, seconds));
     assert_ok(gp_kernels_read(test_ctx, kernels, readings, &window));
     return window;

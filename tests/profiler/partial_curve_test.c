@@ -1,25 +1,26 @@
-#include "src/profiler/sketch.h"
+#include "src/profiler/partial_curve.h"
 #include "tests/support/support.h"
 
 #include <stdlib.h>
 
 enum { SMS = 132, BLOCKS = 1024, OCCUPANCY = 4 };
 
-static gp_sketch sketch_of(double (*curve)(int sms, int parameter), int parameter, double noise)
+static gp_partial_curve sketch_of(double (*curve)(int sms, int parameter), int parameter,
+                                  double noise)
 {
     unsigned short random[3] = {3, 1, parameter};
-    gp_sketch sketch = {.throughputs = GP_NEW(test_ctx, double, SMS), .batch = 1};
-    assert_ok(gp_idset_parse(test_ctx, "1-132", &sketch.sizes));
+    gp_partial_curve curve = {.throughputs = GP_NEW(test_ctx, double, SMS), .batch = 1};
+    assert_ok(gp_idset_parse(test_ctx, "1-132", &curve.sizes));
     for (int i = 0; i < SMS; i++)
-        sketch.throughputs[i] = NAN;
+        curve.throughputs[i] = NAN;
     for (int point = 0; point < 12; point++) {
-        int next = gp_sketch_next(&sketch);
-        ck_assert(isnan(sketch.throughputs[next]));
-        sketch.throughputs[next] =
+        int next = gp_next_size(&curve);
+        ck_assert(isnan(curve.throughputs[next]));
+        curve.throughputs[next] =
             curve(next + 1, parameter) * (1 + noise * (2 * erand48(random) - 1));
-        gp_sketch_find_waves(&sketch, BLOCKS, OCCUPANCY);
+        gp_find_waves(&curve, BLOCKS, OCCUPANCY);
     }
-    return sketch;
+    return curve;
 }
 
 static double saturating(int sms, int knee)
@@ -40,13 +41,13 @@ static double failing(int sms, int least)
 TEST_LOOP(a_knee_is_found_to_within_a_few_sms, 10)
 {
     int knee = 9 + 12 * _i;
-    gp_sketch sketch = sketch_of(saturating, knee, 0);
+    gp_partial_curve curve = sketch_of(saturating, knee, 0);
     int nearest = SMS;
     for (int i = 0; i < SMS; i++)
-        if (!isnan(sketch.throughputs[i]) && abs(i + 1 - knee) < nearest)
+        if (!isnan(curve.throughputs[i]) && abs(i + 1 - knee) < nearest)
             nearest = abs(i + 1 - knee);
     ck_assert_int_le(nearest, 1 + knee / 30);
-    ck_assert_int_eq(sketch.wave_blocks, 0);
+    ck_assert_int_eq(curve.wave_blocks, 0);
 }
 END_TEST
 
