@@ -73,7 +73,7 @@ TEST(processes_go_to_as_many_jobs_as_the_clients_allow)
     write_profiles();
     json_t *plan = shell_json("%s --json", plan_command("h100-sxm", 15, "procs", "--max-procs 4"));
     ck_assert_str_eq(text_at(plan, "status"), "optimal");
-    ck_assert_str_eq(shell_expect(0, "grep -c 'procs=\"4\"' plan.xml"), "11\n");
+    ck_assert_str_eq(shell_expect(0, "grep -c ' procs=\"4\"' plan.xml"), "11\n");
 }
 END_TEST
 
@@ -81,8 +81,8 @@ TEST(a_replica_has_no_more_processes_than_its_instance_takes)
 {
     write_profiles();
     shell_expect(0, "%s", plan_command("a100-sxm-80gb", 7, "slices", "--max-procs 7"));
-    ck_assert_str_eq(shell_expect(0, "grep -c 'procs=\"6\"' plan.xml"), "7\n");
-    shell_expect(0, "sed -i 's/procs=\"6\"/procs=\"7\"/' plan.xml");
+    ck_assert_str_eq(shell_expect(0, "grep -c ' procs=\"6\"' plan.xml"), "7\n");
+    shell_expect(0, "sed -i 's/ procs=\"6\"/ procs=\"7\"/' plan.xml");
     assert_contains(shell_expect(1, "gpuplan check plan.xml"), "its instance has 7 MPS clients");
 }
 END_TEST
