@@ -5,6 +5,9 @@
 /* The fatbin of a file in DEVICE_FILES, by its name without folder and extension. NULL if there
  * is none, as in a build without the CUDA toolkit. */
 const void *gp_device_image(const char *name);
+/* The folder whose files take the place of built-in images, or NULL; and an image as built. */
+const char *gp_device_code_folder(void);
+const void *gp_built_in_image(const char *name);
 
 /* The claiming protocol as PTX, to be placed after a module's header. It has no .version, .target
  * or .address_size, needs PTX 6.3, sm_70 and 64-bit addresses, and every name that it defines

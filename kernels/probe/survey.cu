@@ -11,7 +11,7 @@ GP_DEVICE gp_u64 first_tick_after(gp_u64 ns)
 }
 
 extern "C" __global__ void __launch_bounds__(GP_SURVEY_THREADS)
-    gp_survey(gp_sighting *sightings, gp_u64 hold_ns)
+    gp_survey(gp_sm_sample *samples, gp_u64 hold_ns)
 {
     if (threadIdx.x == 0) {
         /* Unequal times shuffle which SMs are free together, and so which share a cluster. */
@@ -20,7 +20,7 @@ extern "C" __global__ void __launch_bounds__(GP_SURVEY_THREADS)
         long long began_cycle = clock64();
         gp_u64 ended = first_tick_after(began + hold_ns + extra_ns);
         gp_u64 cycles = clock64() - began_cycle;
-        sightings[blockIdx.x] = {gp_sm_id(), cycles, ended - began};
+        samples[blockIdx.x] = {gp_sm_id(), cycles, ended - began};
     }
     __syncthreads();
 }

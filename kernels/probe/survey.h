@@ -10,6 +10,6 @@
 typedef struct {
     gp_u64 sm;
     gp_u64 cycles, ns; /* the same stretch of time on the SM's clock and on the global timer */
-} gp_sighting;
+} gp_sm_sample;
 
 #endif

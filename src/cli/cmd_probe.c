@@ -5,8 +5,14 @@
 
 #include <string.h>
 
+typedef enum { BANDWIDTH_AUTO, BANDWIDTH_GREEN, BANDWIDTH_PIN, BANDWIDTH_NONE } bandwidth_method;
+static const char *const bandwidth_names[] = {"auto", "green", "pin", "none", NULL};
+static const gp_mechanism mechanisms[] = {[BANDWIDTH_GREEN] = GP_GREEN, [BANDWIDTH_PIN] = GP_PIN};
+
 typedef struct {
     const char *output, *name;
+    bandwidth_method bandwidth;
+    bool one_clock;
     gp_backend_choice backend;
 } probe_options;
 
@@ -14,6 +20,10 @@ static const gp_field options[] = {
     GP_FIELD(probe_options, output, "output", PATH, .help = "The device file to write",
              .letter = 'o'),
     GP_FIELD(probe_options, name, "name", TEXT, .help = "What to call the device"),
+    GP_FIELD(probe_options, bandwidth, "bandwidth", CHOICE,
+             .help = "How to confine the streaming kernel", .choices = bandwidth_names),
+    GP_FIELD(probe_options, one_clock, "one-clock", FLAG,
+             .help = "Have plans treat all SMs alike, and never pack a job into a GPC"),
     GP_BACKEND_OPTIONS(probe_options),
     {0}};
 
@@ -27,9 +37,14 @@ static bool run(gp_invocation *call, const void *values)
     gp_sweep sweep = {0};
     gp_show_sweep(&sweep);
     gp_backend *backend = gp_backend_open(ctx, &chosen->backend, NULL);
-    gp_device *device = backend ? gp_probe(ctx, backend, sweep) : NULL;
+    gp_device *device = backend ? backend->probe(ctx, backend) : NULL;
     if (!device)
         return false;
+    if (chosen->bandwidth != BANDWIDTH_NONE &&
+        !gp_probe_bandwidth(ctx, backend, mechanisms[chosen->bandwidth], sweep, device))
+        return gp_fail_within(ctx, "measuring bandwidth, which --bandwidth none leaves out");
+    if (chosen->one_clock)
+        device->clocking = GP_CLOCK_GLOBAL;
     if (chosen->name)
         device->name = chosen->name;
     if (output && !gp_xml_write(ctx, output, &gp_device_element, device))

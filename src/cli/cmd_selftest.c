@@ -1,33 +1,28 @@
-#include "src/backend/open.h"
 #include "src/cli/command.h"
 #include "src/executor/selftest/selftest.h"
 #include "src/format/json.h"
 #include "src/format/text_table.h"
 
-typedef struct {
-    gp_selftest_options selftest;
-    gp_backend_choice backend;
-} selftest_options;
-
 static const gp_field options[] = {
-    GP_FIELD(selftest_options, selftest.only, "only", TEXTS,
+    GP_FIELD(gp_selftest_options, only, "only", TEXTS,
              .help = "Run only the checks whose names start so", .placeholder = "NAME"),
-    GP_FIELD(selftest_options, selftest.small, "small", FLAG,
+    GP_FIELD(gp_selftest_options, small, "small", FLAG,
              .help = "Use small problems, as under compute-sanitizer"),
-    GP_BACKEND_OPTIONS(selftest_options),
+    GP_FIELD(gp_selftest_options, timeout, "timeout", REAL,
+             .help = "Seconds after which a check is killed", .positive = true, .max = 86400,
+             .absent = GP_DEFAULT_CHECK_SECONDS, .placeholder = "S"),
+    GP_FIELD(gp_selftest_options, in_process, "in-process", FLAG,
+             .help = "Start no process for each check, as under a debugger"),
+    GP_BACKEND_OPTIONS(gp_selftest_options),
     {0}};
 
-static const char *const verdicts[] = {"passed", "failed", "skipped"};
+static const char *const verdicts[] = {
+    [GP_FAILED] = "failed", [GP_PASSED] = "passed", [GP_SKIPPED] = "skipped"};
 
-/* If a driver call never returns, this line is the only clue. */
-static void announce(const char *name)
-{
-    fprintf(stderr, "checking %s\n", name);
-}
-
-static json_t *results_json(const gp_backend *backend, const gp_check_result *results, int count,
+static json_t *results_json(const char *backend, const gp_check_result *results, int count,
                             int failures)
 {
+    const gp_tested_device *device = &results->device;
     json_t *list = json_array();
     for (int i = 0; list && i < count; i++) {
         const gp_check_result *result = &results[i];
@@ -39,48 +34,56 @@ static json_t *results_json(const gp_backend *backend, const gp_check_result *re
             return NULL;
         }
     }
-    return json_pack("{s:s, s:s, s:s?, s:b, s:o}", "backend", backend->name, "device",
-                     backend->device->name, "driver", backend->device->provenance.driver, "ok",
-                     failures == 0, "checks", list);
+    return json_pack("{s:s, s:s, s:s?, s:b, s:o}", "backend", backend, "device", device->name,
+                     "driver", *device->driver ? device->driver : NULL, "ok", failures == 0,
+                     "checks", list);
 }
 
-static bool print_table(gp_ctx *ctx, const gp_backend *backend, const gp_check_result *results,
-                        int count)
+static void print_heading(FILE *stream, const char *backend, gp_tested_device device)
 {
-    const gp_device *device = backend->device;
-    const char *driver = device->provenance.driver;
-    printf("Back end %s, on %s with %d SMs%s%s\n\n", backend->name,
-           device->product ? device->product : device->name, device->sm_count,
-           driver ? ", driver " : "", driver ? driver : "");
-    gp_text_table table =
-        gp_text_open(ctx, (const char *const[]){"check", "result", ">seconds", "detail", NULL});
-    for (int i = 0; i < count; i++) {
-        gp_text_cell(&table, "%s", results[i].name);
-        gp_text_cell(&table, "%s",
-                     results[i].verdict == GP_FAILED ? "FAILED" : verdicts[results[i].verdict]);
-        gp_text_cell(&table, "%.2f", results[i].seconds);
-        gp_text_cell(&table, "%s", results[i].detail);
-    }
-    return gp_text_print(&table, stdout);
+    gp_blank_controls(device.product);
+    gp_blank_controls(device.uuid);
+    fprintf(stream, "Back end %s, on %s with %d SMs", backend, device.product, device.sms);
+    if (*device.driver)
+        fprintf(stream, ", driver %s", device.driver);
+    if (*device.uuid)
+        fprintf(stream, ", card %s", device.uuid);
+    fprintf(stream, "\n\n%-18s  %-7s  %7s  %s\n", "check", "result", "seconds", "detail");
+}
+
+/* Flushed, so that it is not lost if a later check takes the machine down. */
+static void print_result(FILE *stream, const char *backend, gp_check_result result, bool is_first)
+{
+    if (is_first)
+        print_heading(stream, backend, result.device);
+    gp_blank_controls(result.detail);
+    fprintf(stream, "%-18s  %-7s  %7.2f  %s\n", result.name,
+            result.verdict == GP_FAILED ? "FAILED" : verdicts[result.verdict], result.seconds,
+            result.detail);
+    fflush(stream);
 }
 
 static bool run(gp_invocation *call, const void *values)
 {
-    const selftest_options *chosen = values;
+    const gp_selftest_options *chosen = values;
+    const char *backend = gp_backend_names[chosen->backend.kind];
     gp_ctx *ctx = call->ctx;
-    gp_selftest_options selftest = chosen->selftest;
-    gp_check_result *results;
-    int count, failures = 0;
-    selftest.announce = announce;
-    selftest.gpu = chosen->backend.gpu < 0 ? 0 : chosen->backend.gpu;
-    gp_backend *backend = gp_backend_open(ctx, &chosen->backend, NULL);
-    if (!backend || !gp_selftest(ctx, backend, &selftest, &results, &count))
+    gp_selftest *selftest = gp_selftest_open(ctx, chosen);
+    if (!selftest)
         return false;
-    for (int i = 0; i < count; i++)
-        failures += results[i].verdict == GP_FAILED;
-    return (call->json ? gp_json_print(ctx, stdout, results_json(backend, results, count, failures))
-                       : print_table(ctx, backend, results, count)) &&
-           (!failures || gp_fail(ctx, GP_CHECK_FAILED, "%d of %d checks failed", failures, count));
+    int failures = 0;
+    for (int i = 0; i < selftest->count; i++) {
+        if (!gp_selftest_run(ctx, selftest, i))
+            return false;
+        print_result(call->json ? stderr : stdout, backend, selftest->results[i], i == 0);
+        failures += selftest->results[i].verdict == GP_FAILED;
+    }
+    if (call->json &&
+        !gp_json_print(ctx, stdout,
+                       results_json(backend, selftest->results, selftest->count, failures)))
+        return false;
+    return !failures ||
+           gp_fail(ctx, GP_CHECK_FAILED, "%d of %d checks failed", failures, selftest->count);
 }
 
 const gp_command gp_command_selftest = {.name = "selftest",
@@ -89,5 +92,5 @@ const gp_command gp_command_selftest = {.name = "selftest",
                                             "Try every feature of the back end on this machine",
                                         .example = "gpuplan selftest --backend cpu",
                                         .options = options,
-                                        .options_size = sizeof(selftest_options),
+                                        .options_size = sizeof(gp_selftest_options),
                                         .run = run};

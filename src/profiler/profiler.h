@@ -21,6 +21,9 @@ typedef struct {
 
 /* The device, with its bandwidth by SM count. `sweep` gives only the progress calls. */
 gp_device *gp_probe(gp_ctx *ctx, gp_backend *backend, gp_sweep sweep);
+/* Its second part: gives a probed device its bandwidth, under `mechanism` if that is set. */
+bool gp_probe_bandwidth(gp_ctx *ctx, gp_backend *backend, gp_mechanism mechanism, gp_sweep sweep,
+                        gp_device *device);
 
 gp_profile *gp_profile_kernel(gp_ctx *ctx, gp_backend *backend, const gp_profile_options *options);
 

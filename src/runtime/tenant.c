@@ -161,8 +161,9 @@ gpuplan_rt_kernel *gp_tenant_load(gp_ctx *ctx, gp_tenant *tenant, const char *pt
     kernel->tenant = tenant;
     kernel->kernel = (gp_kernel){.name = entry, .ptx = &kernel->shape};
     kernel->code.kernel = &kernel->kernel;
+    bool shares = tenant->planned.blocks_per_sm || tenant->machine->settings.shared_carveout;
     return (kernel->code.function = gp_cuda_function(ctx, tenant->machine, ptx, entry, 0)) &&
-                   (!tenant->planned.blocks_per_sm ||
+                   (!shares ||
                     gp_cuda_allow_sharing(ctx, tenant->machine, kernel->code.function)) &&
                    count_parameters(ctx, kernel)
                ? kernel

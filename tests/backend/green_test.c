@@ -1,6 +1,8 @@
 /* Green contexts, against the stand-in driver. */
 #include "tests/backend/sessions.h"
 
+#include <stdlib.h>
+
 /* Like the H100 that gave 15 groups of 8 and a remainder of 12. */
 #define HOPPER "sms=132 group=8 grouped=120 occupancy=1"
 
@@ -48,6 +50,20 @@ TEST(the_remainder_is_used_only_when_the_groups_run_out)
     assert_granted(gpu, (int[]){56, 64}, (int[]){56, 64}, 2);
     assert_granted(gpu, (int[]){56, 72}, (int[]){56, 76}, 2);
     assert_granted(gpu, (int[]){132}, (int[]){132}, 1);
+}
+END_TEST
+
+TEST_LOOP(nested_splits_give_the_same_sizes_where_the_driver_will_not_join, 2)
+{
+    const char *chip = gp_format(test_ctx, HOPPER " joins=%d", _i);
+    gp_backend *joined = open_stand_in(chip, NULL);
+    assert_fails(start_green(joined, (int[]){56, 72}, 2), GP_SYSTEM_FAILED,
+                 "cuDevResourceGenerateDesc");
+    setenv("GPUPLAN_GREEN_SPLIT", "nested", true);
+    gp_backend *nested = gp_cuda_open(test_ctx, 0);
+    assert_granted(nested, (int[]){10, 64, 1}, (int[]){16, 64, 8}, 3);
+    assert_granted(nested, (int[]){72, 56}, (int[]){76, 56}, 2);
+    assert_granted(nested, (int[]){132}, (int[]){132}, 1);
 }
 END_TEST
 

@@ -14,8 +14,9 @@ TEST_LOOP(every_check_passes_on_every_back_end, 3)
 {
     const char *const backends[] = {"cpu", "sim --device t4", "cuda"};
     if (_i == 2)
-        use_stand_in("sms=4 interpret=1");
-    json_t *report = shell_json("gpuplan selftest --small --json --backend %s", backends[_i]);
+        use_stand_in("sms=10 gpc=6 grouped=8 interpret=1");
+    json_t *report =
+        shell_json("gpuplan selftest --small --timeout 90 --json --backend %s", backends[_i]);
     ck_assert_int_ge(count_results(report, "passed"), 20);
     ck_assert_int_eq(count_results(report, "failed"), 0);
     if (_i == 2)
@@ -32,6 +33,67 @@ TEST(a_failed_check_says_what_went_wrong_and_the_rest_still_run)
     assert_contains(result.out, "both ran blocks on SM 0");
     assert_contains(result.out, "all on SM 7");
     assert_contains(result.err, "1 of 2 checks failed");
+}
+END_TEST
+
+TEST(a_hang_is_killed_and_loses_no_other_result)
+{
+    use_stand_in("pinning=-1");
+    shell_result result = shell("gpuplan selftest --small --timeout 3 --only telemetry --only "
+                                "pin-all --only quota --only runtime-green");
+    ck_assert_int_eq(result.status, 1);
+    assert_contains(result.out, "killed at 3 s while loading its kernels");
+    assert_contains(result.out, "needs pin-all-sms, which failed");
+    assert_contains(result.out, "telemetry           passed");
+    assert_contains(result.out, "runtime-green       FAILED");
+}
+END_TEST
+
+TEST(a_result_is_printed_before_the_next_check_ends)
+{
+    use_stand_in("pinning=-1");
+    shell_expect(0, "gpuplan selftest --small --timeout 999 --only telemetry --only pin-all >out & "
+                    "until grep -qs passed out; do sleep 0.01; done; kill -KILL $!");
+}
+END_TEST
+
+TEST(a_shared_carveout_lets_unlike_kernels_share_a_tpc)
+{
+    use_stand_in("sms=2 occupancy=1 tpc=1");
+    const char *command = "gpuplan selftest --small --only tpc-neighbours";
+    shell_expect(0, "gpuplan selftest --small --only unlike-neighbours");
+    shell_expect(1, "%s", command);
+    shell_expect(0, "GPUPLAN_CARVEOUT=shared %s", command);
+    assert_contains(shell_expect(2, "GPUPLAN_CARVEOUT=most %s", command), "must be own or shared");
+}
+END_TEST
+
+TEST(rebuilt_device_code_takes_the_place_of_the_built_in)
+{
+    use_stand_in("sms=2 occupancy=1");
+    const char *command = "GPUPLAN_DEVICE_CODE=code gpuplan selftest --small --only pin-one";
+    assert_contains(shell_expect(2, "%s", command), "code, which is not a folder");
+    shell_expect(0, "mkdir code && cp \"$GPUPLAN_BUILD\"/kernels/probe/relay.fatbin code && %s",
+                 command);
+    ck_assert(strstr(shell("echo 'a broken image' >code/relay.fatbin && %s", command).out,
+                     "loading relay: cuModuleLoadDataEx"));
+}
+END_TEST
+
+TEST(a_device_is_probed_where_pinning_hangs)
+{
+    use_stand_in("sms=4 occupancy=1 pinning=-1");
+    json_t *device = shell_json("gpuplan probe --json");
+    ck_assert_int_eq(json_array_size(json_at(device, "bandwidth")), 2);
+}
+END_TEST
+
+TEST(one_clock_overrides_the_gpcs_that_were_found)
+{
+    use_stand_in("sms=10 gpc=6");
+    const char *command = "gpuplan probe --bandwidth none --json";
+    ck_assert_str_eq(text_at(shell_json("%s", command), "clocking"), "per-gpc");
+    ck_assert_str_eq(text_at(shell_json("%s --one-clock", command), "clocking"), "global");
 }
 END_TEST
 

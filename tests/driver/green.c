@@ -8,6 +8,7 @@
 typedef struct {
     int split; /* 0 for one that can be split */
     int first, count;
+    bool is_remainder;
 } sm_range;
 
 static sm_mask described;
@@ -53,10 +54,12 @@ CUresult fake_DevSmResourceSplitByCount(CUdevResource *groups, unsigned *count,
     REQUIRE(!flags || setting("major", 9) < 9);
     int group = setting("group", 2), size = (gp_max(least, 1) + group - 1) / group * group;
     int split = ++stand_in.splits;
-    *count = gp_min(*count, gp_min(setting("grouped", whole.count), whole.count) / size);
+    int grouped = gp_min(setting("grouped", gpu.sms) - whole.first, whole.count);
+    *count = gp_min(*count, gp_max(grouped, 0) / size);
     for (unsigned i = 0; i < *count; i++)
-        groups[i] = resource_of((sm_range){split, i * size, size});
-    *remainder = resource_of((sm_range){split, *count * size, whole.count - *count * size});
+        groups[i] = resource_of((sm_range){split, whole.first + i * size, size});
+    int used = *count * size;
+    *remainder = resource_of((sm_range){split, whole.first + used, whole.count - used, true});
     return CUDA_SUCCESS;
 }
 
@@ -68,7 +71,8 @@ CUresult fake_DevResourceGenerateDesc(CUdevResourceDesc *description, CUdevResou
     described = (sm_mask){0};
     for (unsigned i = 0; i < count; i++) {
         sm_range range = range_of(&resources[i]);
-        if (range.split != range_of(resources).split)
+        if (range.split != range_of(resources).split ||
+            (count > 1 && setting("joins", 2) < 1 + range.is_remainder))
             return CUDA_ERROR_INVALID_RESOURCE_CONFIGURATION;
         /* Backwards, so that nothing can rely on groups being in the order of their SMs' ids. */
         memset(described.has + gpu.sms - range.first - range.count, true, range.count);
@@ -103,7 +107,8 @@ CUresult fake_GreenCtxGetDevResource(CUgreenCtx handle, CUdevResource *resource,
     const object *green = checked(handle, GREEN);
     sm_range range = {0};
     for (int sm = 0; sm < gpu.sms; sm++)
-        range.count += green->sms.has[sm];
+        if (green->sms.has[sm])
+            range = (sm_range){.first = gpu.sms - 1 - sm, .count = range.count + 1};
     *resource = resource_of(range);
     return CUDA_SUCCESS;
 }

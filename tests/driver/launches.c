@@ -8,6 +8,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define FATBIN_MAGIC 0xBA55ED50
 #define DEFAULT_SHARED_BYTES (48 * 1024)
@@ -142,6 +143,7 @@ CUresult fake_FuncSetAttribute(CUfunction handle, CUfunction_attribute attribute
 {
     ENTER;
     object *function = checked(handle, FUNCTION);
+    function->sets_carveout |= attribute == CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT;
     if (attribute != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)
         REQUIRE(attribute == CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT && value <= 100);
     else if (value > 101376)
@@ -167,7 +169,7 @@ static void read_parameters(operation *launch, void **parameters)
     if (function->is_survey) {
         launch->to = *(void **)parameters[0];
         launch->hold_ns = *(gp_u64 *)parameters[1];
-        REQUIRE(holder_of(launch->to, launch->grid * sizeof(gp_sighting), MEMORY));
+        REQUIRE(holder_of(launch->to, launch->grid * sizeof(gp_sm_sample), MEMORY));
         return;
     }
     if (function->is_pinned) {
@@ -182,6 +184,17 @@ static void read_parameters(operation *launch, void **parameters)
         launch->arguments = *(gp_arguments *)parameters[0];
     else if (function->counts_blocks)
         launch->arguments.buffers[0] = *(char **)parameters[0];
+}
+
+static bool is_locked_out(const object *function)
+{
+    if (!setting("tpc", 0) || function->kernel != &gp_hgemm_kernel)
+        return false;
+    for (const object *other = gpu.objects; other; other = other->next)
+        if (other->kernel == &gp_stream_probe && other->is_pinned && other->launched_before &&
+            !(other->sets_carveout && function->sets_carveout))
+            return true;
+    return false;
 }
 
 CUresult fake_LaunchKernelEx(const CUlaunchConfig *config, CUfunction handle, void **parameters,
@@ -205,6 +218,10 @@ CUresult fake_LaunchKernelEx(const CUlaunchConfig *config, CUfunction handle, vo
                 setting("major", 9) >= 9);
         REQUIRE(launch.cluster <= 8 && launch.grid % launch.cluster == 0);
     }
+    while (function->is_pinned && setting("pinning", 1) < 0)
+        pause();
+    if (function->is_pinned && (!setting("pinning", 1) || is_locked_out(function)))
+        return CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES;
     read_parameters(&launch, parameters);
     ptx_launch shape = {{config->gridDimX, config->gridDimY, config->gridDimZ},
                         {config->blockDimX, config->blockDimY, config->blockDimZ},

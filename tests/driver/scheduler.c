@@ -134,7 +134,7 @@ static int gpc_of(int sm)
 
 static void survey(const object *stream, const operation *launch)
 {
-    gp_sighting *sightings = launch->to;
+    gp_sm_sample *samples = launch->to;
     int sm = draw(gpu.sms), leader = sm, last_tpc = (gpu.sms - 1) / 2;
     for (unsigned block = 0; block < launch->grid; block++) {
         bool leads = block % launch->cluster == 0;
@@ -150,7 +150,7 @@ static void survey(const object *stream, const operation *launch)
                 break;
         }
         leader = leads ? sm : leader;
-        sightings[block] = (gp_sighting){
+        samples[block] = (gp_sm_sample){
             sm * gpu.id_step, launch->hold_ns * (1500 + 3 * gpc_of(sm)) / 1000, launch->hold_ns};
     }
 }

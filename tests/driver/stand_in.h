@@ -13,6 +13,9 @@
  *     group      SMs in a green group (2)      grouped    SMs that groups can hold (all)
  *     least      SMs in a green context (group)   gpc     SMs in a GPC (4)
  *     leaky      1: every green context also reaches the first SM
+ *     joins      0: a green context is of one resource; 1: of groups, but no remainder; 2: any (2)
+ *     pinning    0: pinned launches fail; -1: they never return (1)
+ *     tpc        1: pinned hgemm cannot start after stream, unless both set their carveout
  *     mps        1: a daemon is running, so CUDA_MPS_ACTIVE_THREAD_PERCENTAGE counts
  *     mig        the slices of each instance as digits, such as 321, chosen by CUDA_VISIBLE_DEVICES
  *     root       0: NVML refuses what needs privileges (1)      nvml   0: NVML fails to start (1)

@@ -46,7 +46,7 @@ struct object {
     int unreached;         /* an event's records that no stream has come to */
 
     const gp_kernel *kernel; /* of a module or function; NULL for the survey and for PTX */
-    bool is_survey, is_pinned, counts_blocks, launched_before;
+    bool is_survey, is_pinned, counts_blocks, launched_before, sets_carveout;
     int parameters, most_dynamic_bytes;
     ptx_function *interpreted;
 };

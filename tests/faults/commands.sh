@@ -62,7 +62,7 @@ try_simulated() {
     try exact gpuplan calibrate "$@" --kernel stream --coruns 4 --seconds 0.01 -o out.xml
     try exact gpuplan graph graph.dot "$@" --run
     try exact gpuplan split --kernel sgemm --size 256 --on sim:die.xml --on sim:card.xml -o out.xml
-    try verdict gpuplan selftest "$@" --small --only pin-one --only quota
+    try verdict gpuplan selftest "$@" --in-process --small --only pin-one --only quota
     set -- --backend sim --seconds 0.05 --tolerance 1
     try exact gpuplan run pin.plan "$@" -o out.xml --calibrate out-device.xml
     try exact gpuplan run p99.plan "$@" --adapt -o out.xml --timeline out-timeline.xml --metrics out.prom
@@ -92,7 +92,7 @@ try_on_stand_in() {
     done
     try timed gpuplan run gpu-pin.plan --adapt --seconds 0.005
     try timed gpuplan graph graph.dot --run --seconds 0.001 -o out.xml
-    try verdict gpuplan selftest --small --only probe --only pin-one --only runtime
+    try verdict gpuplan selftest --in-process --small --only probe --only pin-one --only runtime
     try exact gpuplan exec mps.plan a -- printenv CUDA_MPS_ACTIVE_THREAD_PERCENTAGE
     try exact library_calls launch gpu-pin.plan pinned.ptx
     try exact library_calls launch gpu-green.plan pinned.ptx

@@ -96,6 +96,7 @@ bool gp_cuda_load_code(gp_ctx *ctx, gp_cuda_machine *machine, bool pinned, bool 
         return gp_fail(ctx, GP_BAD_INPUT, "%s has no code for a GPU", kernel->name);
     if (!(code->function = gp_cuda_function(ctx, machine, image, entry, threads)))
         return gp_fail_within(ctx, "loading %s", kernel->name);
+    shares_sms |= pinned && machine->settings.shared_carveout;
     if (shares_sms && !gp_cuda_allow_sharing(ctx, machine, code->function))
         return false;
     return gp_cuda_fit(ctx, machine, code);

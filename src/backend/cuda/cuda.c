@@ -73,6 +73,8 @@ static gp_session *open_session(gp_ctx *ctx, gp_backend *backend, const gp_sessi
 
 static void *explain_refusal(gp_ctx *ctx)
 {
+    if (ctx->error->status == GP_BAD_INPUT)
+        return NULL;
     gp_set_error(ctx, ctx->error->status,
                  "no usable GPU: %s; --backend cpu and --backend sim need none",
                  ctx->error->message);

@@ -17,7 +17,7 @@ bool gp_gpu_survey(gp_ctx *ctx, gp_gpu *gpu, gp_stream *stream, int blocks, int 
 {
     gp_machine *machine = &gpu->primary.machine;
     gp_u64 hold_ns = llround(seconds * 1e9);
-    void *parameters[] = {&gpu->sightings, &hold_ns};
+    void *parameters[] = {&gpu->samples, &hold_ns};
     CUlaunchAttribute clusters = {.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
                                   .value.clusterDim = {cluster, 1, 1}};
     CUlaunchConfig config = {blocks,
@@ -31,8 +31,8 @@ bool gp_gpu_survey(gp_ctx *ctx, gp_gpu *gpu, gp_stream *stream, int blocks, int 
                              .numAttrs = cluster > 1};
     return GP_CU_IN(ctx, gpu->primary.context, LaunchKernelEx, &config, gpu->survey, parameters,
                     NULL) &&
-           machine->download(ctx, stream, gpu->sightings_on_host, gpu->sightings,
-                             blocks * sizeof(gp_sighting)) &&
+           machine->download(ctx, stream, gpu->samples_on_host, gpu->samples,
+                             blocks * sizeof(gp_sm_sample)) &&
            machine->flush(ctx, stream);
 }
 
@@ -45,7 +45,7 @@ bool gp_gpu_census(gp_ctx *ctx, gp_gpu *gpu, gp_stream *stream, int expected, gp
         if (!gp_gpu_survey(ctx, gpu, stream, blocks, 1, ldexp(CENSUS_SECONDS, attempt)))
             return false;
         for (int block = 0; block < blocks; block++) {
-            gp_u64 sm = gpu->sightings_on_host[block].sm;
+            gp_u64 sm = gpu->samples_on_host[block].sm;
             if (sm >= GP_SM_ID_LIMIT)
                 return gp_fail(ctx, GP_SYSTEM_FAILED, "the GPU has an SM %llu, and the limit is %d",
                                sm, GP_SM_ID_LIMIT - 1);
@@ -156,11 +156,11 @@ static bool list_sms(gp_ctx *ctx, gp_gpu *gpu)
 {
     gp_machine *machine = &gpu->primary.machine;
     gp_device *device = &gpu->device;
-    size_t bytes = sizeof(gp_sighting) * GP_SURVEY_DEPTH * device->sm_count;
+    size_t bytes = sizeof(gp_sm_sample) * GP_SURVEY_DEPTH * device->sm_count;
     if (!(gpu->survey =
               gp_cuda_function(ctx, &gpu->primary, gp_device_image("survey"), "gp_survey", 0)) ||
-        !(gpu->sightings = machine->allocate(ctx, machine, bytes)) ||
-        !(gpu->sightings_on_host = machine->allocate_host(ctx, machine, bytes)) ||
+        !(gpu->samples = machine->allocate(ctx, machine, bytes)) ||
+        !(gpu->samples_on_host = machine->allocate_host(ctx, machine, bytes)) ||
         !(gpu->stream = machine->open_stream(ctx, machine, false)) ||
         !gp_gpu_census(ctx, gpu, gpu->stream, device->sm_count, &machine->sms) ||
         !(device->sms = GP_NEW(ctx, gp_sm, device->sm_count)))
@@ -188,7 +188,7 @@ gp_gpu *gp_gpu_identify(gp_ctx *ctx, int ordinal, bool with_context)
 gp_gpu *gp_gpu_open(gp_ctx *ctx, int ordinal)
 {
     gp_gpu *gpu = gp_gpu_identify(ctx, ordinal, true);
-    if (!gpu || !list_sms(ctx, gpu))
+    if (!gpu || !gp_cuda_read_settings(ctx, &gpu->primary.settings) || !list_sms(ctx, gpu))
         return NULL;
     gp_green_describe(gpu);
     return gp_device_finish(ctx, &gpu->device) ? gpu : NULL;

@@ -15,7 +15,7 @@ typedef struct {
 
     gp_stream *stream; /* for surveys and set-up */
     CUfunction survey;
-    gp_sighting *sightings, *sightings_on_host;
+    gp_sm_sample *samples, *samples_on_host;
 } gp_gpu;
 
 gp_gpu *gp_gpu_open(gp_ctx *ctx, int ordinal);
@@ -24,7 +24,7 @@ gp_gpu *gp_gpu_identify(gp_ctx *ctx, int ordinal, bool with_context);
 
 /* A survey may have this many blocks for each SM. */
 #define GP_SURVEY_DEPTH 16
-/* Runs the survey kernel, in clusters of `cluster` blocks, and fills gpu->sightings_on_host. */
+/* Runs the survey kernel, in clusters of `cluster` blocks, and fills gpu->samples_on_host. */
 bool gp_gpu_survey(gp_ctx *ctx, gp_gpu *gpu, gp_stream *stream, int blocks, int cluster,
                    double seconds);
 /* The SMs that the stream's launches really reach, of which the driver promises `expected`. */

@@ -4,15 +4,16 @@
 
 #include <string.h>
 
-/* Separate splits overlap without a word, so the device is cut once, into its smallest groups, and
- * a partition is a run of them. */
+/* Separate splits of the device overlap with no error, so it is split once, into its smallest
+ * groups, and partitions are sized in those. */
 typedef struct {
     CUdevResource whole, remainder;
     CUdevResource *groups;
     int group_count, group_sms, remainder_sms, least_sms;
+    unsigned flags;
 } split;
 
-static bool cut(gp_ctx *ctx, const gp_gpu *gpu, split *parts)
+static bool split_device(gp_ctx *ctx, const gp_gpu *gpu, split *parts)
 {
     if (!gp_cu.GreenCtxStreamCreate)
         return gp_fail(ctx, GP_SYSTEM_FAILED,
@@ -22,7 +23,7 @@ static bool cut(gp_ctx *ctx, const gp_gpu *gpu, split *parts)
     /* Finer groups cost large clusters, which only exist from compute capability 9. */
     unsigned flags = gpu->major < 9 ? CU_DEV_SM_RESOURCE_SPLIT_IGNORE_SM_COSCHEDULING : 0;
     unsigned count = gpu->device.sm_count;
-    *parts = (split){.groups = GP_NEW(ctx, CUdevResource, count)};
+    *parts = (split){.groups = GP_NEW(ctx, CUdevResource, count), .flags = flags};
     if (!parts->groups ||
         !GP_CU(ctx, DeviceGetDevResource, gpu->handle, &parts->whole, CU_DEV_RESOURCE_TYPE_SM) ||
         !GP_CU(ctx, DevSmResourceSplitByCount, parts->groups, &count, &parts->whole,
@@ -51,7 +52,8 @@ void gp_green_describe(gp_gpu *gpu)
     gp_error ignored;
     GP_SCRATCH(ctx, &ignored);
     split parts;
-    if (!cut(&ctx, gpu, &parts) || parts.group_count * parts.group_sms > gpu->device.sm_count)
+    if (!split_device(&ctx, gpu, &parts) ||
+        parts.group_count * parts.group_sms > gpu->device.sm_count)
         return;
     gpu->device.green_min_sms = groups_for(&parts, 1) * parts.group_sms;
     gpu->device.green_step_sms = parts.group_sms;
@@ -60,8 +62,8 @@ void gp_green_describe(gp_gpu *gpu)
 
 /* The remainder has weaker guarantees, so it is used only if the groups run out, and then by the
  * largest partition. `taker` is that one, or -1. */
-static bool deal(gp_ctx *ctx, const split *parts, const gp_green_partition *partitions, int count,
-                 int *taker)
+static bool check_sizes(gp_ctx *ctx, const split *parts, const gp_green_partition *partitions,
+                        int count, int *taker)
 {
     int wanted = 0, needed = 0, largest = 0;
     for (int i = 0; i < count; i++) {
@@ -83,18 +85,24 @@ static bool deal(gp_ctx *ctx, const split *parts, const gp_green_partition *part
                (needed - parts->group_count) * parts->group_sms);
 }
 
-static bool create(gp_ctx *ctx, gp_gpu *gpu, CUdevResource *resources, int count,
-                   gp_green_partition *partition)
+static bool create_context(gp_ctx *ctx, gp_gpu *gpu, CUdevResource *resources, int count,
+                           CUgreenCtx *green, CUdevResource *granted)
 {
     CUdevResourceDesc description;
+    return GP_CU(ctx, DevResourceGenerateDesc, &description, resources, count) &&
+           GP_CU(ctx, GreenCtxCreate, green, description, gpu->handle,
+                 CU_GREEN_CTX_DEFAULT_STREAM) &&
+           gp_cuda_own(ctx, &gpu->primary, GP_CUDA_GREEN_CONTEXT, *green) &&
+           GP_CU(ctx, GreenCtxGetDevResource, *green, granted, CU_DEV_RESOURCE_TYPE_SM);
+}
+
+static bool create_partition(gp_ctx *ctx, gp_gpu *gpu, CUdevResource *resources, int count,
+                             gp_green_partition *partition)
+{
     CUgreenCtx green;
     CUdevResource granted = {0};
     CUstream handle;
-    return GP_CU(ctx, DevResourceGenerateDesc, &description, resources, count) &&
-           GP_CU(ctx, GreenCtxCreate, &green, description, gpu->handle,
-                 CU_GREEN_CTX_DEFAULT_STREAM) &&
-           gp_cuda_own(ctx, &gpu->primary, GP_CUDA_GREEN_CONTEXT, green) &&
-           GP_CU(ctx, GreenCtxGetDevResource, green, &granted, CU_DEV_RESOURCE_TYPE_SM) &&
+    return create_context(ctx, gpu, resources, count, &green, &granted) &&
            GP_CU(ctx, GreenCtxStreamCreate, &handle, green, CU_STREAM_NON_BLOCKING,
                  GP_CUDA_PRIORITY(partition->urgent)) &&
            (partition->stream = gp_cuda_stream(ctx, &gpu->primary, handle)) &&
@@ -120,26 +128,72 @@ static bool prove_disjoint(gp_ctx *ctx, const gp_green_partition *partitions, in
     return true;
 }
 
+static bool blame(gp_ctx *ctx, const gp_green_partition *partition)
+{
+    return gp_fail_within(ctx, "a green partition of %d SMs", partition->wanted);
+}
+
+static bool join_groups(gp_ctx *ctx, gp_gpu *gpu, const split *parts, int taker,
+                        gp_green_partition *partitions, int count)
+{
+    CUdevResource *resources = GP_NEW(ctx, CUdevResource, parts->group_count + 1);
+    for (int i = 0, used = 0; resources && i < count; i++) {
+        gp_green_partition *partition = &partitions[i];
+        int groups = groups_for(parts, partition->wanted - (i == taker ? parts->remainder_sms : 0));
+        int resource_count = groups + (i == taker);
+        memcpy(resources, parts->groups + used, groups * sizeof *resources);
+        resources[groups] = parts->remainder;
+        used += groups;
+        if (i == taker && groups == parts->group_count) {
+            resources[0] = parts->whole;
+            resource_count = 1;
+        }
+        if (resource_count && !create_partition(ctx, gpu, resources, resource_count, partition))
+            return blame(ctx, partition);
+    }
+    return resources != NULL;
+}
+
+/* Takes one group of `sms` from `rest`. A remainder can be split only by way of a context. */
+static bool split_off(gp_ctx *ctx, gp_gpu *gpu, const split *parts, unsigned sms,
+                      CUdevResource *rest, CUdevResource *group)
+{
+    CUdevResource source = *rest;
+    CUgreenCtx holder;
+    unsigned made = 1;
+    if (rest->sm.smCount < parts->whole.sm.smCount &&
+        !create_context(ctx, gpu, rest, 1, &holder, &source))
+        return false;
+    return GP_CU(ctx, DevSmResourceSplitByCount, group, &made, &source, rest, parts->flags, sms) &&
+           (made == 1 || gp_fail(ctx, GP_SYSTEM_FAILED,
+                                 "the driver finds no such group among %u SMs", source.sm.smCount));
+}
+
+/* Joins nothing. NVIDIA discourages splitting a remainder again, so this is not the default. */
+static bool nest_splits(gp_ctx *ctx, gp_gpu *gpu, const split *parts, int taker,
+                        gp_green_partition *partitions, int count)
+{
+    CUdevResource rest = parts->whole, group;
+    for (int i = 0; i < count; i++) {
+        int sms = groups_for(parts, partitions[i].wanted) * parts->group_sms;
+        if (i == taker || !sms)
+            continue;
+        if (!split_off(ctx, gpu, parts, sms, &rest, &group) ||
+            !create_partition(ctx, gpu, &group, 1, &partitions[i]))
+            return blame(ctx, &partitions[i]);
+    }
+    return taker < 0 || create_partition(ctx, gpu, &rest, 1, &partitions[taker]) ||
+           blame(ctx, &partitions[taker]);
+}
+
 bool gp_green_open(gp_ctx *ctx, gp_gpu *gpu, gp_green_partition *partitions, int count)
 {
     split parts;
     int taker;
-    if (!cut(ctx, gpu, &parts) || !deal(ctx, &parts, partitions, count, &taker))
+    if (!split_device(ctx, gpu, &parts) || !check_sizes(ctx, &parts, partitions, count, &taker))
         return false;
-    CUdevResource *resources = GP_NEW(ctx, CUdevResource, parts.group_count + 1);
-    for (int i = 0, used = 0; resources && i < count; i++) {
-        gp_green_partition *partition = &partitions[i];
-        int groups = groups_for(&parts, partition->wanted - (i == taker ? parts.remainder_sms : 0));
-        int resource_count = groups + (i == taker);
-        memcpy(resources, parts.groups + used, groups * sizeof *resources);
-        resources[groups] = parts.remainder;
-        used += groups;
-        if (i == taker && groups == parts.group_count) {
-            resources[0] = parts.whole;
-            resource_count = 1;
-        }
-        if (resource_count && !create(ctx, gpu, resources, resource_count, partition))
-            return gp_fail_within(ctx, "a green partition of %d SMs", partition->wanted);
-    }
-    return resources && prove_disjoint(ctx, partitions, count);
+    bool made = gpu->primary.settings.nested_green
+                    ? nest_splits(ctx, gpu, &parts, taker, partitions, count)
+                    : join_groups(ctx, gpu, &parts, taker, partitions, count);
+    return made && prove_disjoint(ctx, partitions, count);
 }

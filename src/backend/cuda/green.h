@@ -15,7 +15,7 @@ typedef struct {
 /* Fills in the device's green sizes, which stay 0 where there are no green contexts. */
 void gp_green_describe(gp_gpu *gpu);
 
-/* Makes all the partitions from one split, and proves that no two have an SM in common. */
+/* Makes all the partitions at once, and proves that no two have an SM in common. */
 bool gp_green_open(gp_ctx *ctx, gp_gpu *gpu, gp_green_partition *partitions, int count);
 
 #endif

@@ -3,12 +3,14 @@
 #define GP_BACKEND_CUDA_MACHINE_H
 
 #include "src/backend/cuda/driver.h"
+#include "src/backend/cuda/settings.h"
 #include "src/backend/machine.h"
 
 typedef struct {
     gp_machine machine;
     CUcontext context;
     double flush_seconds; /* after which a stream is taken to be stuck; 0 to wait for ever */
+    gp_cuda_settings settings;
 } gp_cuda_machine;
 
 struct gp_stream {

@@ -2,17 +2,18 @@
 #include "models/core/number.h"
 #include "src/backend/cuda/gpu.h"
 
+/* A million ticks of an H100's timer, so clocks are good to 0.002 MHz. */
 #define CLOCK_SECONDS 0.03
 #define CLOCK_RUNS 12 /* all but the last bring the GPU up from its idle clock */
 #define CLUSTER_SECONDS 10e-6
 #define CLUSTER_RUNS 8
-#define LARGEST_CLUSTER 8
-#define SAME_CLOCK_MHZ 0.02
+#define LARGEST_CLUSTER 8   /* that every GPU with clusters must allow */
+#define SAME_CLOCK_MHZ 0.02 /* ten times that precision */
 #define SMS_PER_TPC 2
 
-static gp_sm *sighted(gp_device *device, const gp_sighting *sighting)
+static gp_sm *sm_of(gp_device *device, const gp_sm_sample *sample)
 {
-    int index = gp_device_sm_index(device, sighting->sm);
+    int index = gp_device_sm_index(device, sample->sm);
     return index < 0 ? NULL : &device->sms[index];
 }
 
@@ -25,10 +26,10 @@ static bool measure_clocks(gp_ctx *ctx, gp_gpu *gpu, gp_device *device)
     for (int i = 0; i < device->sm_count; i++)
         device->sms[i].fmax_mhz = 0;
     for (int block = 0; block < blocks; block++) {
-        const gp_sighting *sighting = &gpu->sightings_on_host[block];
-        gp_sm *sm = sighted(device, sighting);
+        const gp_sm_sample *sample = &gpu->samples_on_host[block];
+        gp_sm *sm = sm_of(device, sample);
         if (sm)
-            sm->fmax_mhz = round(1e6 * sighting->cycles / sighting->ns) / 1000;
+            sm->fmax_mhz = round(1e6 * sample->cycles / sample->ns) / 1000;
     }
     for (int i = 0; i < device->sm_count; i++)
         if (!device->sms[i].fmax_mhz)
@@ -51,8 +52,8 @@ static bool group_by_clusters(gp_ctx *ctx, gp_gpu *gpu, gp_device *device, int c
     if (!gp_gpu_survey(ctx, gpu, gpu->stream, blocks, cluster, CLUSTER_SECONDS))
         return gp_fail_within(ctx, "finding GPCs with clusters of %d", cluster);
     for (int block = 0; block < blocks; block++) {
-        const gp_sm *first = sighted(device, &gpu->sightings_on_host[block - block % cluster]);
-        const gp_sm *sm = sighted(device, &gpu->sightings_on_host[block]);
+        const gp_sm *first = sm_of(device, &gpu->samples_on_host[block - block % cluster]);
+        const gp_sm *sm = sm_of(device, &gpu->samples_on_host[block]);
         if (first && sm)
             merge_groups(device, first->gpc, sm->gpc);
     }
@@ -69,11 +70,11 @@ static int group_size(const gp_device *device, int group)
 
 /* Some TPCs never join a large cluster. They belong to the one GPC whose clock they share, if there
  * is just one. */
-static int gpc_by_clock(const gp_device *device, const int *gpcs, const gp_sm *loner)
+static int gpc_by_clock(const gp_device *device, const int *gpcs, const gp_sm *lone)
 {
     int found = -1;
     for (int i = 0; i < device->sm_count; i++) {
-        if (gpcs[i] < 0 || fabs(device->sms[i].fmax_mhz - loner->fmax_mhz) > SAME_CLOCK_MHZ)
+        if (gpcs[i] < 0 || fabs(device->sms[i].fmax_mhz - lone->fmax_mhz) > SAME_CLOCK_MHZ)
             continue;
         if (found >= 0 && found != gpcs[i])
             return -1;

@@ -1,4 +1,5 @@
 /* Checks of pinned sessions, from the simplest up, so that the first failure says the most. */
+#include "kernels/probe/probes.h"
 #include "kernels/suite/suite.h"
 #include "models/core/number.h"
 #include "src/executor/selftest/trial.h"
@@ -64,9 +65,9 @@ static bool jobs_together(gp_trial *trial)
 }
 
 /* The two SMs of a TPC get kernels that want shared memory and cache divided differently. */
-static bool unlike_neighbours(gp_trial *trial)
+static bool alternate_sms(gp_trial *trial, const gp_kernel *first, const gp_kernel *second)
 {
-    const gp_launch_spec jobs[] = {{.kernel = &gp_hgemm_kernel}, {0}};
+    const gp_launch_spec jobs[] = {{.kernel = first}, {.kernel = second}};
     double rates[2];
     if (sm_count(trial) < 2)
         return gp_trial_skip(trial, "needs two SMs");
@@ -77,6 +78,72 @@ static bool unlike_neighbours(gp_trial *trial)
            gp_trial_note(trial, "blocks with %d and %d bytes of shared memory on alternate SMs",
                          trial->session->facts[0].shared_bytes,
                          trial->session->facts[1].shared_bytes);
+}
+
+static bool unlike_neighbours(gp_trial *trial)
+{
+    return alternate_sms(trial, &gp_hgemm_kernel, &gp_relay_probe);
+}
+
+/* If a TPC has one carveout, the kernel that wants none of it locks out the one that comes later.
+ */
+static bool tpc_neighbours(gp_trial *trial)
+{
+    return alternate_sms(trial, &gp_stream_probe, &gp_hgemm_kernel);
+}
+
+/* Up to `most` SMs, taken from the GPCs `first` to before `end` in turn. */
+static bool sms_of_gpcs(gp_ctx *ctx, const gp_device *device, int first, int end, int most,
+                        gp_idset *sms)
+{
+    int *ids = GP_NEW(ctx, int, device->sm_count), *rank = GP_NEW(ctx, int, device->sm_count);
+    int *sizes = GP_NEW(ctx, int, end), count = 0;
+    if (!ids || !rank || !sizes)
+        return false;
+    for (int i = 0; i < device->sm_count; i++) {
+        int gpc = device->sms[i].gpc;
+        rank[i] = gpc >= first && gpc < end ? sizes[gpc]++ : -1;
+    }
+    for (int turn = 0; turn < most; turn++)
+        for (int i = 0; i < device->sm_count && count < most; i++)
+            if (rank[i] == turn)
+                ids[count++] = device->sms[i].id;
+    return gp_idset_make(ctx, ids, count, sms);
+}
+
+static bool measure_on(gp_trial *trial, gp_idset sms, double *rate)
+{
+    return trial->session->assign(trial->ctx, trial->session, 0, &(gp_share){.sms = sms}) &&
+           gp_trial_measure(trial, 1, rate);
+}
+
+/* A GPC's path to L2 may carry less than its SMs can ask for. */
+static bool gpc_bandwidth(gp_trial *trial)
+{
+    const gp_device *device = trial->backend->probe(trial->ctx, trial->backend);
+    const gp_launch_spec job = {.kernel = &gp_stream_probe};
+    gp_idset packed = {0}, spread;
+    double packed_rate, spread_rate;
+    int gpcs = 0;
+    if (!device)
+        return false;
+    for (int i = 0; i < device->sm_count; i++)
+        gpcs = gp_max(gpcs, device->sms[i].gpc + 1);
+    if (gpcs < 2)
+        return gp_trial_skip(trial, "needs two known GPCs");
+    for (int gpc = 0; gpc < gpcs; gpc++) {
+        gp_idset members;
+        if (!sms_of_gpcs(trial->ctx, device, gpc, gpc + 1, device->sm_count, &members))
+            return false;
+        if (members.count > packed.count)
+            packed = members;
+    }
+    return sms_of_gpcs(trial->ctx, device, 0, gpcs, packed.count, &spread) &&
+           gp_trial_open(trial, (gp_session_spec){.jobs = &job, .job_count = 1}) &&
+           measure_on(trial, packed, &packed_rate) && measure_on(trial, spread, &spread_rate) &&
+           gp_trial_note(trial,
+                         "%d SMs of one GPC stream at %.3f of the rate of as many from %d GPCs",
+                         packed.count, packed_rate / spread_rate, gp_min(gpcs, packed.count));
 }
 
 /* The boundary jumps about, and every third time the jobs change sides. */
@@ -193,15 +260,17 @@ static bool closing_early(gp_trial *trial)
 }
 
 const gp_check gp_pinning_checks[] = {
-    {"pin-all-sms", all_sms},
+    {GP_PINNING_CHECK, all_sms},
     {"pin-one-sm", one_sm},
-    {"jobs-together", jobs_together},
-    {"unlike-neighbours", unlike_neighbours},
-    {"moving-sms", moving_sms},
-    {"shared-sms", shared_sms},
-    {"single-launches", single_launches},
-    {"duty-cycle", duty_cycle},
-    {"quota", quota},
-    {"closing-early", closing_early},
+    {"jobs-together", jobs_together, GP_PINNING_CHECK},
+    {"unlike-neighbours", unlike_neighbours, GP_PINNING_CHECK},
+    {"tpc-neighbours", tpc_neighbours, GP_PINNING_CHECK},
+    {"gpc-bandwidth", gpc_bandwidth, GP_PINNING_CHECK},
+    {"moving-sms", moving_sms, GP_PINNING_CHECK},
+    {"shared-sms", shared_sms, GP_PINNING_CHECK},
+    {"single-launches", single_launches, GP_PINNING_CHECK},
+    {"duty-cycle", duty_cycle, GP_PINNING_CHECK},
+    {"quota", quota, GP_PINNING_CHECK},
+    {"closing-early", closing_early, GP_PINNING_CHECK},
     {0},
 };

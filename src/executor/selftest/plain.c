@@ -122,6 +122,26 @@ static bool green_neighbours(gp_trial *trial)
                          alone / together[0]);
 }
 
+/* The driver promises less of the SMs that fit in no group. */
+static bool green_remainder(gp_trial *trial)
+{
+    const gp_device *device = trial->backend->device;
+    int remainder = device->sm_count - green_budget(device);
+    double rates[2];
+    if (lacks_green(trial, 2))
+        return true;
+    if (!remainder)
+        return gp_trial_skip(trial, "every SM is in a group");
+    return gp_trial_open(trial, (gp_session_spec){.sharing = GP_SHARE_GREEN, .job_count = 2}) &&
+           gp_trial_give(trial, 0, 0, device->green_min_sms, 1, (gp_share){0}) &&
+           gp_trial_give(trial, 1, device->green_min_sms, device->sm_count, 1, (gp_share){0}) &&
+           gp_trial_measure(trial, 2, rates) &&
+           gp_trial_note(
+               trial, "%d SMs, with the remainder of %d, ran at %.2f of a group's rate per SM",
+               trial->proofs[1].sms.count, remainder,
+               rates[1] / trial->proofs[1].sms.count / (rates[0] / trial->proofs[0].sms.count));
+}
+
 static bool green_whole_device(gp_trial *trial)
 {
     int sms = trial->backend->device->sm_count;
@@ -153,7 +173,8 @@ const gp_check gp_plain_checks[] = {
     {"priorities", priorities},
     {"time-slicing", time_slicing},
     {"green-partitions", green_partitions},
-    {"green-neighbours", green_neighbours},
+    {"green-remainder", green_remainder},
+    {"green-neighbours", green_neighbours, "green-partitions"},
     {"green-whole-device", green_whole_device},
     {0},
 };
