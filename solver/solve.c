@@ -81,6 +81,8 @@ static bool keeps_default_margin(const gp_model *model)
 bool gp_solve(gp_ctx *ctx, const gp_model *model, const gp_solve_options *options, gp_plan *plan)
 {
     *plan = (gp_plan){0};
+    if (!gp_require_power_figures(ctx, model->workload))
+        return false;
     if (model->workload->pipeline_count && !gp_sharing_applies(model))
         return gp_pipelines_solve(ctx, model, (gp_idset){0}, options, plan);
     bool solved = gp_sharing_applies(model) ? gp_sharing_solve(ctx, model, options, plan)

@@ -16,9 +16,11 @@ gp_point gp_blank_point(void)
                       .procs = 1,
                       .throughput = NAN,
                       .latency_ms = NAN,
+                      .p99_ms = NAN,
                       .clock_share = NAN,
                       .memory_mib = NAN,
                       .power_w = NAN,
+                      .board_power_w = NAN,
                       .dram_gbs = NAN,
                       .dram_pct = NAN,
                       .l2_pct = NAN,
@@ -114,11 +116,12 @@ static bool only_timed(const gp_point *repeats, int count)
 static gp_point merge_repeats(const gp_point *repeats, int count, double *values)
 {
     static const size_t figures[] = {
-        offsetof(gp_point, throughput),  offsetof(gp_point, latency_ms),
-        offsetof(gp_point, clock_share), offsetof(gp_point, memory_mib),
-        offsetof(gp_point, power_w),     offsetof(gp_point, dram_gbs),
-        offsetof(gp_point, dram_pct),    offsetof(gp_point, l2_pct),
-        offsetof(gp_point, spread)};
+        offsetof(gp_point, throughput),   offsetof(gp_point, latency_ms),
+        offsetof(gp_point, clock_share),  offsetof(gp_point, memory_mib),
+        offsetof(gp_point, power_w),      offsetof(gp_point, dram_gbs),
+        offsetof(gp_point, dram_pct),     offsetof(gp_point, l2_pct),
+        offsetof(gp_point, spread),       offsetof(gp_point, p99_ms),
+        offsetof(gp_point, board_power_w)};
     gp_point merged = repeats[0];
     for (int i = 0; i < GP_LENGTH(figures); i++)
         *(double *)((char *)&merged + figures[i]) =

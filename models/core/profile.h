@@ -14,9 +14,11 @@ typedef struct {
     /* The figures are NAN where unknown. */
     double throughput; /* per second, all processes together; 0 if the setting cannot run */
     double latency_ms; /* only if measured */
+    double p99_ms;     /* of that latency, with no queue */
     double clock_share;
-    double memory_mib; /* of one process, its context aside */
-    double power_w;    /* above idle */
+    double memory_mib;    /* of one process, its context aside */
+    double power_w;       /* above idle */
+    double board_power_w; /* of the whole card, idle included; stands in for power_w */
     double dram_gbs, dram_pct, l2_pct;
     double spread; /* standard deviation of the samples over their mean */
     int samples;   /* 0 if unknown */

@@ -137,6 +137,11 @@ bool gp_check_decisions(gp_ctx *ctx, const gp_model *model, const gp_plan *plan,
 bool gp_check_plan(gp_ctx *ctx, const gp_model *model, const gp_plan *plan, gp_findings *findings)
 {
     gp_checker checker = {.ctx = ctx, .model = model, .findings = findings};
+    if (!gp_require_power_figures(ctx, model->workload)) {
+        gp_find(&checker, 0, "%s, and plan again", ctx->error->message);
+        if (!checker.out_of_memory)
+            gp_clear_error(ctx);
+    }
     if (check_decisions(&checker, plan))
         gp_check_figures(&checker, plan);
     return !checker.out_of_memory || gp_fail_memory(ctx);

@@ -51,7 +51,8 @@ bool gp_contends(const gp_device *device, const gp_profile *profile)
         const gp_point *point = &profile->points[i];
         contends = point->dram_pct > 0 || point->l2_pct > 0 ||
                    (point->dram_gbs > 0 && device->dram_gbs > 0) ||
-                   (point->power_w > 0 && device->tdp_w > device->idle_power_w);
+                   ((point->power_w > 0 || point->board_power_w > 0) &&
+                    device->tdp_w > device->idle_power_w);
     }
     return contends;
 }

@@ -21,6 +21,7 @@ gp_prediction gp_blend(const gp_prediction *from, const gp_prediction *to, doubl
     return (gp_prediction){
         .throughput = from->throughput == to->throughput ? to->throughput : throughput,
         .latency_ms = mix(from->latency_ms, to->latency_ms, progress),
+        .tail_ratio = mix(from->tail_ratio, to->tail_ratio, progress),
         .memory_mib = mix(from->memory_mib, to->memory_mib, gain),
         .power_w = mix(from->power_w, to->power_w, gain),
         .dram_pct = mix(from->dram_pct, to->dram_pct, gain),

@@ -28,6 +28,7 @@ static inline gp_query gp_point_query(gp_unit unit, const gp_point *point)
 typedef struct {
     double throughput;
     double latency_ms; /* of one batch: from measured latencies where the profile has them */
+    double tail_ratio; /* the measured p99 of that latency, over it; 0 if unknown */
     /* NAN where unknown. */
     double memory_mib; /* of one process, its context aside */
     double power_w;    /* above idle and while busy; moved to an unmeasured clock by power.h */

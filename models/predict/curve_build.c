@@ -21,11 +21,16 @@ static gp_sample sample_of(const gp_curve *curve, const gp_point *point, double 
     figures.uncertainty = GP_DEVIATIONS_90 * figures.spread;
     if (isnan(figures.latency_ms) && figures.throughput > 0)
         figures.latency_ms = gp_batch_reciprocal(point->batch, point->procs, figures.throughput);
+    if (point->p99_ms > figures.latency_ms)
+        figures.tail_ratio = point->p99_ms / figures.latency_ms;
+    double mhz = point->mhz > 0 ? point->mhz : profile_mhz;
+    if (isnan(figures.power_w) && !isnan(point->board_power_w) && curve->device)
+        figures.power_w = fmax(0, point->board_power_w - gp_idle_power(curve->device, mhz));
     if (isnan(figures.dram_pct) && curve->device && curve->device->dram_gbs > 0)
         figures.dram_pct = 100 * point->dram_gbs / curve->device->dram_gbs;
     return (gp_sample){.variant = {point->batch, point->procs},
                        .size = point->size[curve->unit],
-                       .mhz = point->mhz > 0 ? point->mhz : profile_mhz,
+                       .mhz = mhz,
                        .share_given = !isnan(point->clock_share),
                        .figures = figures};
 }
@@ -112,14 +117,16 @@ static bool group_samples(gp_ctx *ctx, gp_curve *curve, gp_sample *samples, int 
     return true;
 }
 
-/* A blank would make a setting look free, so it takes the traffic and energy that each unit of
- * work has in the sample next to it. */
+/* A blank would make a setting look free, so it takes the memory of the sample next to it, and the
+ * traffic and energy that each unit of work has there. */
 static void fill_blanks(const gp_curve *curve, const gp_sample *known, gp_sample *sample)
 {
     const gp_prediction *from = &known->figures;
     gp_prediction *to = &sample->figures;
     if (compare_variants(known->variant, sample->variant) || from->throughput <= 0)
         return;
+    if (isnan(to->memory_mib))
+        to->memory_mib = from->memory_mib;
     double pace = to->throughput / from->throughput;
     if (isnan(to->dram_pct))
         to->dram_pct = from->dram_pct * pace;
@@ -130,6 +137,23 @@ static void fill_blanks(const gp_curve *curve, const gp_sample *known, gp_sample
                 gp_energy_scale(&curve->power, known->mhz);
     if (isnan(to->power_w))
         to->power_w = from->power_w * pace;
+}
+
+/* What is still blank takes the profile's highest figure, so that limits hold for it too. */
+static void fill_with_highest(gp_sample *samples, int count)
+{
+    double memory_mib = NAN, power_w = NAN;
+    for (int i = 0; i < count; i++) {
+        memory_mib = fmax(memory_mib, samples[i].figures.memory_mib);
+        power_w = fmax(power_w, samples[i].figures.power_w);
+    }
+    for (int i = 0; i < count; i++) {
+        gp_prediction *figures = &samples[i].figures;
+        if (isnan(figures->memory_mib))
+            figures->memory_mib = memory_mib;
+        if (isnan(figures->power_w))
+            figures->power_w = power_w;
+    }
 }
 
 static void read_knots(const gp_curve *curve, gp_line *line)
@@ -168,6 +192,7 @@ gp_curve *gp_curve_new(gp_ctx *ctx, const gp_profile *profile, const gp_device *
         fill_blanks(curve, &samples[i - 1], &samples[i]);
     for (int i = count - 1; i > 0; i--)
         fill_blanks(curve, &samples[i], &samples[i - 1]);
+    fill_with_highest(samples, count);
 
     if (curve->several_clocks && !gp_fit_clocks(ctx, curve))
         return NULL;

@@ -253,6 +253,31 @@ static bool build_curves(gp_ctx *ctx, gp_model *model, int type)
     return true;
 }
 
+static bool gives_power(const gp_profile *profile)
+{
+    for (int i = 0; i < profile->point_count; i++)
+        if (!isnan(profile->points[i].power_w) || !isnan(profile->points[i].board_power_w))
+            return true;
+    return false;
+}
+
+bool gp_require_power_figures(gp_ctx *ctx, const gp_workload *workload)
+{
+    for (int type = 0; type < workload->type_count; type++) {
+        bool capped = workload->types[type].power_cap_w > 0;
+        if (!capped && workload->objective != GP_ENERGY)
+            continue;
+        for (const gp_job *job = workload->jobs; job < workload->jobs + workload->job_count; job++)
+            if (job->profiles[type] && !gives_power(job->profiles[type]))
+                return gp_fail(ctx, GP_BAD_INPUT,
+                               "job \"%s\": its profile has no power figures on %s, so %s; add "
+                               "power_w or board_power_w, as gpuplan profile --power does",
+                               job->name, workload->types[type].device->name,
+                               capped ? "power-cap-w cannot be held" : "its energy is unknown");
+    }
+    return true;
+}
+
 static bool has_power_figures(const gp_workload *workload, int type)
 {
     const gp_device *device = workload->types[type].device;
@@ -262,7 +287,7 @@ static bool has_power_figures(const gp_workload *workload, int type)
     for (int job = 0; job < workload->job_count; job++) {
         const gp_profile *profile = workload->jobs[job].profiles[type];
         for (int i = 0; profile && i < profile->point_count; i++)
-            if (profile->points[i].power_w > 0)
+            if (profile->points[i].power_w > 0 || profile->points[i].board_power_w > 0)
                 return true;
     }
     return false;

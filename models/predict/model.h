@@ -25,6 +25,10 @@ typedef struct {
 /* A job that can run nowhere, or whose rate is below its own min-share, is GP_INFEASIBLE. */
 gp_model *gp_model_new(gp_ctx *ctx, const gp_workload *workload);
 
+/* Refuses a power cap or the energy objective where a job's power is unknown. It is apart from
+ * gp_model_new so that a stored plan of such a workload still opens. */
+bool gp_require_power_figures(gp_ctx *ctx, const gp_workload *workload);
+
 /* NULL where the job does not run on the type. Jobs with one profile share one curve. */
 static inline const gp_curve *gp_model_curve(const gp_model *model, int job, int type)
 {

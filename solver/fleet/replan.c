@@ -178,6 +178,8 @@ static bool plan_best(gp_ctx *ctx, const gp_model *model, gp_idset lost,
 bool gp_replan(gp_ctx *ctx, const gp_model *model, const gp_replan_request *request,
                const gp_solve_options *options, gp_replanned *result)
 {
+    if (!gp_require_power_figures(ctx, model->workload))
+        return false;
     /* The best plan gets half of the time, and the revision the rest. */
     gp_solve_options first_half = *options;
     if (options->deadline && request->from)

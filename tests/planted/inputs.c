@@ -83,8 +83,8 @@ static void print_points(const drawer *draw, FILE *file, const curve_shape *shap
                     shape->memory * sqrt(batch));
             if (shape->two_clocks)
                 fprintf(file, " mhz='%d'", slow ? 980 : 1400);
-            if (draw->draws_power)
-                fprintf(file, " power-w='%.4g'", shape->watts * used * (1 - 0.5 * slow));
+            fprintf(file, " power-w='%.4g'",
+                    draw->draws_power ? shape->watts * used * (1 - 0.5 * slow) : 0);
             if (draw->contends)
                 fprintf(file, " dram-pct='%.3g'", shape->traffic * pow(used, shape->bend));
             fputs(shape->sampled ? " spread='0.02' samples='5'/>\n" : "/>\n", file);
