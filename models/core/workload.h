@@ -79,6 +79,8 @@ typedef struct gp_workload {
     gp_llm llm;
     gp_input *inputs;
     int input_count;
+    const char **notes; /* on how its tables were read */
+    int note_count;
     int *jobs_by_name; /* indices of the jobs, sorted */
 } gp_workload;
 

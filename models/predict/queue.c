@@ -28,10 +28,11 @@ static gp_queue_knot knot_of(int batch, int procs, const gp_prediction *alone, d
 {
     double busy_ms = gp_batch_reciprocal(batch, procs, alone->throughput);
     gp_queue_knot knot = {batch, (float)(busy_ms / full_ms), 0};
+    /* The queue has no scatter of its own to give a measured tail, so every request takes it. */
+    double measured_ms = alone->latency_ms * fmax(1, alone->tail_ratio);
     /* Rounded up, so that the two together are no less than was measured. */
-    if (!gp_at_most(alone->latency_ms, busy_ms))
-        knot.overhead =
-            nextafterf((float)fmax(0, alone->latency_ms / full_ms - knot.time), INFINITY);
+    if (!gp_at_most(measured_ms, busy_ms))
+        knot.overhead = nextafterf((float)fmax(0, measured_ms / full_ms - knot.time), INFINITY);
     return knot;
 }
 

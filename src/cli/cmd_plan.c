@@ -3,6 +3,7 @@
 #include "src/cli/planning.h"
 #include "src/format/documents.h"
 #include "src/format/load.h"
+#include "src/format/notes.h"
 #include "src/format/quick_workload.h"
 #include "src/format/report/changes.h"
 #include "src/format/report/report.h"
@@ -156,6 +157,7 @@ static bool run(gp_invocation *call, const void *values)
     const gp_workload *workload = load_workload(call, chosen, &file);
     if (!workload || !gp_file_check_outputs(ctx, outputs, GP_LENGTH(outputs)))
         return false;
+    gp_notes_print((gp_texts){workload->notes, workload->note_count}, stderr);
     const gp_model *model = gp_model_new(ctx, workload);
     if (!model)
         return file.path && gp_fail_in(ctx, file.path, 0);

@@ -164,7 +164,9 @@ static bool run(gp_invocation *call, const void *values)
     const gp_device *device = NULL;
     if (given.source.device && !(device = gp_device_load(ctx, NULL, given.source.device, NULL)))
         return false;
-    const gp_profile *profile = gp_profile_load_for(ctx, &given.source, device);
+    gp_texts notes = {0};
+    const gp_profile *profile = gp_profile_load_for(ctx, &given.source, device, &notes);
+    gp_notes_print(notes, stderr);
     const gp_curve *curve = profile ? gp_curve_new(ctx, profile, device) : NULL;
     answer found = {0};
     if (!curve || !form_query(ctx, profile, curve, &given.setting, &found.query))

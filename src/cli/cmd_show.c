@@ -4,6 +4,7 @@
 #include "src/format/documents.h"
 #include "src/format/graph/graph_file.h"
 #include "src/format/load.h"
+#include "src/format/notes.h"
 #include "src/format/profile_table.h"
 
 #include <string.h>
@@ -118,11 +119,15 @@ static bool run(gp_invocation *call, const void *values)
     gp_file file;
     if (!gp_file_read_up_to(call->ctx, table.path, limit_of(table.path), &file))
         return false;
+    if (gp_file_is_xml(&file))
+        return show_xml(call, chosen, &file);
     gp_profile *profile;
-    return gp_file_is_xml(&file)
-               ? show_xml(call, chosen, &file)
-               : gp_profile_from_request(call->ctx, &(gp_table_request){&file, &table}, &profile) &&
-                     present(call, chosen, gp_file_format_named("profile"), profile);
+    gp_texts notes = {0};
+    if (!gp_profile_from_request(call->ctx, &(gp_table_request){&file, &table, .notes = &notes},
+                                 &profile))
+        return false;
+    gp_notes_print(notes, stderr);
+    return present(call, chosen, gp_file_format_named("profile"), profile);
 }
 
 const gp_command gp_command_show = {.name = "show",

@@ -66,7 +66,7 @@ static bool load_inputs(gp_invocation *call, const study_options *chosen, gp_stu
     for (; study->profile_count < call->operand_count; study->profile_count++) {
         gp_profile_source source = {.path = call->operands[study->profile_count]};
         if (!(study->profiles[study->profile_count] =
-                  gp_profile_load_for(ctx, &source, study->device)))
+                  gp_profile_load_for(ctx, &source, study->device, NULL)))
             return false;
     }
     return gp_file_check_outputs(ctx, outputs, GP_LENGTH(outputs));

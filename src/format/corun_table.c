@@ -2,7 +2,9 @@
 
 #include "models/core/number.h"
 #include "src/format/shared_fields.h"
+#include "src/format/table/columns.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -33,6 +35,7 @@ static const gp_field cell_fields[] = {
     {0}};
 
 typedef struct {
+    gp_table table; /* with the headings of this job's columns alone */
     int model, cells[CELL_COUNT];
 } job_columns;
 
@@ -84,19 +87,60 @@ static const gp_curve *solo_curve(gp_solo_table *solo, const char *name)
     return job ? curve : NULL;
 }
 
-static bool find_columns(gp_ctx *ctx, const gp_table *table, int job, bool measured,
+/* The last lone letter outside brackets that is a job's, as in "Latency A (s)"; or NULL. */
+static char *job_letter(char *heading, int job_count)
+{
+    char *letter = NULL;
+    for (char *at = heading; *at; at++) {
+        int job = tolower((unsigned char)*at) - 'a';
+        bool begins = at == heading || strchr(" _-.", at[-1]);
+        if (job >= 0 && job < job_count && begins && !isalnum((unsigned char)at[1]))
+            letter = at;
+    }
+    return letter;
+}
+
+static bool read_job_headings(gp_ctx *ctx, gp_table *table, int job, int job_count)
+{
+    if (!(table->headings = GP_NEW(ctx, gp_heading, table->header.count)))
+        return false;
+    for (int column = 0; column < table->header.count; column++) {
+        char heading[128];
+        snprintf(heading, sizeof heading, "%s", table->header.cells[column]);
+        char *letter = job_letter(heading, job_count);
+        if (letter && tolower((unsigned char)*letter) == 'a' + job) {
+            *letter = ' ';
+            table->headings[column] = gp_heading_read(heading);
+        }
+    }
+    /* gpuplan's own names need no separator before the letter. */
+    for (gp_quantity own = GP_QUANTITY_SMS; own <= GP_QUANTITY_LATENCY; own++) {
+        int column = gp_table_column(table, gp_corun_column(gp_quantity_names[own], job).text);
+        if (column >= 0)
+            table->headings[column] = gp_heading_read(gp_quantity_names[own]);
+    }
+    gp_times_as_latencies(table, false);
+    return true;
+}
+
+static bool find_columns(gp_ctx *ctx, const gp_table *table, int job, int job_count, bool measured,
                          job_columns *columns)
 {
-    if (!gp_table_require(ctx, table, gp_corun_column("model", job).text, &columns->model))
+    gp_table *own = &columns->table;
+    *own = *table;
+    if (!gp_table_require(ctx, table, gp_corun_column("model", job).text, &columns->model) ||
+        !read_job_headings(ctx, own, job, job_count) ||
+        !gp_table_choose(ctx, own, GP_QUANTITY_SLICES, NULL))
         return false;
     int *cells = columns->cells;
-    for (int cell = 0; cell < CELL_COUNT; cell++)
-        cells[cell] =
-            cell >= LATENCY && !measured
-                ? -1
-                : gp_table_column(table, gp_corun_column(cell_fields[cell].name, job).text);
+    for (int cell = 0; cell < CELL_COUNT; cell++) {
+        gp_quantity quantity = gp_heading_read(cell_fields[cell].name).quantity;
+        if ((cell < LATENCY || measured) && !gp_table_choose(ctx, own, quantity, NULL))
+            return false;
+        cells[cell] = gp_table_quantity(own, quantity);
+    }
     char letter = (char)('a' + job);
-    if (gp_table_column(table, gp_corun_column("slices", job).text) >= 0)
+    if (gp_table_quantity(own, GP_QUANTITY_SLICES) >= 0)
         gp_set_error(ctx, GP_BAD_INPUT, "slices_%c: separate MIG instances do not contend", letter);
     else if ((cells[PERCENT] < 0) == (cells[SMS] < 0))
         gp_set_error(ctx, GP_BAD_INPUT, "it needs one column of percent_%c and sms_%c", letter,
@@ -119,14 +163,16 @@ static bool set_cell(gp_ctx *ctx, int cell, double value, job_cells *cells)
     return gp_field_set_number(ctx, &cell_fields[cell], value, cells);
 }
 
-static bool read_cells(gp_ctx *ctx, const gp_table *table, int row, const job_columns *columns,
-                       job_cells *cells)
+static bool read_cells(gp_ctx *ctx, int row, const job_columns *columns, job_cells *cells)
 {
+    const gp_table *table = &columns->table;
     gp_fields_reset(cell_fields, cells);
     for (int cell = 0; cell < CELL_COUNT; cell++) {
         double value;
         if (!gp_table_number(ctx, table, row, columns->cells[cell], &value))
             return false;
+        if (value > 0 && table->headings[columns->cells[cell]].per_process)
+            value *= gp_max(cells->procs, 1);
         if (columns->cells[cell] >= 0 && !set_cell(ctx, cell, value, cells))
             return gp_table_blame(ctx, table, row, columns->cells[cell]);
     }
@@ -153,7 +199,7 @@ static bool read_runner(gp_ctx *ctx, const gp_table *table, int row, const job_c
                         gp_solo_table *solo, gp_corunner *runner)
 {
     job_cells cells;
-    if (!read_cells(ctx, table, row, columns, &cells))
+    if (!read_cells(ctx, row, columns, &cells))
         return false;
     const gp_curve *curve = solo_curve(solo, gp_table_cell(table, row, columns->model));
     if (!curve)
@@ -251,10 +297,12 @@ bool gp_corun_table_read(gp_ctx *ctx, const char *path, gp_solo_table *solo, boo
     if (!gp_file_read(ctx, path, &file) || !gp_table_read(ctx, &file, known, table))
         return false;
     job_columns columns[GP_MOST_CORUNNERS];
-    for (int job = 0; job < 2 || (job < GP_MOST_CORUNNERS &&
-                                  gp_table_column(table, gp_corun_column("model", job).text) >= 0);
-         job++)
-        if (!find_columns(ctx, table, job, measured, &columns[coruns->most_jobs++]))
+    coruns->most_jobs = 2;
+    while (coruns->most_jobs < GP_MOST_CORUNNERS &&
+           gp_table_column(table, gp_corun_column("model", coruns->most_jobs).text) >= 0)
+        coruns->most_jobs++;
+    for (int job = 0; job < coruns->most_jobs; job++)
+        if (!find_columns(&scratch, table, job, coruns->most_jobs, measured, &columns[job]))
             return false;
 
     if (measured && !table->row_count)

@@ -12,6 +12,8 @@
 #include <string.h>
 #include <strings.h>
 
+enum { MOST_NOTES = 20 };
+
 /* Thousands of jobs may name one file, which is read, hashed and parsed once. */
 typedef struct {
     const char *key;
@@ -26,6 +28,7 @@ typedef struct {
     gp_ctx *scratch; /* for files and keys */
     gp_workload *workload;
     void *memory; /* a tsearch tree */
+    gp_texts notes;
 } loader;
 
 static int compare_keys(const void *a, const void *b)
@@ -77,13 +80,13 @@ static bool parse_profile(gp_ctx *ctx, gp_table_request request, gp_profile **pr
 }
 
 gp_profile *gp_profile_load_for(gp_ctx *ctx, const gp_profile_source *source,
-                                const gp_device *device)
+                                const gp_device *device, gp_texts *notes)
 {
     GP_SCRATCH(scratch, ctx->error);
     gp_file file;
     gp_profile *profile;
     if (!gp_file_read(&scratch, source->path, &file) ||
-        !parse_profile(ctx, (gp_table_request){&file, source, device}, &profile))
+        !parse_profile(ctx, (gp_table_request){&file, source, device, .notes = notes}, &profile))
         return NULL;
     if (!profile)
         gp_set_error(ctx, GP_BAD_INPUT, "%s: the table has no rows for %s", file.path,
@@ -93,7 +96,7 @@ gp_profile *gp_profile_load_for(gp_ctx *ctx, const gp_profile_source *source,
 
 gp_profile *gp_profile_load(gp_ctx *ctx, const gp_profile_source *source)
 {
-    return gp_profile_load_for(ctx, source, NULL);
+    return gp_profile_load_for(ctx, source, NULL, NULL);
 }
 
 static const char *or_empty(const char *text)
@@ -121,8 +124,13 @@ static bool profile_for_type(loader *load, const gp_profile_source *source, int 
     table->cells.ctx = load->scratch;
     gp_table_request request = {&file->file, source, load->workload->types[type].device,
                                 &table->cells};
+    /* A table's notes are given once, and those of a great many tables would only hide each other.
+     */
+    if (!table->filled && load->notes.count < MOST_NOTES)
+        request.notes = &load->notes;
     if (!entry->filled && !parse_profile(load->ctx, request, &entry->profile))
         return false;
+    table->filled |= entry->profile != NULL;
     entry->filled = true;
     *profile = entry->profile;
     return true;
@@ -203,6 +211,8 @@ static bool load_references(loader *load, const char *path)
             return gp_fail_in(ctx, path, job->line);
         }
     }
+    workload->notes = load->notes.items;
+    workload->note_count = load->notes.count;
     return gp_workload_finish(ctx, workload) || gp_fail_in(ctx, path, 1);
 }
 

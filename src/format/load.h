@@ -3,14 +3,16 @@
 #define GP_FORMAT_LOAD_H
 
 #include "models/core/plan.h"
+#include "src/format/field.h"
 #include "src/format/file.h"
 
 /* A profile from XML or from any table that gpuplan reads. In a table with a device column,
  * source->device picks the rows. */
 gp_profile *gp_profile_load(gp_ctx *ctx, const gp_profile_source *source);
-/* The same, where `device`, unless NULL, picks them as it would in a workload. */
+/* The same, where `device`, unless NULL, picks them as it would in a workload. `notes` may be NULL.
+ */
 gp_profile *gp_profile_load_for(gp_ctx *ctx, const gp_profile_source *source,
-                                const gp_device *device);
+                                const gp_device *device, gp_texts *notes);
 
 /* The workload with its devices and profiles, finished, and with its inputs hashed. */
 gp_workload *gp_workload_read(gp_ctx *ctx, const gp_file *file);

@@ -5,25 +5,29 @@
 
 #include <string.h>
 
+static bool holds_one_of(const gp_file *text, const char *const *words)
+{
+    while (*words && !strcasestr(text->bytes, *words))
+        words++;
+    return *words;
+}
+
 const gp_dialect *gp_dialect_of(const gp_file *text)
 {
     static const gp_dialect *const marked[] = {&gp_perf_analyzer_dialect,
                                                &gp_model_analyzer_dialect, &gp_nsight_dialect};
     for (int i = 0; i < GP_LENGTH(marked); i++)
-        for (const char *const *mark = marked[i]->marks; *mark; mark++)
-            if (strcasestr(text->bytes, *mark))
-                return marked[i];
+        if (holds_one_of(text, marked[i]->marks) &&
+            (!marked[i]->also || holds_one_of(text, marked[i]->also)))
+            return marked[i];
     return &gp_plain_dialect;
 }
 
 bool gp_profile_from_request(gp_ctx *ctx, const gp_table_request *request, gp_profile **profile)
 {
     GP_SCRATCH(scratch, ctx->error);
-    gp_reading reading = {.request = request,
-                          .scratch = &scratch,
-                          .given = gp_blank_point(),
-                          .latency_scale = 1,
-                          .memory_scale = 1};
+    gp_reading reading = {
+        .request = request, .scratch = &scratch, .given = gp_blank_point(), .mig_names = -1};
     const gp_table *table = &reading.table;
     const char *path = request->file->path;
     *profile = NULL;
@@ -47,7 +51,8 @@ bool gp_profile_from_request(gp_ctx *ctx, const gp_table_request *request, gp_pr
         return false;
     made->name = request->source->model ? request->source->model : gp_path_stem(ctx, path);
     made->provenance.origin = GP_ORIGIN_IMPORTED;
-    if (!made->name || !dialect->read(ctx, &reading, made))
+    if (!made->name || !dialect->read(ctx, &reading, made) ||
+        (!dialect->names_metrics && !gp_note_columns(ctx, request->notes, table)))
         return false;
     *profile = made;
     return gp_profile_finish(ctx, made) || gp_fail_in(ctx, path, table->header.line);

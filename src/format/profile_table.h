@@ -18,10 +18,10 @@ typedef struct {
     /* Picks rows where the table has a device column; if NULL, source->device does. */
     const gp_device *device;
     gp_table_cache *cache; /* for this file and these columns=; may be NULL */
+    gp_texts *notes;       /* on how the table was read; may be NULL */
     /* The rest is for `gpuplan import`, and may be left 0. */
     bool from_options;          /* `device` is where it was measured, and advice names options */
     const gp_file *gpu_metrics; /* Model Analyzer's second file */
-    gp_texts *notes;
 } gp_table_request;
 
 /* The rows that the request picks. *profile is NULL if no row is for its device. */

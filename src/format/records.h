@@ -4,7 +4,8 @@
 
 #include "src/format/table.h"
 
-/* Reads a table with at least one row, and finds each of `names` (ended by NULL). */
+/* Reads a table with at least one row, and finds each of `names` (ended by NULL). Those that
+ * are gpuplan's own for a quantity, such as latency_ms, match any heading for it. */
 bool gp_records_load(gp_ctx *ctx, const char *path, const char *const *names, gp_table *table,
                      int *columns);
 /* A number that is not blank, negative or vast. */

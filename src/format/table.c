@@ -7,8 +7,10 @@
 #include <ctype.h>
 #include <limits.h>
 #include <string.h>
+#include <strings.h>
 
-enum { MOST_ROWS = 2000000, MOST_CELLS = 10000000, MOST_COLUMNS = 4096, HEADER_SEARCH_LINES = 200 };
+enum { MOST_ROWS = 2000000, MOST_CELLS = 10000000, MOST_COLUMNS = 4096 };
+enum { HEADER_SEARCH_LINES = 200, HEADER_SEARCH_CELLS = 200 };
 
 typedef struct {
     char *text; /* where the next cell's text goes */
@@ -70,7 +72,7 @@ static void on_row_end(int terminator, void *data)
     gp_row row = {builder->cells + builder->row_start, builder->cell_count - builder->row_start,
                   builder->row_line};
     int filled = filled_cells(&row);
-    bool is_comment = filled == 1 && *row.cells[0] == '#';
+    bool is_comment = filled == 1 && (*row.cells[0] == '#' || !strncmp(row.cells[0], "```", 3));
     if (filled && !is_comment)
         builder->rows[builder->row_count++] = row;
     builder->row_start = builder->cell_count;
@@ -127,24 +129,6 @@ static bool split_rows(gp_ctx *ctx, const gp_file *text, int most_lines, gp_tabl
                    builder.row_line);
 }
 
-static const char *past_punctuation(const char *name)
-{
-    while (*name && !isalnum((unsigned char)*name) && strchr(" _-/()[]", *name))
-        name++;
-    return name;
-}
-
-bool gp_same_column_name(const char *a, const char *b)
-{
-    /* NumPy writes its header as a comment. */
-    for (a += *a == '#', b += *b == '#';; a++, b++) {
-        a = past_punctuation(a);
-        b = past_punctuation(b);
-        if (!*a || tolower((unsigned char)*a) != tolower((unsigned char)*b))
-            return !*a && !*b;
-    }
-}
-
 static int find_column(const gp_row *header, const char *name)
 {
     for (int i = 0; i < header->count; i++)
@@ -161,21 +145,79 @@ static int count_known(const gp_row *row, const char *const *known)
     return found;
 }
 
-/* Finds the delimiter and the line that give the most known column names. */
+static bool has_figure(const gp_row *row)
+{
+    for (int i = 0; i < row->count; i++)
+        if (isdigit((unsigned char)*row->cells[i]))
+            return true;
+    return false;
+}
+
+bool gp_row_is_units(const gp_row *row)
+{
+    int units = 0;
+    for (int i = 0; i < row->count; i++) {
+        const char *cell = row->cells[i];
+        if (!*cell || strcmp(cell, "-") == 0)
+            continue;
+        if (isdigit((unsigned char)*cell) || !gp_is_unit(cell))
+            return false;
+        units++;
+    }
+    return units > 0;
+}
+
+/* A title may mention quantities too, but figures do not follow it. */
+static bool heads_figures(const gp_row *row, const gp_row *end)
+{
+    if (row + 1 == end)
+        return true;
+    return has_figure(row + 1) ? !gp_row_is_units(row) : gp_row_is_units(row + 1);
+}
+
+static bool has_number(const gp_row *row)
+{
+    for (int i = 0; i < row->count; i++) {
+        const char *cell = row->cells[i];
+        if (isdigit((unsigned char)*cell) && !cell[strspn(cell, "0123456789.,")])
+            return true;
+    }
+    return false;
+}
+
+/* Of its first `most` cells. */
+static int count_quantities(const gp_row *row, int most)
+{
+    int found = 0;
+    for (int i = 0; i < gp_min(row->count, most); i++)
+        found += gp_heading_read(row->cells[i]).quantity != GP_NO_QUANTITY;
+    return found;
+}
+
+/* Finds the delimiter and the line that give the most known names and quantities. */
 static bool find_header(gp_ctx *ctx, const gp_file *text, const char *const *known, gp_table *table)
 {
     int most_known = 0;
     for (const char *delimiter = ",;\t"; *delimiter; delimiter++) {
         GP_SCRATCH(scratch, ctx->error);
         gp_table top = {.delimiter = *delimiter};
+        int budget = HEADER_SEARCH_CELLS;
+        if (!memchr(text->bytes, *delimiter, text->size))
+            continue;
         if (!split_rows(&scratch, text, HEADER_SEARCH_LINES, &top))
             return false;
         for (const gp_row *row = top.rows; row < top.rows + top.row_count; row++) {
             if (row->count > MOST_COLUMNS)
                 return gp_fail(ctx, GP_BAD_INPUT, "%s:%d: more columns than the limit of %d",
                                text->path, row->line, MOST_COLUMNS);
+            if (filled_cells(row) < 2)
+                continue;
             int found = count_known(row, known);
-            if (found > most_known && filled_cells(row) > 1) {
+            if (budget > 0 && !has_number(row) && heads_figures(row, top.rows + top.row_count)) {
+                found += count_quantities(row, budget);
+                budget -= row->count;
+            }
+            if (found > most_known) {
                 most_known = found;
                 table->delimiter = *delimiter;
                 table->header.line = row->line;
@@ -196,12 +238,14 @@ static bool repeats_header(const gp_table *table, const gp_row *row)
     return true;
 }
 
-static bool has_figure(const gp_row *row)
+/* Whether it has several known names, or several of the header's among its first cells. */
+static bool is_header_like(const gp_table *table, const gp_row *row, const char *const *known)
 {
-    for (int i = 0; i < row->count; i++)
-        if (isdigit((unsigned char)*row->cells[i]))
-            return true;
-    return false;
+    enum { FIRST_CELLS = 8 };
+    int shared = 0;
+    for (int i = 0; i < row->count && i < FIRST_CELLS; i++)
+        shared += *row->cells[i] && find_column(&table->header, row->cells[i]) >= 0;
+    return shared > 1 || count_known(row, known) > 1;
 }
 
 /* Files that were joined may repeat their header. Under any other header, rows would be lost or
@@ -210,15 +254,16 @@ static bool keep_body(gp_ctx *ctx, const char *const *known, gp_table *table)
 {
     gp_row *rows = table->rows, *end = rows + table->row_count;
     int kept = 0;
-    for (gp_row *row = rows; row < end; row++) {
-        bool above = row->line < table->header.line;
+    for (const gp_row *row = rows; row < end && row->line <= table->header.line; row++)
         if (row->line == table->header.line)
             table->header = *row;
+    for (gp_row *row = rows; row < end; row++) {
+        bool above = row->line < table->header.line;
         bool is_remark = *row->cells[0] == '#' && !has_figure(row) && !count_known(row, known);
         if (!above && (repeats_header(table, row) || is_remark))
             continue;
         if (!has_figure(row) && row + 1 < end && has_figure(row + 1) &&
-            row[1].count == row->count && count_known(row, known) > 1)
+            row[1].count == row->count && is_header_like(table, row, known))
             return gp_fail(ctx, GP_BAD_INPUT,
                            "%s:%d: this header differs from that of line %d; keep one table in a "
                            "file, with its columns in one order",
@@ -313,6 +358,53 @@ static bool holds_percentages(const gp_table *table, int column)
     return strcasestr(name, "pct") || strcasestr(name, "percent");
 }
 
+/* Takes a unit such as " ms" off the end of a cell, and gives its scale or NAN. */
+static double take_unit(const gp_heading *heading, const char *cell, size_t *length)
+{
+    size_t figure = *length;
+    while (figure > 0 && !isdigit((unsigned char)cell[figure - 1]))
+        figure--;
+    double scale = figure > 0 ? gp_unit_scale(heading->quantity, cell + figure) : NAN;
+    *length = isnan(scale) ? *length : figure;
+    return scale;
+}
+
+/* What benchmark scripts write for a setting that did not run. A spreadsheet's errors begin with #.
+ */
+static bool marks_failure(const gp_heading *heading, const char *cell)
+{
+    bool is_result = heading->quantity == GP_QUANTITY_THROUGHPUT ||
+                     heading->quantity == GP_QUANTITY_LATENCY ||
+                     heading->quantity == GP_QUANTITY_TAIL;
+    return is_result && isalpha((unsigned char)*cell) &&
+           (strcasecmp(cell, "oom") == 0 || strcasestr(cell, "out of memory") ||
+            strcasestr(cell, "error") || strcasestr(cell, "fail"));
+}
+
+static bool read_quantity(gp_ctx *ctx, const gp_table *table, const gp_heading *heading,
+                          const char *cell, size_t length, double *value)
+{
+    double scale = heading->scale;
+    if (!isdigit((unsigned char)cell[length - 1])) {
+        if (strcasecmp(cell, "n/a") == 0 || strcasecmp(cell, "[n/a]") == 0)
+            return true;
+        if (marks_failure(heading, cell)) {
+            *value = -1;
+            return true;
+        }
+        double own = take_unit(heading, cell, &length);
+        scale = isnan(own) ? scale : own;
+    }
+    if (!gp_decimal_parse(ctx, &table->marks, cell, length, value))
+        return false;
+    /* 0 and -1 are marks, whatever the unit. */
+    if (*value <= 0)
+        return true;
+    *value *= scale;
+    return !isnan(scale) ||
+           gp_fail(ctx, GP_BAD_INPUT, "%.80s has no unit, nor has its heading", cell);
+}
+
 bool gp_table_number(gp_ctx *ctx, const gp_table *table, int row, int column, double *value)
 {
     const char *cell = gp_table_cell(table, row, column);
@@ -320,6 +412,10 @@ bool gp_table_number(gp_ctx *ctx, const gp_table *table, int row, int column, do
     *value = NAN;
     if (!length)
         return true;
+    if (table->headings && column < table->header.count &&
+        table->headings[column].use == GP_COLUMN_READ)
+        return read_quantity(ctx, table, &table->headings[column], cell, length, value) ||
+               gp_table_blame(ctx, table, row, column);
     length -= cell[length - 1] == '%' && holds_percentages(table, column);
     return gp_decimal_parse(ctx, &table->marks, cell, length, value) ||
            gp_table_blame(ctx, table, row, column);
@@ -339,6 +435,27 @@ bool gp_table_blame(gp_ctx *ctx, const gp_table *table, int row, int column)
     if (column >= 0 && column < table->header.count)
         gp_prefix_error(ctx, "%.80s", table->header.cells[column]);
     return gp_fail_in(ctx, table->path, table->rows[row].line);
+}
+
+const char *gp_column_values(gp_ctx *ctx, const gp_table *table, int column)
+{
+    enum { MOST_SHOWN = 12 };
+    const char *shown[MOST_SHOWN], *text = "";
+    int count = 0;
+    for (int row = 0; text && row < table->row_count; row++) {
+        const char *cell = gp_table_cell(table, row, column);
+        int earlier = 0;
+        while (earlier < count && strcasecmp(shown[earlier], cell) != 0)
+            earlier++;
+        if (earlier < count)
+            continue;
+        if (count == MOST_SHOWN)
+            return gp_format(ctx, "%s and more", text);
+        const char *quote = strchr(cell, ',') ? "\"" : "";
+        text = gp_format(ctx, "%s%s%s%.60s%s", text, count ? ", " : "", quote, cell, quote);
+        shown[count++] = cell;
+    }
+    return text;
 }
 
 void gp_table_print_row(FILE *stream, const char *const *cells, int count)

@@ -17,7 +17,7 @@ static void expect_finding(const char *workload, edit change)
                "<mig-profile name='2g' slices='2' sms='2' slots='2' starts='0,2' "
                "memory-mib='400'/></device>");
     write_text("steep.csv", "sms,throughput\n1,10\n2,20\n3,30\n4,40\n");
-    write_text("flat.csv", "sms,throughput\n1,80\n2,90\n3,95\n4,100\n");
+    write_text("flat.csv", "sms,throughput,power_w\n1,80,0\n2,90,0\n3,95,0\n4,100,0\n");
     write_text("served.csv", "sms,batch,procs,throughput,memory_mib,power_w\n"
                              "1,2,2,50,90,20\n4,2,2,200,90,80\n1,1,1,10,90,20\n4,1,1,40,90,80\n");
     write_text("w.xml", "<workload version='1' %s</workload>", workload);

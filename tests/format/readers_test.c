@@ -27,7 +27,7 @@ typedef struct {
 static const reader readers[] = {
     {"profile.csv", IMPORT, "240.25", 3, "throughput=\"240.25\""},
     {"parvagpu.csv", IMPORT, "55.25", 3, "throughput=\"110.5\""},
-    {"perf-analyzer.csv", IMPORT "--percent 50", "103.5", 4, "throughput=\"103.5\""},
+    {"perf-analyzer.csv", IMPORT "--percent 50", "103.25", 3, "throughput=\"103.25\""},
     {"model-analyzer.csv", IMPORT "--percent 50", "440.25", 3, "throughput=\"440.25\""},
     {"nsight.csv", IMPORT, "120.5", 2, "latency-ms=\"0.1205\""},
     {"coruns.csv", "calibrate solo.csv \"$1\" --device t4 --json", "8.5", 3, "\"observations\": 6"},

@@ -19,7 +19,7 @@ static const char *const savings[] = {
     "sms,throughput\n1,12.5\nsms,throughput\n2,1234\n",
     "sms,latency ms\n1,80\n2,0.81037277147\n",
     "# sms,throughput\n1,12.5\n\xef\xbb\xbfSMs,Throughput\n2,1234\n",
-    "SMs,Throughput (req/s),Latency (ms)\n1,12.5,3\n2,1234,2\n",
+    "SMs,Throughput (req/s),Latency (ms)\n1,12.5,80\n2,1234,2\n",
     "sms,throughput\n1,12\n1,12.5\n1,900\n2,1234\n3,\n",
 };
 

@@ -38,13 +38,17 @@ static const struct {
     {"data/a100-clocks/gpt.csv", NULL, "mhz=1410", NULL, 4, 1, 1, 0.195444, 5117.77},
     {"data/three-gpus/throughput.csv", "ResNet-18 (batch size 32)", "device=k80", NULL, 100, 1, 1,
      7.17582, NAN},
+    {"data/a100-clocks/diffusion_256_256.csv", NULL, "mhz=210", NULL, 3, 1, 1, 0.103159, 9696.83},
+    {"data/h100-kernels/rms_norm_results.csv", NULL, "num tokens=1", NULL, 8, 1, 1, 1000 / 0.116224,
+     0.116224},
+    {"data/v100-pairs/solo.csv", "mobilenet_batch16-train", NULL, NULL, 20, 1, 1, 329.11, NAN},
     {"data/v100-corun/solo.csv", "alexnet", NULL, NULL, 40, 1, 1, 765, 1.3722678},
-    {"samples/triton/docs-inception.csv", NULL, NULL, "percent=100", 100, 1, 1, 87.2, 11.553},
-    {"samples/triton/add_sub-verbose.csv", NULL, NULL, "slices=2", 2, 1, 1, 5868.79, 0.077},
+    {"samples/triton/docs-inception.csv", NULL, NULL, "percent=100", 100, 1, 1, 87.2, 14.443},
+    {"samples/triton/add_sub-verbose.csv", NULL, NULL, "slices=2", 2, 1, 1, 5868.79, 0.305},
     {"samples/triton/single-model-metrics-model-inference.csv", NULL,
      "Model Config Path=add_sub_config_1", "percent=100", 100, 2, 1, 12528.9, 0.6},
     {"samples/triton/multi-model-metrics-model-inference.csv", "vgg19_libtorch",
-     "Model Config Path=vgg19_libtorch_config_7", "percent=100", 100, 1, 1, 299.8, 27.1},
+     "Model Config Path=vgg19_libtorch_config_7", "percent=100", 100, 4, 1, 299.8, 27.1},
     {"samples/ncu/nsightful-copy_blocked.csv", NULL, NULL, NULL, 40, 1, 1, 1000 / 21.058944,
      21.058944}};
 
@@ -117,7 +121,7 @@ TEST(a_load_sweep_gives_its_knee_and_its_batch)
     const gp_profile *profile = import("half.csv --percent 50");
     ck_assert_int_eq(profile->point_count, 1);
     assert_near(point_at(profile, 50, 8, 1)->throughput, 795, 1e-9);
-    assert_near(profile->points[0].latency_ms, 10.05, 1e-9);
+    assert_near(profile->points[0].latency_ms, 12.5, 1e-9);
 
     /* Here the server merges four requests at the higher rate. */
     write_text("whole.csv", "Request Rate," PERF_COLUMNS
@@ -125,6 +129,7 @@ TEST(a_load_sweep_gives_its_knee_and_its_batch)
     profile = import("half.csv whole.csv --percent 50,100");
     ck_assert_int_eq(profile->point_count, 3);
     assert_near(point_at(profile, 100, 4, 1)->throughput, 1000, 1e-9);
+    assert_near(point_at(profile, 100, 1, 1)->throughput, 500, 1e-9);
     assert_contains(shell_expect(2, "gpuplan import half.csv half.csv --percent 50"),
                     "same setting");
     assert_contains(shell_expect(2, "gpuplan import half.csv --percent 50,60"), "2 values");
@@ -183,6 +188,24 @@ TEST_LOOP(one_nsight_run_gives_a_curve_labelled_an_estimate, GP_LENGTH(nsight_ru
     assert_contains(shell_expect(2, "gpuplan import ncu.csv --model relu"), "copy");
 }
 
+#define SUMMARY                                                                                    \
+    "Process ID,Kernel Name,Invocations,Section Name,Metric Name,Metric "                          \
+    "Unit,Minimum,Maximum,Average\n"
+
+TEST(an_nsight_summary_counts_each_kernel_as_often_as_it_ran)
+{
+    const char *timed =
+        SUMMARY "1,k,2,SOL,Duration,ns,3000,5000,4000\n1,k,2,Launch,# SMs,SM,132,132,132\n";
+    write_text("ncu.csv", "%s", timed);
+    assert_contains(shell_expect(2, "gpuplan import ncu.csv"), "--section SpeedOfLight");
+    write_text("ncu.csv",
+               "%s1,j,5,SOL,Duration,us,1,1,1\n1,j,5,SOL,SM,%%,80,80,80\n1,j,5,SOL,DRAM "
+               "Throughput,%%,0,0,0\n"
+               "1,k,2,SOL,SM,%%,90,90,90\n1,k,2,SOL,DRAM Throughput,%%,0,0,0\n",
+               timed);
+    assert_near(point_at(import("ncu.csv"), 132, 1, 1)->latency_ms, 0.013, 1e-9);
+}
+
 TEST(an_nsight_run_without_the_needed_section_says_which)
 {
     write_text("ncu.csv",
@@ -239,9 +262,8 @@ static const struct {
 } labelled_rows[] = {
     {"seq_len", "8,128,100\n8,256,99\n", false},
     {"precision", "8,fp16,100\n16,fp32,120\n", false},
-    {"build",
-     "1,new,106\n1,old,100\n2,new,211\n2,old,200\n3,new,319\n3,old,300\n4,new,423\n4,old,400\n",
-     false},
+    {"build", "1,new,106\n1,old,100\n2,new,232\n2,old,200\n", false},
+    {"build", "1,new,106\n1,old,100\n2,new,230\n2,old,200\n", true},
     {"build", "1,new,200\n2,old,200\n3,new,600\n4,old,400\n5,new,1000\n6,old,600\n", false},
     {"quantization", "8,,100\n8,int8,180\n", false},
     {"seq_len", "8,128,100\n16,128.0,190\n", true},
@@ -249,9 +271,10 @@ static const struct {
      "1,new,106\n1,old,100\n2,new,192\n2,old,200\n3,new,319\n3,old,300\n4,new,407\n4,old,400\n",
      true},
     {"build", "1,new,101\n1,old,100\n2,new,202\n2,old,200\n3,new,303\n3,old,300\n", true},
-    {"build", "1,new,100\n2,old,200\n3,new,290\n4,old,370\n5,new,440\n6,old,500\n", true},
+    {"build", "1,new,100\n2,old,200\n3,new,290\n4,old,370\n5,new,440\n6,old,500\n", false},
     {"host", "1,a,106\n1,b,100\n2,a,212\n2,b,200\n3,a,318\n3,b,300\n", true},
-    {"limit", "1,compute,100\n2,compute,200\n3,memory,240\n4,memory,245\n", true}};
+    {"limit", "1,compute,100\n2,compute,200\n3,memory,240\n4,memory,245\n", false},
+    {"waves", "1,4,100\n2,4,200\n3,2,240\n4,2,245\n", true}};
 
 TEST_LOOP(close_or_disjoint_experiments_are_told_from_repeats, GP_LENGTH(labelled_rows))
 {
@@ -275,7 +298,7 @@ TEST(a_misspelt_rename_is_not_ignored)
 {
     write_text("t.csv", "sms,n,mem,latency_ms\n8,4,900,10\n");
     assert_contains(shell_expect(2, "gpuplan import t.csv --columns bacth=n"), "mean batch?");
-    assert_contains(shell_expect(2, "gpuplan import t.csv --columns memory=mem"), "memory-mib?");
+    assert_contains(shell_expect(2, "gpuplan import t.csv --columns memory=mem"), "memory_mib=mem");
     import("t.csv --columns seed=n,memory_mib=mem");
 }
 

@@ -3,7 +3,7 @@
 #define GP_IMPORT_DIALECT_H
 
 #include "src/format/profile_table.h"
-#include "src/format/table.h"
+#include "src/format/table/columns.h"
 
 typedef struct {
     const gp_table_request *request;
@@ -11,19 +11,20 @@ typedef struct {
     gp_table table;
     /* What holds for every row, from columns="percent=50" or an option. 0 or NAN if not given. */
     gp_point given;
-    double latency_scale, memory_scale; /* turn those columns' numbers into ms and MiB */
-    bool per_process;                   /* the throughput column is that of one process */
-    bool device_picked;                 /* by where= */
-    const char *form;                   /* how a published table was read, in words */
-    const char *neighbours;             /* the models that were measured together, if several */
-    gp_row units;                       /* a second header row, if the table has one */
+    bool device_picked;     /* by where= */
+    const char *form;       /* how a published table was read, in words */
+    const char *neighbours; /* the models that were measured together, if several */
+    int mig_names;          /* the column of names such as 3g.40gb that gives the slices, or -1 */
+    gp_row units;           /* a second header row, if the table has one */
 } gp_reading;
 
 typedef struct {
     const char *const *marks;   /* words that only this kind of file holds; ended by NULL */
+    const char *const *also;    /* unless NULL, it holds one of these too */
     const char *const *columns; /* that find its header; ended by NULL */
     bool ragged;
-    int most_rows; /* once picked; 0 for as many as a profile has points */
+    bool names_metrics; /* its headings are not read as quantities */
+    int most_rows;      /* once picked; 0 for as many as a profile has points */
     /* Applies columns=, model= and where=. */
     bool (*pick)(gp_reading *reading);
     /* Fills in the points and provenance, in memory from `ctx`. */
@@ -40,7 +41,8 @@ const gp_dialect *gp_dialect_of(const gp_file *text);
 const gp_dialect *gp_reading_open(gp_reading *reading);
 /* columns=: renames, and figures for every row. */
 bool gp_apply_columns(gp_reading *reading);
-bool gp_rename_column(gp_reading *reading, const char *name, const char *old_name);
+/* Keeps the dialect's own columns (ended by NULL) from being read by their headings. */
+void gp_reserve_columns(gp_reading *reading, const char *const *names);
 /* model=, where= and the device. Only the device may leave no rows. */
 bool gp_pick_model(gp_reading *reading);
 bool gp_pick_where(gp_reading *reading);
@@ -49,9 +51,27 @@ bool gp_pick_device(gp_reading *reading);
 /* "--" where advice names an option, and "" where it names an attribute. */
 const char *gp_advice_dashes(const gp_reading *reading);
 bool gp_point_has_size(const gp_point *point);
-/* A row's point from the columns that have gpuplan's own names, and from what is given. Positions
- * come from gp_point_columns. */
-int *gp_point_columns(gp_reading *reading);
-bool gp_read_point(gp_reading *reading, int row, const int *columns, gp_point *point);
+/* The attribute of a point that holds the quantity, or NULL. */
+const gp_field *gp_point_field(gp_quantity quantity);
+
+/* The column of each attribute of a point. */
+typedef struct {
+    int count;
+    struct {
+        const gp_field *field;
+        int column;
+    } items[GP_QUANTITY_COUNT];
+} gp_point_columns;
+
+/* Chooses them by their headings, once the rows are picked. */
+bool gp_choose_point_columns(gp_reading *reading, gp_point_columns *columns);
+/* A row's point from those columns, and from what is given. */
+bool gp_read_point(gp_reading *reading, int row, const gp_point_columns *columns, gp_point *point);
+
+/* The slices in a name such as 3g.40gb or "MIG 1g.10gb+me"; 0 if it is no such name. */
+int gp_mig_name_slices(const char *name);
+/* A curve has one point for each count of slices, and plans take it for the smallest instance with
+ * that count. So this drops the rows of larger ones, and fails if there are only those. */
+bool gp_keep_smallest_instances(gp_ctx *ctx, gp_reading *reading);
 
 #endif

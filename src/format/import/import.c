@@ -29,6 +29,7 @@ static const struct {
     {"CUDA Device Query", "deviceQuery lists no device here"},
     {"latency_ms_a", "these are pairs that ran together, and a profile is of one job alone; give "
                      "them to gpuplan calibrate"},
+    {"throughput_a,", "these are pairs that ran together; give them to gpuplan calibrate"},
     {"rate_rps", "these are rates and limits, with no measured throughput or latency; they belong "
                  "in a workload's rate and p99-ms"},
     {"Section: ", "this is Nsight Compute's text form; run ncu with --csv"},
@@ -82,7 +83,8 @@ static bool sort_text(gp_ctx *ctx, const gp_file *text, sorted_files *sorted)
         return false;
     if (sorted->sightings.count > sightings)
         return true;
-    if (gp_dialect_of(text) == &gp_plain_dialect && strcasestr(bytes, "GPU Memory Usage (MB)"))
+    if (gp_dialect_of(text) == &gp_plain_dialect && strcasestr(bytes, "GPU Memory Usage (MB)") &&
+        (strcasestr(bytes, "Model Config Path") || strcasestr(bytes, "GPU UUID")))
         return keep_only(ctx, text, &sorted->gpu_metrics);
     gp_file *table = GP_APPEND(ctx, sorted->tables, sorted->table_count);
     if (table)

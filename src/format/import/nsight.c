@@ -1,11 +1,12 @@
-/* Nsight Compute's CSV, in both shapes: a row for each metric (the details page), or a row for each
- * launch, under a row of units or with units in the header (the raw page). */
+/* Nsight Compute's CSV, in both shapes: a row for each metric (the details page, or its summary
+ * for each kernel), or a row for each launch, under a row of units or with units in the header (the
+ * raw page). */
 #include "src/format/import/nsight.h"
 
 #include "models/core/number.h"
-#include "src/format/experiments.h"
 #include "src/format/import/dialect.h"
 #include "src/format/notes.h"
+#include "src/format/records.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -118,39 +119,88 @@ typedef struct {
 static gp_launch *add_launch(gp_reading *reading, launches *all, int row)
 {
     gp_launch *launch = GP_APPEND(reading->scratch, all->items, all->count);
+    if (launch)
+        *launch = (gp_launch){.line = reading->table.rows[row].line, .invocations = 1};
     for (int i = 0; launch && i < GP_NCU_METRIC_COUNT; i++)
         launch->metrics[i] = NAN;
-    if (launch)
-        launch->line = reading->table.rows[row].line;
     return launch;
 }
 
-static int by_launch(const void *a, const void *b, void *id_column)
+/* ncu --print-summary gives each kernel's averages, and how often it ran. */
+static bool is_summary(const gp_table *table)
 {
-    const gp_row *left = a;
-    const gp_row *right = b;
-    int column = *(const int *)id_column;
-    int order = strverscmp(column < left->count ? left->cells[column] : "",
-                           column < right->count ? right->cells[column] : "");
+    return gp_table_column(table, "Metric Value") < 0 && gp_table_column(table, "Invocations") >= 0;
+}
+
+static const char *value_heading(const gp_table *table)
+{
+    return is_summary(table) ? "Average" : "Metric Value";
+}
+
+/* The columns that tell launches apart; -1 for one that the table lacks. */
+typedef struct {
+    int columns[5];
+} launch_key;
+
+static int compare_launches(const gp_row *left, const gp_row *right, const launch_key *key)
+{
+    int order = 0;
+    for (int i = 0; !order && i < GP_LENGTH(key->columns); i++) {
+        int column = key->columns[i];
+        if (column >= 0)
+            order = strverscmp(column < left->count ? left->cells[column] : "",
+                               column < right->count ? right->cells[column] : "");
+    }
+    return order;
+}
+
+static int by_launch(const void *a, const void *b, void *key)
+{
+    const gp_row *left = a, *right = b;
+    int order = compare_launches(left, right, key);
     return order ? order : GP_ORDER(left->line, right->line);
+}
+
+static bool find_launch_key(gp_reading *reading, launch_key *key)
+{
+    static const char *const of_summary[] = {"Process ID", "Device", "Kernel Name", "Block Size",
+                                             "Grid Size"};
+    const gp_table *table = &reading->table;
+    for (int i = 0; i < GP_LENGTH(of_summary); i++)
+        key->columns[i] = is_summary(table) ? gp_table_column(table, of_summary[i]) : -1;
+    return is_summary(table) || gp_table_require(reading->scratch, table, "ID", key->columns);
+}
+
+static bool read_invocations(gp_reading *reading, int row, int column, gp_launch *launch)
+{
+    static const gp_field count = GP_FIELD(gp_launch, invocations, "Invocations", INT, .min = 1);
+    double value;
+    return gp_record_amount(reading->scratch, &reading->table, row, column, &value) &&
+           (gp_field_set_number(reading->scratch, &count, value, launch) ||
+            gp_table_blame(reading->scratch, &reading->table, row, column));
 }
 
 static bool read_metric_rows(gp_reading *reading, launches *all)
 {
     gp_table *table = &reading->table;
-    int id, name, unit, value;
-    if (!gp_table_require(reading->scratch, table, "ID", &id) ||
+    int name, unit, value,
+        invocations = is_summary(table) ? gp_table_column(table, "Invocations") : -1;
+    launch_key key;
+    if (!find_launch_key(reading, &key) ||
         !gp_table_require(reading->scratch, table, "Metric Name", &name) ||
         !gp_table_require(reading->scratch, table, "Metric Unit", &unit) ||
-        !gp_table_require(reading->scratch, table, "Metric Value", &value))
+        !gp_table_require(reading->scratch, table, value_heading(table), &value))
         return false;
-    qsort_r(table->rows, (size_t)table->row_count, sizeof *table->rows, by_launch, &id);
+    qsort_r(table->rows, (size_t)table->row_count, sizeof *table->rows, by_launch, &key);
     gp_launch *launch = NULL;
     for (int row = 0; row < table->row_count; row++) {
-        bool starts = !launch ||
-                      strcmp(gp_table_cell(table, row, id), gp_table_cell(table, row - 1, id)) != 0;
-        if ((starts && !(launch = add_launch(reading, all, row))) ||
-            !read_metric(
+        if (!launch || compare_launches(&table->rows[row - 1], &table->rows[row], &key) != 0) {
+            launch = add_launch(reading, all, row);
+            if (!launch ||
+                (invocations >= 0 && !read_invocations(reading, row, invocations, launch)))
+                return false;
+        }
+        if (!read_metric(
                 reading, row, value,
                 meaning_of(gp_table_cell(table, row, name), gp_table_cell(table, row, unit)),
                 launch))
@@ -182,7 +232,7 @@ static bool read_launch_rows(gp_reading *reading, launches *all)
 /* Figures follow the user's locale, while cells such as a capability of 7.5 never do. */
 static void find_decimal_mark(gp_table *table)
 {
-    int values = gp_table_column(table, "Metric Value");
+    int values = gp_table_column(table, value_heading(table));
     table->marks = (gp_decimal_marks){0};
     for (int i = 0; i < table->header.count; i++) {
         bool holds_figures =
@@ -271,10 +321,12 @@ static bool read_nsight(gp_ctx *ctx, gp_reading *reading, gp_profile *profile)
     bool by_metric = gp_table_column(&reading->table, "Metric Name") >= 0;
     if (!(by_metric ? read_metric_rows : read_launch_rows)(reading, &all))
         return false;
-    double seconds = 0, cycles = 0;
+    double seconds = 0, cycles = 0, invocations = 0;
     for (int i = 0; i < all.count; i++) {
         if (!require_metrics(ctx, reading, &all.items[i]))
             return false;
+        invocations += all.items[i].invocations;
+        all.items[i].metrics[GP_NCU_SECONDS] *= all.items[i].invocations;
         seconds += all.items[i].metrics[GP_NCU_SECONDS];
         cycles += all.items[i].metrics[GP_NCU_SECONDS] * all.items[i].metrics[GP_NCU_SM_HZ];
     }
@@ -294,14 +346,15 @@ static bool read_nsight(gp_ctx *ctx, gp_reading *reading, gp_profile *profile)
     profile->provenance.method =
         gp_format(ctx,
                   "an estimate from one Nsight Compute run: only %d SMs were measured, and a batch "
-                  "is its %d launch%s",
-                  profile->device_sms, all.count, all.count > 1 ? "es" : "");
+                  "is its %.0f launch%s",
+                  profile->device_sms, invocations, invocations > 1 ? "es" : "");
     return profile->provenance.method &&
            gp_note(ctx, reading->request->notes, "the curve is %s; gpuplan profile measures one",
                    profile->provenance.method);
 }
 
-static const char *const marks[] = {"Metric Value", "Demangled Name", "gpu__time_duration", NULL};
+static const char *const marks[] = {"Metric Value", "Metric Unit", "Demangled Name",
+                                    "gpu__time_duration", NULL};
 static const char *const header_columns[] = {
     "ID", "Metric Name", "Metric Value", "Kernel Name", "Function Name", "gpu__time_duration.sum",
     NULL};
@@ -309,6 +362,7 @@ static const char *const header_columns[] = {
 const gp_dialect gp_nsight_dialect = {.marks = marks,
                                       .columns = header_columns,
                                       .ragged = true,
+                                      .names_metrics = true,
                                       .most_rows = INT_MAX,
                                       .pick = pick,
                                       .read = read_nsight};

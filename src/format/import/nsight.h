@@ -20,6 +20,7 @@ typedef enum {
 
 typedef struct {
     double metrics[GP_NCU_METRIC_COUNT]; /* NAN where the file has none */
+    int invocations;                     /* above 1 in a summary */
     int line;
 } gp_launch;
 

@@ -2,8 +2,8 @@
 #include "models/core/number.h"
 #include "src/format/catalogue.h"
 #include "src/format/documents.h"
-#include "src/format/experiments.h"
 #include "src/format/import/dialect.h"
+#include "src/format/table/experiments.h"
 
 #include <string.h>
 #include <strings.h>
@@ -22,12 +22,30 @@ const char *gp_advice_dashes(const gp_reading *reading)
     return reading->request->from_options ? "--" : "";
 }
 
+/* Without the spaces and the quotation marks around it. */
 static char *trimmed(char *text)
 {
     text += strspn(text, " ");
-    for (size_t length = strlen(text); length && text[length - 1] == ' ';)
+    size_t length = strlen(text);
+    while (length && text[length - 1] == ' ')
         text[--length] = '\0';
-    return text;
+    if (length < 2 || *text != '"' || text[length - 1] != '"')
+        return text;
+    text[length - 1] = '\0';
+    return text + 1;
+}
+
+/* Cuts off the first pair. A comma is part of its value, unless another "KEY=" follows it. */
+static char *next_pair(char **rest)
+{
+    char *first = *rest, *equals = strchr(first, '=');
+    char *next_equals = equals ? strchr(equals + 1, '=') : NULL, *comma = NULL;
+    while (next_equals && !(comma = memrchr(equals, ',', (size_t)(next_equals - equals))))
+        next_equals = strchr(next_equals + 1, '=');
+    *rest = comma ? comma + 1 : NULL;
+    if (comma)
+        *comma = '\0';
+    return first;
 }
 
 static bool parse_pairs(const gp_reading *reading, const char *attribute, const char *text,
@@ -38,7 +56,8 @@ static bool parse_pairs(const gp_reading *reading, const char *attribute, const 
     char *rest = text ? gp_format(ctx, "%s", text) : NULL;
     if (text && !rest)
         return false;
-    for (char *value; (value = strsep(&rest, ","));) {
+    while (rest) {
+        char *value = next_pair(&rest);
         char *key = strsep(&value, "=");
         if (!value)
             return gp_fail(ctx, GP_BAD_INPUT, "%s%s=\"%s\" must be a list such as a=1,b=2",
@@ -65,8 +84,14 @@ static bool read_table(gp_ctx *ctx, gp_reading *reading, const gp_dialect *diale
         return false;
     for (int i = 0; i < usual + renames.count; i++)
         known[i] = i < usual ? dialect->columns[i] : renames.items[i - usual].value;
-    return (dialect->ragged ? gp_table_read_ragged : gp_table_read)(ctx, reading->request->file,
-                                                                    known, &reading->table);
+    gp_table *table = &reading->table;
+    if (!(dialect->ragged ? gp_table_read_ragged : gp_table_read)(ctx, reading->request->file,
+                                                                  known, table))
+        return false;
+    if (!dialect->names_metrics)
+        return gp_table_read_headings(ctx, table);
+    table->headings = GP_NEW(ctx, gp_heading, table->header.count);
+    return table->headings;
 }
 
 const gp_dialect *gp_reading_open(gp_reading *reading)
@@ -83,65 +108,25 @@ const gp_dialect *gp_reading_open(gp_reading *reading)
             return NULL;
         cache->table = reading->table;
     }
-    /* Picking rows and renaming columns change only these two lists. */
+    /* Picking rows and renaming columns change only these lists. */
     gp_table *table = &reading->table;
     *table = cache->table;
     table->rows =
         gp_copy(reading->scratch, table->rows, (size_t)table->row_count, sizeof *table->rows);
     table->header.cells = gp_copy(reading->scratch, table->header.cells,
                                   (size_t)table->header.count, sizeof *table->header.cells);
-    return table->rows && table->header.cells ? &gp_plain_dialect : NULL;
+    table->headings = gp_copy(reading->scratch, table->headings, (size_t)table->header.count,
+                              sizeof *table->headings);
+    return table->rows && table->header.cells && table->headings ? &gp_plain_dialect : NULL;
 }
 
-typedef struct {
-    const char *word;
-    double scale;
-} unit;
-
-static const unit in_ms[] = {
-    {"s", 1000}, {"sec", 1000}, {"seconds", 1000}, {"us", 1e-3}, {"usec", 1e-3}, {"ns", 1e-6}, {0}};
-/* People who write MB of a GPU mostly mean MiB, which also errs on the safe side. */
-static const unit in_mib[] = {{"gib", 1024}, {"gb", 1024}, {"bytes", 1.0 / (1 << 20)}, {0}};
-
-/* Of the unit that ends a name such as median_step_s or "Time (us)". */
-static double scale_of(const char *name, const unit *units)
+void gp_reserve_columns(gp_reading *reading, const char *const *names)
 {
-    const char *end = name + strlen(name);
-    end -= end > name && strchr(")]", end[-1]);
-    const char *word = end;
-    while (word > name && !strchr("_- ([", word[-1]))
-        word--;
-    for (int i = 0; word > name && units[i].word; i++)
-        if (strlen(units[i].word) == (size_t)(end - word) &&
-            strncasecmp(word, units[i].word, (size_t)(end - word)) == 0)
-            return units[i].scale;
-    return 1;
-}
-
-bool gp_rename_column(gp_reading *reading, const char *name, const char *old_name)
-{
-    gp_table *table = &reading->table;
-    int column;
-    int displaced = gp_table_column(table, name);
-    if (!gp_table_require(reading->scratch, table, old_name, &column))
-        return false;
-    if (displaced >= 0)
-        table->header.cells[displaced] = "";
-    table->header.cells[column] = name;
-    if (gp_same_column_name(name, "latency_ms"))
-        reading->latency_scale = scale_of(old_name, in_ms);
-    if (gp_same_column_name(name, "memory_mib"))
-        reading->memory_scale = scale_of(old_name, in_mib);
-    return true;
-}
-
-/* The list's end if there is none. */
-static const gp_field *point_field(const char *name)
-{
-    const gp_field *field = gp_point_fields;
-    while (field->name && !gp_same_column_name(field->name, name))
-        field++;
-    return field;
+    for (; *names; names++) {
+        int column = gp_table_column(&reading->table, *names);
+        if (column >= 0 && reading->table.headings[column].use == GP_COLUMN_UNREAD)
+            reading->table.headings[column].use = GP_COLUMN_SET_ASIDE;
+    }
 }
 
 /* Under a misspelt name the column would be ignored, and its limit with it. */
@@ -150,27 +135,57 @@ static bool check_spelling(const gp_reading *reading, pair rename)
     gp_suggestion meant = {.typed = rename.key};
     for (const gp_field *field = gp_point_fields; field->name; field++)
         gp_suggest(&meant, field->name);
-    return !meant.best || point_field(rename.key)->name || gp_names_repeats(rename.key) ||
-           gp_fail(reading->scratch, GP_BAD_INPUT,
-                   "%s=%s: a profile has no such figure; did you mean %s?", rename.key,
-                   rename.value, meant.best);
+    return !meant.best || gp_fail(reading->scratch, GP_BAD_INPUT,
+                                  "%s=%s: a profile has no such figure; did you mean %s?",
+                                  rename.key, rename.value, meant.best);
+}
+
+static bool rename_column(gp_reading *reading, pair rename)
+{
+    /* "run" and the like say that the column counts repeats. */
+    static const char *const asides[] = {"ignore", "run", "repeat", "trial", "seed"};
+    gp_table *table = &reading->table;
+    int column;
+    if (!gp_table_require(reading->scratch, table, rename.value, &column))
+        return false;
+    for (int i = 0; i < GP_LENGTH(asides); i++) {
+        if (gp_same_column_name(rename.key, asides[i])) {
+            table->headings[column] =
+                (gp_heading){.use = GP_COLUMN_SET_ASIDE, .counts_repeats = i > 0};
+            table->header.cells[column] = asides[i];
+            return true;
+        }
+    }
+    gp_heading meaning = gp_heading_read(rename.key);
+    if (gp_point_field(meaning.quantity) && !meaning.doubtful)
+        return gp_table_assign(reading->scratch, table, column, meaning, gp_advice_dashes(reading));
+    int displaced = gp_table_column(table, rename.key);
+    if (displaced >= 0) {
+        table->header.cells[displaced] = "";
+        table->headings[displaced].use = GP_COLUMN_SET_ASIDE;
+    }
+    table->header.cells[column] = rename.key;
+    table->headings[column] = meaning;
+    return check_spelling(reading, rename);
 }
 
 /* A figure that the table has too must not be overruled in silence. */
-static bool give_figure(gp_reading *reading, pair figure)
+static bool give_figure(gp_reading *reading, pair figure, double number)
 {
     const gp_table *table = &reading->table;
-    const gp_field *field = point_field(figure.key);
-    if (!field->name)
-        return gp_fail(reading->scratch, GP_BAD_INPUT, "%s=%s: a profile has no such figure",
+    gp_heading meaning = gp_heading_read(figure.key);
+    const gp_field *field = gp_point_field(meaning.quantity);
+    if (!field || meaning.doubtful || isnan(meaning.scale))
+        return check_spelling(reading, figure) &&
+               gp_fail(reading->scratch, GP_BAD_INPUT, "%s=%s: a profile has no such figure",
                        figure.key, figure.value);
-    if (gp_table_column(table, figure.key) >= 0)
+    if (gp_table_column(table, field->name) >= 0 || gp_table_quantity(table, meaning.quantity) >= 0)
         return gp_fail(
             reading->scratch, GP_BAD_INPUT,
             "%s:%d: the table has its own %s column; pick from it with %swhere=\"%s=%s\"",
             table->path, table->header.line, figure.key, gp_advice_dashes(reading), figure.key,
             figure.value);
-    return gp_field_parse(reading->scratch, field, figure.value, &reading->given) ||
+    return gp_field_set_number(reading->scratch, field, number * meaning.scale, &reading->given) ||
            gp_fail_within(reading->scratch, "%s", figure.key);
 }
 
@@ -184,45 +199,76 @@ bool gp_apply_columns(gp_reading *reading)
         double number;
         bool is_figure =
             gp_parse_real(item.value, &number) && gp_table_column(&reading->table, item.value) < 0;
-        if (!(is_figure ? give_figure(reading, item)
-                        : check_spelling(reading, item) &&
-                              gp_rename_column(reading, item.key, item.value)))
+        if (!(is_figure ? give_figure(reading, item, number) : rename_column(reading, item)))
             return false;
     }
     return true;
 }
 
-static bool pick_rows(gp_reading *reading, const char *name, const char *wanted)
+/* By its heading, or by gpuplan's own name for its quantity. */
+static bool find_picked_column(gp_reading *reading, const char *name, int *column)
+{
+    gp_table *table = &reading->table;
+    gp_heading wanted = gp_heading_read(name);
+    bool own = wanted.quantity && wanted.rank == 0;
+    if (own && gp_table_column(table, name) < 0 &&
+        !gp_table_choose_if_plain(reading->scratch, table, wanted.quantity,
+                                  gp_advice_dashes(reading)))
+        return false;
+    *column = own ? gp_table_quantity(table, wanted.quantity) : -1;
+    return *column >= 0 || gp_table_require(reading->scratch, table, name, column);
+}
+
+/* An ensemble's config is "NAME: PART, PART", and its name is enough. */
+static bool is_wanted(const char *cell, const char *wanted)
+{
+    size_t length = strlen(wanted);
+    return strncasecmp(cell, wanted, length) == 0 &&
+           (!cell[length] || strncmp(cell + length, ": ", 2) == 0);
+}
+
+static bool pick_rows(gp_reading *reading, int column, const char *wanted)
 {
     gp_ctx *ctx = reading->scratch;
     gp_table *table = &reading->table;
     double wanted_number;
     if (!gp_parse_real(wanted, &wanted_number))
         wanted_number = NAN;
-    int column;
     int kept = 0;
-    if (!gp_table_require(ctx, table, name, &column))
-        return false;
     for (int row = 0; row < table->row_count; row++)
-        if (strcasecmp(gp_table_cell(table, row, column), wanted) == 0 ||
+        if (is_wanted(gp_table_cell(table, row, column), wanted) ||
             (!isnan(wanted_number) && gp_table_figure(table, row, column) == wanted_number))
             table->rows[kept++] = table->rows[row];
     const char *present = kept ? "" : gp_column_values(ctx, table, column);
     table->row_count = kept;
+    /* It has been used, so it is not named as ignored. */
+    if (!table->headings[column].quantity || table->headings[column].doubtful)
+        table->headings[column].use = GP_COLUMN_SET_ASIDE;
     return kept ||
-           (present && gp_fail(ctx, GP_BAD_INPUT, "%s:%d: no row has %s=%s; the rows have %s",
-                               table->path, table->header.line, name, wanted, present));
+           (present &&
+            gp_fail(ctx, GP_BAD_INPUT, "%s:%d: no row has %s=%s; the rows have %s", table->path,
+                    table->header.line, table->header.cells[column], wanted, present));
+}
+
+/* In a column that speaks of a throughput or a latency. */
+static bool has_result(const gp_table *table, int row)
+{
+    for (int column = 0; column < table->header.count; column++) {
+        gp_quantity quantity = table->headings[column].quantity;
+        if ((quantity == GP_QUANTITY_THROUGHPUT || quantity == GP_QUANTITY_LATENCY ||
+             quantity == GP_QUANTITY_TAIL || quantity == GP_QUANTITY_TIME) &&
+            *gp_table_cell(table, row, column))
+            return true;
+    }
+    return false;
 }
 
 /* Where a spreadsheet's cells were merged, only the first row of a group bears its name. */
 static bool require_names(gp_reading *reading, int column)
 {
     const gp_table *table = &reading->table;
-    int throughput = gp_table_column(table, "throughput"),
-        latency = gp_table_column(table, "latency_ms");
     for (int row = 0; column >= 0 && row < table->row_count; row++)
-        if (!*gp_table_cell(table, row, column) &&
-            (*gp_table_cell(table, row, throughput) || *gp_table_cell(table, row, latency)))
+        if (!*gp_table_cell(table, row, column) && has_result(table, row))
             return gp_fail(reading->scratch, GP_BAD_INPUT, "it is blank; fill in every row's") ||
                    gp_table_blame(reading->scratch, table, row, column);
     return true;
@@ -232,10 +278,11 @@ bool gp_pick_model(gp_reading *reading)
 {
     const gp_table *table = &reading->table;
     const char *model = reading->request->source->model;
-    bool by_job = gp_table_column(table, "model") < 0 && gp_table_column(table, "job") >= 0;
-    const char *name = by_job ? "job" : "model";
-    return !model || (require_names(reading, gp_table_column(table, name)) &&
-                      pick_rows(reading, name, model));
+    int column = gp_model_column(table);
+    if (!model)
+        return true;
+    return (column >= 0 || gp_table_require(reading->scratch, table, "model", &column)) &&
+           require_names(reading, column) && pick_rows(reading, column, model);
 }
 
 static void pick_device_rows(gp_table *table, int column, const gp_device *device)
@@ -259,7 +306,9 @@ bool gp_pick_where(gp_reading *reading)
     if (!parse_pairs(reading, "where", reading->request->source->where, &where))
         return false;
     for (int i = 0; i < where.count; i++) {
-        if (!pick_rows(reading, where.items[i].key, where.items[i].value))
+        int column;
+        if (!find_picked_column(reading, where.items[i].key, &column) ||
+            !pick_rows(reading, column, where.items[i].value))
             return false;
         reading->device_picked |= gp_same_column_name(where.items[i].key, "device");
     }
@@ -279,5 +328,5 @@ bool gp_pick_device(gp_reading *reading)
         return false;
     if (request->device)
         pick_device_rows(&reading->table, column, request->device);
-    return request->device || pick_rows(reading, "device", request->source->device);
+    return request->device || pick_rows(reading, column, request->source->device);
 }
