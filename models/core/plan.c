@@ -38,7 +38,9 @@ static bool check_apart(gp_ctx *ctx, const gp_partition *a, const gp_partition *
         if (gp_idset_has(b->sm_ids, a->sm_ids.ids[i]))
             return gp_fail_at(ctx, b->line, "jobs \"%s\" and \"%s\" overlap on SM %d", a->job,
                               b->job, a->sm_ids.ids[i]);
-    return a->mig_start == b->mig_start || a->mig_start >= b->mig_start + least_slots(b) ||
+    bool one_instance =
+        a->mig_start == b->mig_start && gp_same_text(a->mig_profile, b->mig_profile);
+    return one_instance || a->mig_start >= b->mig_start + least_slots(b) ||
            b->mig_start >= a->mig_start + least_slots(a) ||
            gp_fail_at(ctx, b->line, "the instances of jobs \"%s\" and \"%s\" overlap", a->job,
                       b->job);

@@ -14,6 +14,7 @@ typedef struct {
     double least, most; /* of time */
     double worth;       /* to the throughput objective, for each unit of time */
     double time, power_w;
+    double memory_mib; /* of its process, with its context */
 } turn;
 
 static int compare_worth(const void *a, const void *b)
@@ -55,6 +56,93 @@ static void share_out_time(const gp_workload *workload, turn *turns, double budg
     }
 }
 
+static bool holds_latencies(const gp_model *model, const gp_tenant *tenant)
+{
+    const gp_job *job = &model->workload->jobs[tenant->job];
+    const gp_outcome *outcome = &tenant->outcome;
+    return (!job->max_service_ms ||
+            gp_at_most(outcome->latency_ms / (1 - outcome->margin), job->max_service_ms)) &&
+           (!job->p99_ms || gp_at_most(gp_tenant_p99(model, 0, tenant), job->p99_ms));
+}
+
+/* The job on the largest size, slowed by its waits for its turns. Of the settings that give it its
+ * share and fit the card, this takes the quickest that holds its latencies. False if none does. */
+static bool pick_sliced_setting(const gp_model *model, double share, gp_tenant *tenant)
+{
+    const gp_job *job = &model->workload->jobs[tenant->job];
+    const gp_sizes *sizes = &model->sizes[0];
+    int count;
+    const gp_variant *variants = gp_curve_variants(gp_model_curve(model, tenant->job, 0), &count);
+    double needed = tenant->rate ? tenant->rate : share * model->solo[tenant->job];
+    bool runs = false, found = false;
+    for (int size = sizes->count - 1; size >= 0 && !runs; size--) {
+        for (const gp_variant *variant = variants; variant < variants + count; variant++) {
+            gp_tenant tried = *tenant;
+            tried.setting = (gp_setting){sizes->sizes[size], variant->batch, variant->procs};
+            if ((job->batch && variant->batch != job->batch) || variant->procs > job->max_procs ||
+                !gp_model_outcome(model, tried.job, 0, tried.setting, tried.mhz, tried.slowdown,
+                                  &tried.outcome))
+                continue;
+            runs = true;
+            if (gp_at_most(needed, tried.outcome.throughput) &&
+                (!found || tried.outcome.latency_ms < tenant->outcome.latency_ms) &&
+                holds_latencies(model, &tried)) {
+                *tenant = tried;
+                found = true;
+            }
+        }
+    }
+    return found;
+}
+
+/* Judges the split of time that was chosen. Spare time is shared in proportion, and a job that has
+ * a fraction of a card's time is that much slower: turns are taken to be short and free. */
+static bool judge_sliced_latencies(gp_ctx *ctx, const gp_model *model, const turn *turns,
+                                   double cards, double mhz, gp_baseline *baseline)
+{
+    const gp_workload *workload = model->workload;
+    GP_SCRATCH(scratch, ctx->error);
+    gp_tenant *tenants = GP_NEW(&scratch, gp_tenant, workload->job_count);
+    if (!tenants)
+        return false;
+    double used = 0;
+    for (const turn *each = turns; each < turns + workload->job_count; each++)
+        used += each->time;
+    for (const turn *each = turns; baseline->meets_limits && each < turns + workload->job_count;
+         each++) {
+        const gp_job *job = &workload->jobs[each->job];
+        if (!job->max_service_ms && !job->p99_ms && !(job->rate && workload->pipeline_count))
+            continue;
+        double allotted = each->time * cards / used, replicas = ceil(allotted * (1 - GP_PRECISION));
+        replicas = job->rate ? replicas : 1;
+        gp_tenant *tenant = &tenants[each->job];
+        *tenant = (gp_tenant){.job = each->job,
+                              .mhz = mhz,
+                              .rate = job->rate / replicas,
+                              .slowdown = fmax(replicas / allotted, 1)};
+        baseline->meets_limits =
+            each->time > 0 && pick_sliced_setting(model, each->time * each->speed, tenant);
+    }
+    baseline->meets_limits = baseline->meets_limits && gp_tenants_hold_pipelines(model, 0, tenants);
+    return true;
+}
+
+/* Every job stays in memory between its turns, and has the whole card's power during them. */
+static bool sliced_jobs_fit(const gp_model *model, const turn *turns, double cards, double mhz)
+{
+    const gp_workload *workload = model->workload;
+    const gp_device *device = workload->types->device;
+    double room_mib = device->memory_mib ? device->memory_mib - device->reserved_mib : INFINITY;
+    double usable_w = gp_usable_power_w(model, 0), idle_w = gp_idle_power(device, mhz);
+    double memory_mib = 0;
+    for (const turn *each = turns; each < turns + workload->job_count; each++) {
+        if (usable_w && !gp_at_most(idle_w + each->power_w, usable_w))
+            return false;
+        memory_mib += each->memory_mib * fmax(1, ceil(each->time * (1 - GP_PRECISION)));
+    }
+    return gp_at_most(memory_mib, cards * room_mib);
+}
+
 bool gp_time_slicing(gp_ctx *ctx, const gp_model *model, double mhz, gp_baseline *baseline)
 {
     const gp_workload *workload = model->workload;
@@ -71,12 +159,15 @@ bool gp_time_slicing(gp_ctx *ctx, const gp_model *model, double mhz, gp_baseline
         gp_prediction alone;
         double speed = gp_model_whole_card(model, job, 0, mhz, &alone) / model->solo[job];
         double least = (limits->rate ? limits->rate / model->solo[job] : limits->min_share) / speed;
-        turns[job] = (turn){.job = job,
-                            .speed = speed,
-                            .least = least,
-                            .most = limits->rate ? least : 1,
-                            .worth = limits->weight * speed,
-                            .power_w = fmax(alone.power_w, 0)};
+        double memory_mib = fmax(alone.memory_mib, limits->memory_mib);
+        turns[job] =
+            (turn){.job = job,
+                   .speed = speed,
+                   .least = least,
+                   .most = limits->rate ? least : 1,
+                   .worth = limits->weight * speed,
+                   .power_w = fmax(alone.power_w, 0),
+                   .memory_mib = memory_mib > 0 ? memory_mib + type->device->process_mib : 0};
         baseline->meets_limits &= gp_at_most(least, turns[job].most);
         needed += least;
     }
@@ -96,7 +187,10 @@ bool gp_time_slicing(gp_ctx *ctx, const gp_model *model, double mhz, gp_baseline
         baseline->value = workload->objective == GP_COST ? cards * type->cost : power_w;
     else
         baseline->value = gp_shares_value(workload, baseline->shares);
-    return true;
+
+    double in_use = gp_objective_minimises(workload->objective) ? fmax(cards, 1) : type->count;
+    baseline->meets_limits &= sliced_jobs_fit(model, turns, in_use, mhz);
+    return judge_sliced_latencies(ctx, model, turns, in_use, mhz, baseline);
 }
 
 /* The fastest setting within the job's limits at the largest size that every job can have. */
@@ -156,6 +250,7 @@ bool gp_even_split(gp_ctx *ctx, const gp_model *model, gp_baseline *baseline)
         return true;
 
     double memory = 0;
+    int clients = 0;
     for (const gp_tenant *tenant = tenants; tenant < tenants + jobs; tenant++) {
         const gp_outcome *outcome = &tenant->outcome;
         double served =
@@ -164,11 +259,11 @@ bool gp_even_split(gp_ctx *ctx, const gp_model *model, gp_baseline *baseline)
         baseline->meets_limits &=
             outcome->within_limits &&
             gp_at_most(tenant->rate, outcome->throughput * (1 - outcome->margin));
-        double p99_limit = workload->jobs[tenant->job].p99_ms;
-        baseline->meets_limits &=
-            !p99_limit || gp_at_most(gp_tenant_p99(model, 0, tenant), p99_limit);
+        baseline->meets_limits &= holds_latencies(model, tenant);
         memory += outcome->memory_mib;
+        clients += gp_setting_clients(tenant->setting);
     }
+    baseline->meets_limits &= model->rules->placed || clients <= gp_mps_clients(type->device, NULL);
     gp_card_power power = gp_card_power_of(model, 0, model->mean_mhz[0], tenants, jobs);
     baseline->meets_limits &= gp_tenants_hold_pipelines(model, 0, tenants);
     baseline->meets_limits &=

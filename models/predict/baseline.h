@@ -1,4 +1,4 @@
-/* What the jobs would get with no plan, under the same objective, weights and floors. */
+/* What the jobs would get with no plan, under the same objective, weights and limits. */
 #ifndef GP_PREDICT_BASELINE_H
 #define GP_PREDICT_BASELINE_H
 
@@ -6,7 +6,7 @@
 
 typedef struct {
     bool exists;       /* it applies to this workload */
-    bool meets_limits; /* for time-slicing, floors and rates; it promises no latency */
+    bool meets_limits; /* floors, rates, latencies, pipelines, memory and the power cap */
     double value;
     double *shares; /* of each job */
 } gp_baseline;

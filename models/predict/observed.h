@@ -4,8 +4,11 @@
 
 #include "models/core/plan.h"
 
+/* With fewer requests, the 99th percentile is simply the slowest. */
+#define GP_LEAST_P99_REQUESTS 100
+
 typedef struct {
-    int job; /* its position in the workload */
+    int job; /* its position in the workload; pipelines count on after the jobs */
     double time_s, latency_ms;
 } gp_request;
 
@@ -28,9 +31,9 @@ typedef struct {
 } gp_observed_job;
 
 typedef struct {
-    bool ok;
+    bool ok; /* every service is in the log, and was shown to hold its limits */
     const char *summary;
-    gp_observed_job *jobs; /* those in the log, and those with p99-ms that are not */
+    gp_observed_job *jobs; /* those in the log, and the services that are not */
     int job_count;
 } gp_observed;
 

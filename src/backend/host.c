@@ -26,6 +26,8 @@ static bool confine_to_cores(gp_ctx *ctx, gp_host *host, const gp_plan_gpu *card
             first += core_count(card, earlier, device->sm_count);
         if (first + count > device->sm_count) {
             confinement->warning = "there are too few cores, so it shares some with another job";
+            if (!host->allows_unenforced)
+                return gp_fail(ctx, GP_BAD_INPUT, "there are too few cores for it to have its own");
             first = device->sm_count - count;
         }
         if (!gp_sm_range(ctx, device, first, count, cores))

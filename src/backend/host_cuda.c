@@ -51,9 +51,27 @@ static gp_device *look_at(gp_ctx *ctx, const target *place, double percent, bool
                : NULL;
 }
 
+/* Fails, unless the host allows a partition that nothing enforces. */
+static bool lack_enforcement(gp_ctx *ctx, const gp_host *host, const char *reason,
+                             gp_confinement *confinement)
+{
+    const char *earlier = confinement->warning;
+    if (!reason)
+        return false;
+    if (!host->allows_unenforced)
+        return gp_fail(ctx, GP_SYSTEM_FAILED,
+                       "nothing would enforce its partition: %s. Only gpuplan exec --unenforced "
+                       "goes on without",
+                       reason);
+    confinement->warning =
+        gp_format(ctx, "%s%sits variables are set, but nothing enforces them: %s",
+                  earlier ? earlier : "", earlier ? "; " : "", reason);
+    return confinement->warning != NULL;
+}
+
 /* With no daemon, CUDA ignores the percentage without a word. */
-static bool check_mps(gp_ctx *ctx, const target *place, int all_sms, double percent,
-                      gp_confinement *confinement)
+static bool check_mps(gp_ctx *ctx, const gp_host *host, const target *place, int all_sms,
+                      double percent, gp_confinement *confinement)
 {
     bool absent;
     const gp_device *granted = look_at(ctx, place, percent, true, &absent);
@@ -67,10 +85,13 @@ static bool check_mps(gp_ctx *ctx, const target *place, int all_sms, double perc
     if (granted->sm_count <= due + ROUNDING_SMS &&
         (granted->sm_count < all_sms || due > all_sms - 1))
         return true;
-    return gp_fail(ctx, GP_SYSTEM_FAILED,
-                   "MPS is not in force: a process that asks for %g%% is granted %d of %d SMs; "
-                   "start the daemon with nvidia-cuda-mps-control -d",
-                   percent, granted->sm_count, all_sms);
+    return lack_enforcement(
+        ctx, host,
+        gp_format(ctx,
+                  "MPS is not in force: a process that asks for %g%% is granted %d of %d SMs; "
+                  "start the daemon with nvidia-cuda-mps-control -d",
+                  percent, granted->sm_count, all_sms),
+        confinement);
 }
 
 static target *target_of(cuda_host *self, const gp_nvml_instance *instance)
@@ -137,13 +158,12 @@ static bool confine(gp_ctx *ctx, gp_host *host, const gp_plan_gpu *card,
         !gp_partition_environment(ctx, partition, &confinement->environment) ||
         !keep_within_allocation(ctx, partition, confinement))
         return false;
-    if (!host->device) {
-        const char *shortfall = confinement->warning;
-        confinement->warning =
-            gp_format(ctx, "%s%sits variables are set, but nothing enforces them: %s",
-                      shortfall ? shortfall : "", shortfall ? "; " : "", self->no_gpu);
-        return confinement->warning != NULL;
-    }
+    /* Without MPS, several processes would take turns instead of running together. */
+    double percent = partition->percent ? gp_process_percent(partition) : 100.0 / partition->procs;
+    /* An instance that NVML lists confines a program, whether or not gpuplan can use CUDA. */
+    if (!host->device)
+        return (instance && percent >= 100) ||
+               lack_enforcement(ctx, host, self->no_gpu, confinement);
     /* An MPS daemon with a limit of its own, as Kubernetes starts, shows a part of the GPU. */
     bool same_product = card->product && strcmp(card->product, host->device->product) == 0;
     int all_sms = instance       ? instance->sms
@@ -153,10 +173,8 @@ static bool confine(gp_ctx *ctx, gp_host *host, const gp_plan_gpu *card,
         return gp_fail(ctx, GP_BAD_INPUT,
                        "the plan was made for another device, with %d SMs, and %s has %d",
                        card->sms, host->device->name, host->device->sm_count);
-    /* Without MPS, several processes would take turns instead of running together. */
-    double percent = partition->percent ? gp_process_percent(partition) : 100.0 / partition->procs;
     place->uses_mps |= percent < 100;
-    return percent >= 100 || check_mps(ctx, place, all_sms, percent, confinement);
+    return percent >= 100 || check_mps(ctx, host, place, all_sms, percent, confinement);
 }
 
 /* The session's processes that use the target. None if they cannot be listed. */
@@ -183,6 +201,11 @@ static double memory_mib(gp_host *host, pid_t session)
             mib += fmax(0, clients[i].memory_mib - host->device->process_mib);
     }
     return mib;
+}
+
+static double power_w(gp_host *host)
+{
+    return gp_nvml_telemetry(((cuda_host *)host)->allocation.gpu).power_w;
 }
 
 static bool terminate_client(gp_ctx *ctx, const target *place, int pid)
@@ -271,7 +294,8 @@ gp_host *gp_cuda_host_open(gp_ctx *ctx, int card, bool needs_gpu)
     if (!self || !gp_allocation_find(ctx, card, &self->allocation))
         return NULL;
     self->ctx = ctx;
-    self->host = (gp_host){.confine = confine, .memory_mib = memory_mib, .detach = detach};
+    self->host = (gp_host){
+        .confine = confine, .memory_mib = memory_mib, .detach = detach, .power_w = power_w};
     bool absent = false;
     /* The instance that is looked at may be another job's, with no room for a context. */
     gp_device *device =

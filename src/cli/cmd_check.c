@@ -26,8 +26,8 @@ static json_t *findings_json(const gp_plan *plan, gp_findings findings)
             return NULL;
         }
     }
-    return json_pack("{s:b, s:f, s:o}", "ok", findings.count == 0, "value", plan->value, "findings",
-                     list);
+    return json_pack("{s:b, s:f, s:b, s:o}", "ok", findings.count == 0, "value", plan->value,
+                     "bound_verified", false, "findings", list);
 }
 
 static bool report(gp_invocation *call, const gp_plan *plan, gp_findings findings)
@@ -37,8 +37,10 @@ static bool report(gp_invocation *call, const gp_plan *plan, gp_findings finding
         return false;
     if (!call->json && !findings.count)
         printf("%s: the plan is legal, holds its limits, and its figures follow from its inputs "
-               "(%s %.6g).\n",
-               path, gp_objective_names[plan->objective], plan->value);
+               "(%s %.6g).\ncheck has not verified the bound of %.6g%s: only planning again "
+               "proves a bound.\n",
+               path, gp_objective_names[plan->objective], plan->value, plan->bound,
+               plan->status == GP_OPTIMAL ? ", on which the status optimal rests" : "");
     for (int i = 0; i < findings.count; i++)
         fprintf(stderr, "%s:%d: %s\n", path,
                 findings.items[i].line ? findings.items[i].line : plan->line,

@@ -1,10 +1,15 @@
 #include "src/cli/command.h"
 #include "src/executor/process.h"
+#include "src/format/catalogue.h"
 #include "src/format/documents.h"
 #include "src/format/json.h"
 
+#include <string.h>
+#include <unistd.h>
+
 typedef struct {
     int replica;
+    bool unenforced;
     gp_backend_choice backend;
 } exec_options;
 
@@ -15,6 +20,8 @@ static const gp_field options[] = {
              .choices = gp_backend_names),
     GP_FIELD(exec_options, backend.gpu, "gpu", INT,
              .help = "Which of the visible GPUs, in place of the plan's index", .absent = -1),
+    GP_FIELD(exec_options, unenforced, "unenforced", FLAG,
+             .help = "Start it even where nothing enforces its partition"),
     {0}};
 
 static bool print_confinement(gp_invocation *call, const gp_confinement *confinement)
@@ -31,6 +38,32 @@ static bool print_confinement(gp_invocation *call, const gp_confinement *confine
     return gp_json_print(call->ctx, stdout, result);
 }
 
+/* The card's device: from the file that the plan names, if that is at hand, or else from the
+ * catalogue. NULL if neither has it, since a plan may be copied to a node by itself. */
+static bool find_device(gp_ctx *ctx, const gp_plan *plan, const gp_plan_gpu *card,
+                        const gp_device **device)
+{
+    for (const gp_input *input = plan->inputs; input < plan->inputs + plan->input_count; input++) {
+        if (strcmp(input->role, "device") != 0 || !input->path || access(input->path, R_OK) != 0)
+            continue;
+        if (!(*device = gp_device_load(ctx, NULL, input->path, NULL)))
+            return false;
+        if (strcmp((*device)->name, card->device) == 0)
+            return true;
+    }
+    gp_file entry;
+    *device = NULL;
+    return !gp_catalogue_entry(card->device, &entry) || (*device = gp_device_read(ctx, &entry));
+}
+
+static bool check_card(gp_ctx *ctx, const gp_plan *plan, const gp_plan_gpu *card)
+{
+    const gp_device *device = NULL;
+    return gp_check_room(ctx, card) &&
+           (!gp_rules(card->mechanism)->placed || find_device(ctx, plan, card, &device)) &&
+           (!device || gp_check_instances(ctx, card, device));
+}
+
 static bool run(gp_invocation *call, const void *values)
 {
     const exec_options *chosen = values;
@@ -44,13 +77,17 @@ static bool run(gp_invocation *call, const void *values)
     if (!plan)
         return false;
     if (!gp_plan_find(ctx, plan, job, chosen->replica, &card, &partition) ||
-        !gp_check_room(ctx, card))
+        !check_card(ctx, plan, card))
         return gp_fail_in(ctx, path, plan->line);
 
     gp_host *host = gp_host_open(ctx, &chosen->backend, card->index, false);
     gp_confinement confinement;
     if (!host)
         return false;
+    /* Printing the variables starts nothing, and may be done on any machine. */
+    host->allows_unenforced =
+        chosen->unenforced ||
+        (!call->program && (!host->device || chosen->backend.kind == GP_BACKEND_CPU));
     if (!host->confine(ctx, host, card, partition, &confinement)) {
         gp_prefix_error(ctx, "job \"%s\"", job);
         return gp_fail_in(ctx, path, partition->line);

@@ -101,8 +101,10 @@ static bool run(gp_invocation *call, const void *values)
         (chosen->calibrated && !calibrate(ctx, chosen->calibrated, plan, workload, result)))
         return false;
     const gp_run_job *failed = gp_run_first_miss(result);
-    return !failed ||
-           gp_fail(ctx, GP_CHECK_FAILED, "%s \"%s\" missed %s",
+    if (!failed)
+        return !result->missed ||
+               gp_fail(ctx, GP_CHECK_FAILED, "the run missed %s", result->missed);
+    return gp_fail(ctx, GP_CHECK_FAILED, "%s \"%s\" missed %s",
                    gp_workload_job_index(workload, failed->name) < 0 ? "pipeline" : "job",
                    failed->name, failed->missed);
 }

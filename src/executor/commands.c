@@ -3,15 +3,16 @@
 #include "models/core/number.h"
 #include "src/executor/output.h"
 #include "src/executor/process.h"
+#include "src/executor/watchdog.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <string.h>
 #include <unistd.h>
 
-#define MEMORY_POLL_SECONDS 0.1
+#define SENSOR_POLL_SECONDS 0.1
 
-/* The place of one of a job's processes. */
+/* One of a job's processes, through all its runs. */
 typedef struct {
     gp_command_job *job;
     gp_service *service; /* NULL if it always has work */
@@ -22,16 +23,20 @@ typedef struct {
     double since; /* when the figure now in the making began */
     /* Its throughput in this window is work / weight. */
     double work, weight;
+    gp_watchdog watchdog;
 } worker;
 
 struct gp_commands {
+    gp_ctx *ctx;
     gp_host *host;
     gp_patience patience;
     worker *workers; /* each job's are together */
     struct pollfd *polls;
     int count;
     bool warm;
-    double counts_from, memory_polled;
+    double counts_from, sensors_polled;
+    double power_sum_w; /* of the readings since the rewind */
+    int power_readings;
 };
 
 static void reap(const gp_commands *commands, worker *self)
@@ -41,7 +46,7 @@ static void reap(const gp_commands *commands, worker *self)
         self->job->peak_mib = fmax(self->job->peak_mib, self->process.peak_mib);
 }
 
-static void dismiss_all(void *subject)
+static void stop_all(void *subject)
 {
     gp_commands *commands = subject;
     for (worker *each = commands->workers; each < commands->workers + commands->count; each++)
@@ -53,27 +58,27 @@ static void dismiss_all(void *subject)
         reap(commands, &commands->workers[i]);
 }
 
-static bool hire(gp_ctx *ctx, gp_commands *commands, gp_command_job *job)
+static bool add_workers(gp_ctx *ctx, gp_commands *commands, gp_command_job *job)
 {
-    worker model = {.job = job};
+    worker prototype = {.job = job};
     gp_batch *batches = GP_NEW(ctx, gp_batch, job->procs);
     if (!batches || (job->program.pattern &&
-                     !(model.output.pattern = gp_pattern_compile(ctx, job->program.pattern))))
+                     !(prototype.output.pattern = gp_pattern_compile(ctx, job->program.pattern))))
         return false;
     if (job->load.count &&
-        !(model.service = gp_service_new(ctx, job->load, job->procs, job->queue, job->seed)))
+        !(prototype.service = gp_service_new(ctx, job->load, job->procs, job->queue, job->seed)))
         return false;
-    if (model.service)
-        gp_service_link(model.service, job->links);
+    if (prototype.service)
+        gp_service_link(prototype.service, job->links);
     if (job->program.directory && access(job->program.directory, X_OK) != 0)
         return gp_fail(ctx, GP_BAD_INPUT, "its directory %s: %s", job->program.directory,
                        strerror(errno));
     for (int i = 0; i < job->procs; i++) {
-        model.index = i;
-        model.taken = &batches[i];
-        if (model.service && !(batches[i].items = GP_NEW(ctx, gp_item, job->batch)))
+        prototype.index = i;
+        prototype.taken = &batches[i];
+        if (prototype.service && !(batches[i].items = GP_NEW(ctx, gp_item, job->batch)))
             return false;
-        commands->workers[commands->count++] = model;
+        commands->workers[commands->count++] = prototype;
     }
     return true;
 }
@@ -88,14 +93,15 @@ gp_commands *gp_commands_open(gp_ctx *ctx, gp_host *host, gp_command_job *jobs, 
     if (!commands || !(commands->workers = GP_NEW(ctx, worker, processes)) ||
         !(commands->polls = GP_NEW(ctx, struct pollfd, processes)))
         return NULL;
+    commands->ctx = ctx;
     commands->host = host;
     commands->patience = patience;
     for (int j = 0; j < count; j++)
-        if (!hire(ctx, commands, &jobs[j])) {
+        if (!add_workers(ctx, commands, &jobs[j])) {
             gp_prefix_error(ctx, "job \"%s\"", jobs[j].name);
             return NULL;
         }
-    return gp_defer(ctx, dismiss_all, commands) ? commands : NULL;
+    return gp_defer(ctx, stop_all, commands) ? commands : NULL;
 }
 
 static bool start_run(gp_ctx *ctx, worker *self, int batch)
@@ -120,7 +126,8 @@ static bool start_run(gp_ctx *ctx, worker *self, int batch)
 }
 
 /* Starts a run if there is work for one, and brings `wake` forward to when there will be. */
-static bool employ(gp_ctx *ctx, const gp_commands *commands, worker *self, double now, double *wake)
+static bool start_if_due(gp_ctx *ctx, const gp_commands *commands, worker *self, double now,
+                         double *wake)
 {
     if (self->process.keeper)
         return now - self->since < commands->patience.timeout ||
@@ -135,13 +142,21 @@ static bool employ(gp_ctx *ctx, const gp_commands *commands, worker *self, doubl
     return true;
 }
 
-static void count_figure(const gp_commands *commands, worker *self, double work, double weight)
+static bool count_figure(const gp_commands *commands, worker *self, double work, double weight)
 {
-    if (self->since >= commands->counts_from) {
+    gp_silence gap = {self->since, gp_now()};
+    bool in_window = gap.from >= commands->counts_from;
+    if (in_window) {
         self->work += work;
         self->weight += weight;
     }
-    self->since = gp_now();
+    self->since = gap.to;
+    /* A program that keeps running spends the time before its first figure on starting. */
+    if (!self->process.keeper || gap.from != self->process.started)
+        gp_watchdog_learn(&self->watchdog, gap.to - gap.from);
+    /* A timed run's figure already holds all of its time. */
+    bool accounted = in_window && !self->job->program.pattern;
+    return !commands->warm || accounted || gp_watchdog_record(commands->ctx, &self->watchdog, gap);
 }
 
 static bool judge_exit(gp_ctx *ctx, const worker *self)
@@ -181,16 +196,16 @@ static bool end_run(gp_ctx *ctx, const gp_commands *commands, worker *self)
         return false;
     if (job->program.pattern) {
         job->program.repeats = true;
-        count_figure(commands, self, self->output.latest, 1);
-    } else if (self->taken->count > 0) {
-        gp_service_finish(self->service, self->taken, process->ended);
-    } else {
-        count_figure(commands, self, job->batch, process->ended - process->started);
+        return count_figure(commands, self, self->output.latest, 1);
     }
+    if (self->taken->count == 0)
+        return count_figure(commands, self, job->batch, process->ended - process->started);
+    gp_watchdog_learn(&self->watchdog, process->ended - process->started);
+    gp_service_finish(self->service, self->taken, process->ended);
     return true;
 }
 
-static bool listen_to(gp_ctx *ctx, const gp_commands *commands, worker *self)
+static bool read_output(gp_ctx *ctx, const gp_commands *commands, worker *self)
 {
     char bytes[4096];
     gp_output *output = &self->output;
@@ -199,19 +214,24 @@ static bool listen_to(gp_ctx *ctx, const gp_commands *commands, worker *self)
                    : gp_output_feed(ctx, output, "\n", 1)))
         return false;
     if (output->matches > 0 && !self->job->program.repeats) {
-        count_figure(commands, self, output->sum, output->matches);
+        if (!count_figure(commands, self, output->sum, output->matches))
+            return false;
         output->sum = output->matches = 0;
     }
     return size > 0 || end_run(ctx, commands, self);
 }
 
-static void poll_memory(gp_commands *commands, double now)
+static void poll_sensors(gp_commands *commands, double now)
 {
-    if (!commands->host->memory_mib || now < commands->memory_polled + MEMORY_POLL_SECONDS)
+    if (now < commands->sensors_polled + SENSOR_POLL_SECONDS)
         return;
-    commands->memory_polled = now;
+    commands->sensors_polled = now;
+    if (commands->warm && commands->host->power_w) {
+        commands->power_sum_w += commands->host->power_w(commands->host);
+        commands->power_readings++;
+    }
     for (worker *each = commands->workers; each < commands->workers + commands->count; each++)
-        if (each->process.keeper)
+        if (each->process.keeper && commands->host->memory_mib)
             each->job->peak_mib =
                 fmax(each->job->peak_mib,
                      commands->host->memory_mib(commands->host, each->process.keeper));
@@ -219,10 +239,10 @@ static void poll_memory(gp_commands *commands, double now)
 
 bool gp_commands_advance(gp_ctx *ctx, gp_commands *commands, double seconds)
 {
-    double now = gp_now(), wake = now + fmin(seconds, MEMORY_POLL_SECONDS);
+    double now = gp_now(), wake = now + fmin(seconds, SENSOR_POLL_SECONDS);
     for (int i = 0; i < commands->count; i++) {
         worker *each = &commands->workers[i];
-        if (!employ(ctx, commands, each, now, &wake))
+        if (!start_if_due(ctx, commands, each, now, &wake))
             return gp_fail_within(ctx, "job \"%s\"", each->job->name);
         commands->polls[i] =
             (struct pollfd){each->process.keeper ? each->process.output : -1, POLLIN, 0};
@@ -232,9 +252,9 @@ bool gp_commands_advance(gp_ctx *ctx, gp_commands *commands, double seconds)
     if (commands->patience.interrupt && *commands->patience.interrupt)
         return gp_fail(ctx, GP_SYSTEM_FAILED, "interrupted");
     for (int i = 0; i < commands->count; i++)
-        if (commands->polls[i].revents && !listen_to(ctx, commands, &commands->workers[i]))
+        if (commands->polls[i].revents && !read_output(ctx, commands, &commands->workers[i]))
             return gp_fail_within(ctx, "job \"%s\"", commands->workers[i].job->name);
-    poll_memory(commands, gp_now());
+    poll_sensors(commands, gp_now());
     return true;
 }
 
@@ -246,10 +266,60 @@ bool gp_commands_has_figures(const gp_commands *commands)
     return true;
 }
 
+static gp_silence current_silence(const worker *self, double now)
+{
+    return (gp_silence){self->process.keeper ? self->since : now, now};
+}
+
+static double hung_seconds(const worker *self, double now)
+{
+    double silent = now - current_silence(self, now).from;
+    return silent > gp_watchdog_hang_seconds(&self->watchdog) ? silent : 0;
+}
+
+bool gp_commands_can_close(const gp_commands *commands, double at)
+{
+    double now = gp_now();
+    for (const worker *each = commands->workers; each < commands->workers + commands->count;
+         each++) {
+        bool measured = each->weight > 0 || each->service;
+        bool alive = current_silence(each, now).from >= at;
+        if (!(measured && alive) && !hung_seconds(each, now))
+            return false;
+    }
+    return true;
+}
+
+double gp_commands_hung_seconds(const gp_commands *commands, int job)
+{
+    const gp_command_job *wanted = commands->workers->job + job;
+    double now = gp_now(), longest = 0;
+    for (const worker *each = commands->workers; each < commands->workers + commands->count; each++)
+        if (each->job == wanted)
+            longest = fmax(longest, hung_seconds(each, now));
+    return longest;
+}
+
+double gp_commands_power_w(const gp_commands *commands)
+{
+    return commands->power_readings ? commands->power_sum_w / commands->power_readings : NAN;
+}
+
+/* The part of the time since the rewind in which it was not stalled. */
+static double working_fraction(const gp_commands *commands, const worker *self)
+{
+    double now = gp_now(), opened = commands->counts_from;
+    if (!commands->warm)
+        return 1;
+    return 1 - gp_watchdog_stalled(&self->watchdog, opened, current_silence(self, now)) /
+                   (now - opened);
+}
+
 void gp_commands_rewind(gp_commands *commands)
 {
     commands->warm = true;
     commands->counts_from = gp_now();
+    commands->sensors_polled = 0;
     for (worker *each = commands->workers; each < commands->workers + commands->count; each++) {
         each->work = each->weight = 0;
         if (each->service)
@@ -265,7 +335,9 @@ void gp_commands_read(gp_commands *commands, gp_reading *readings)
             each->service ? gp_service_read(each->service, gp_now(), each->taken) : (gp_reading){0};
         for (int i = 0; i < job->procs; i++, each++) {
             if (!each->service && each->work > 0) {
-                readings->capacity = readings->throughput += each->work / each->weight;
+                readings->throughput +=
+                    each->work / each->weight * working_fraction(commands, each);
+                readings->capacity = readings->throughput;
                 readings->latency_ms =
                     gp_batch_reciprocal(job->batch, job->procs, readings->throughput);
             }

@@ -42,7 +42,15 @@ bool gp_commands_advance(gp_ctx *ctx, gp_commands *commands, double seconds);
 bool gp_commands_has_figures(const gp_commands *commands);
 /* Opens a window that counts only what begins from now on. Load traces play from this moment. */
 void gp_commands_rewind(gp_commands *commands);
-/* Ends the window and opens the next. There is a reading for each job. */
+/* Whether every process has given a figure in this window and shown progress since `at`, or has
+ * hung. */
+bool gp_commands_can_close(const gp_commands *commands, double at);
+/* For how long one of the job's processes has been silent, if it has hung; otherwise 0. */
+double gp_commands_hung_seconds(const gp_commands *commands, int job);
+/* The card's mean power since the rewind; NAN if it cannot be read. */
+double gp_commands_power_w(const gp_commands *commands);
+/* Ends the window and opens the next. There is a reading for each job. After a rewind, a stall
+ * counts as time in which no work was done. */
 void gp_commands_read(gp_commands *commands, gp_reading *readings);
 
 #endif

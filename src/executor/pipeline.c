@@ -83,8 +83,7 @@ bool gp_run_sum_pipelines(gp_ctx *ctx, const gp_plan *plan, const gp_workload *w
     for (int i = 0; run->pipelines && i < run->pipeline_count; i++) {
         run->pipelines[i] =
             (gp_run_job){.name = workload->pipelines[i].name,
-                         .figures.predicted_p99_ms = plan->pipelines[i].ms[GP_P99_MS],
-                         .qos_met = true};
+                         .figures.predicted_p99_ms = plan->pipelines[i].ms[GP_P99_MS]};
         sum_stages(workload, &workload->pipelines[i], run, &run->pipelines[i]);
     }
     return run->pipelines != NULL;

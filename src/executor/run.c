@@ -13,6 +13,7 @@
 typedef struct {
     gp_ctx *ctx; /* holds the result */
     const gp_run_options *options;
+    const gp_workload *workload;
     gp_run *run;
     gp_run_partition *next; /* for the card under way */
 } runner;
@@ -31,14 +32,16 @@ static bool play_kernels(gp_ctx *ctx, stage jobs, double seconds)
     return true;
 }
 
-/* Runs for `seconds`, and on until every command has given a figure. */
-static bool play(gp_ctx *ctx, stage jobs, double seconds)
+/* Runs for `seconds`, and on until every command has given a figure. The measured window goes on
+ * until each has shown that it was still working at the end. */
+static bool play(gp_ctx *ctx, stage jobs, double seconds, bool measured)
 {
     if (!jobs.commands)
         return play_kernels(ctx, jobs, seconds);
     for (double until = gp_now() + seconds;;) {
         double left = until - gp_now();
-        if (left <= 0 && gp_commands_has_figures(jobs.commands))
+        if (left <= 0 && (measured ? gp_commands_can_close(jobs.commands, until)
+                                   : gp_commands_has_figures(jobs.commands)))
             return true;
         if (jobs.kernels && !gp_kernels_advance(ctx, jobs.kernels, TURN_SECONDS))
             return false;
@@ -53,7 +56,7 @@ static bool warm_up(gp_ctx *ctx, stage jobs, double seconds)
         return false;
     if (!jobs.commands)
         return true;
-    if (!play(ctx, jobs, seconds))
+    if (!play(ctx, jobs, seconds, false))
         return false;
     gp_commands_rewind(jobs.commands);
     return !jobs.kernels || gp_kernels_rewind(ctx, jobs.kernels);
@@ -93,9 +96,14 @@ static bool collect(gp_ctx *scratch, runner *self, const gp_runnable_card *card,
     gp_reading *of_kernels = GP_NEW(scratch, gp_reading, card->kernel_count);
     gp_reading *of_commands = GP_NEW(scratch, gp_reading, card->command_count);
     gp_proof *proofs = GP_NEW(scratch, gp_proof, card->kernel_count);
-    gp_kernels_window window = {.power_w = NAN};
-    if (!of_kernels || !of_commands || !proofs)
+    double *hung_s = GP_NEW(scratch, double, card->command_count);
+    gp_kernels_window window = {.power_w =
+                                    jobs.commands ? gp_commands_power_w(jobs.commands) : NAN};
+    if (!of_kernels || !of_commands || !proofs || !hung_s)
         return false;
+    /* Before the kernels are stopped and checked, which leaves the commands untended. */
+    for (int i = 0; i < card->command_count; i++)
+        hung_s[i] = gp_commands_hung_seconds(jobs.commands, i);
     if (jobs.commands)
         gp_commands_read(jobs.commands, of_commands);
     if (jobs.kernels && (!gp_kernels_read(scratch, jobs.kernels, of_kernels, &window) ||
@@ -110,6 +118,7 @@ static bool collect(gp_ctx *scratch, runner *self, const gp_runnable_card *card,
         gp_run_partition *result = self->next++;
         if (runnable->program.command) {
             *result = result_of(card, runnable, *of_commands++, run->seconds);
+            result->hung_s = *hung_s++;
             continue;
         }
         const gp_proof *proof = proofs++;
@@ -183,27 +192,26 @@ static bool run_window(runner *self, const gp_runnable_card *card, const gp_devi
     gp_pilot *pilot = self->options->pilot;
     return warm_up(&scratch, jobs, fmin(seconds / 4, MOST_WARM_UP_SECONDS)) &&
            (pilot ? pilot->play(&scratch, pilot, card, jobs.kernels, seconds)
-                  : play(&scratch, jobs, seconds)) &&
+                  : play(&scratch, jobs, seconds, true)) &&
            collect(&scratch, self, card, jobs, power_w);
 }
 
 /* A MIG instance has its own SMs and its own part of the memory system, so it is simulated as a
  * small device. Partitions that share an instance are listed together. */
-static bool simulate_instances(runner *self, const gp_runnable_card *card)
+static bool simulate_instances(runner *self, const gp_runnable_card *card, double *power_w)
 {
+    double idle_w = card->device->idle_power_w;
+    *power_w = idle_w;
     const gp_plan_gpu *gpu = card->gpu;
     for (int first = 0, count; first < gpu->partition_count; first += count) {
         gp_partition *partitions = &gpu->partitions[first];
         for (count = 1; first + count < gpu->partition_count; count++)
             if (partitions[count].mig_start != partitions->mig_start)
                 break;
-        const char *name = partitions->mig_profile ? partitions->mig_profile : "";
-        const gp_mig_profile *mig = gp_device_mig_profile(card->device, name);
-        if (!mig)
-            return gp_fail(self->ctx, GP_BAD_INPUT, "%s has no MIG profile \"%s\"",
-                           card->device->name, name);
+        const gp_mig_profile *mig = gp_device_mig_profile(card->device, partitions->mig_profile);
         gp_device instance = *card->device;
         instance.sm_count = mig->sms;
+        instance.tdp_w = idle_w + (instance.tdp_w - idle_w) * mig->sms / card->device->sm_count;
         instance.dram_gbs *= (double)mig->slots / gp_device_mig_slots(card->device);
         gp_clock_setting clock = {.mhz = partitions->mhz};
         if (!gp_sm_range(self->ctx, &instance, 0, mig->sms, &clock.sm_ids))
@@ -213,11 +221,12 @@ static bool simulate_instances(runner *self, const gp_runnable_card *card)
         part.partition_count = count;
         part.clocks = &clock;
         part.clock_count = gpu->clock_count > 0;
-        gp_runnable_card room = {&part, card->device, &card->runnables[first],
-                                 .kernel_count = count};
-        double unused_power_w;
-        if (!run_window(self, &room, &instance, &unused_power_w))
+        gp_runnable_card alone = {&part, card->device, &card->runnables[first],
+                                  .kernel_count = count};
+        double instance_w;
+        if (!run_window(self, &alone, &instance, &instance_w))
             return false;
+        *power_w += instance_w - idle_w;
     }
     return true;
 }
@@ -227,11 +236,15 @@ static bool run_card(runner *self, const gp_runnable_card *card)
     double power_w = NAN;
     bool in_instances = self->options->backend.kind == GP_BACKEND_SIM &&
                         gp_rules(card->gpu->mechanism)->placed && card->command_count == 0;
-    if (!(in_instances ? simulate_instances(self, card) : run_window(self, card, NULL, &power_w)))
+    if (!(in_instances ? simulate_instances(self, card, &power_w)
+                       : run_window(self, card, NULL, &power_w)))
         return false;
     self->run->power_w += power_w;
     self->run->predicted_power_w += card->gpu->power_w;
-    return true;
+    double cap_w =
+        self->workload->types[gp_card_type(self->workload, card->gpu->index)].power_cap_w;
+    return !cap_w || gp_run_judge_power(self->ctx, card->gpu, cap_w, power_w,
+                                        self->options->tolerance, self->run);
 }
 
 /* Cards with commands go first: their limits are tried in a child process, and CUDA does not work
@@ -272,6 +285,7 @@ gp_run *gp_run_plan(gp_ctx *ctx, const gp_plan *plan, const gp_workload *workloa
     int partitions = 0;
     for (int i = 0; i < plan->gpu_count; i++) {
         if (!gp_card_prepare(ctx, workload, &plan->gpus[i], options->seed, &cards[i]) ||
+            !gp_check_instances(ctx, &plan->gpus[i], cards[i].device) ||
             !gp_card_link_stages(ctx, plan, &cards[i]) ||
             (options->pilot && !options->pilot->admit(ctx, options->pilot, &cards[i])))
             return NULL;
@@ -284,7 +298,7 @@ gp_run *gp_run_plan(gp_ctx *ctx, const gp_plan *plan, const gp_workload *workloa
     run->seconds = options->seconds ? options->seconds : default_seconds(cards, plan->gpu_count);
     if (!(run->partitions = GP_NEW(ctx, gp_run_partition, partitions)))
         return NULL;
-    runner self = {ctx, options, run};
+    runner self = {ctx, options, workload, run};
     run->partition_count = partitions;
     if (!run_cards(&self, cards, plan->gpu_count, true) ||
         !run_cards(&self, cards, plan->gpu_count, false))

@@ -27,7 +27,11 @@ gp_run *gp_run_plan(gp_ctx *ctx, const gp_plan *plan, const gp_workload *workloa
 bool gp_run_judge(gp_ctx *ctx, const gp_plan *plan, const gp_workload *workload, double tolerance,
                   gp_run *run);
 
-/* NULL if every job and pipeline met its QoS. */
+/* Holds a card's mean power, which is NAN if it could not be read, against its cap. */
+bool gp_run_judge_power(gp_ctx *ctx, const gp_plan_gpu *gpu, double cap_w, double power_w,
+                        double tolerance, gp_run *run);
+
+/* NULL if no job or pipeline missed a limit. */
 const gp_run_job *gp_run_first_miss(const gp_run *run);
 
 #endif

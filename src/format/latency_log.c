@@ -3,32 +3,42 @@
 #include "src/format/field.h"
 #include "src/format/records.h"
 
+#include <string.h>
 #include <strings.h>
 
 enum { JOB, TIME, LATENCY, COLUMNS };
 
+static const char *name_at(const gp_workload *workload, int position)
+{
+    return position < workload->job_count
+               ? workload->jobs[position].name
+               : workload->pipelines[position - workload->job_count].name;
+}
+
 static bool refuse_job(gp_ctx *ctx, const gp_workload *workload, const char *name)
 {
     gp_suggestion near = {.typed = name};
-    for (int job = 0; job < workload->job_count; job++)
-        gp_suggest(&near, workload->jobs[job].name);
+    for (int i = 0; i < workload->job_count + workload->pipeline_count; i++)
+        gp_suggest(&near, name_at(workload, i));
     if (near.best)
         return gp_fail(ctx, GP_BAD_INPUT, "the plan has no job \"%s\"; did you mean \"%s\"?", name,
                        near.best);
     return gp_fail(ctx, GP_BAD_INPUT, "the plan has no job \"%s\"", name);
 }
 
-/* In any letter case, unless that could mean two jobs. */
+/* A job or a pipeline, in any letter case unless that could mean two. -1 if there is none. */
 static int find_job(const gp_workload *workload, const char *name)
 {
     int exact = gp_workload_job_index(workload, name), found = -1, matches = 0;
-    for (int job = 0; exact < 0 && job < workload->job_count; job++) {
-        if (strcasecmp(workload->jobs[job].name, name) == 0) {
-            found = job;
+    for (int i = 0; exact < 0 && i < workload->job_count + workload->pipeline_count; i++) {
+        if (strcmp(name_at(workload, i), name) == 0)
+            exact = i;
+        if (strcasecmp(name_at(workload, i), name) == 0) {
+            found = i;
             matches++;
         }
     }
-    return matches == 1 ? found : exact;
+    return exact < 0 && matches == 1 ? found : exact;
 }
 
 static bool read_request(gp_ctx *ctx, const gp_table *table, const int *columns, int row,

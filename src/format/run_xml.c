@@ -22,7 +22,8 @@ static const gp_field job_fields[] = {
     FIGURES(gp_run_job),
     JOB(predicted_share, "predicted-share", REAL, .help = "Its share by the plan"),
     JOB(measured_share, "measured-share", REAL, .help = "Its share in the run"),
-    JOB(qos_met, "qos-met", FLAG, .help = "Whether all its limits held", .required = true),
+    JOB(qos_met, "qos-met", FLAG, .help = "Whether all its limits were judged, and held",
+        .required = true),
     JOB(missed, "missed", TEXT, .help = "The limits that did not hold"),
     JOB(unjudged, "unjudged", TEXT, .help = "A limit that the run could not measure"),
     {0}};
@@ -46,6 +47,7 @@ static const gp_field partition_fields[] = {
     PART(sm_ids, "sm-ids", IDS, .help = "Where it ran"),
     PART(blocks, "blocks", REAL, .help = "Blocks proven to have run once each, on its own SMs"),
     PART(unfilled_slots, "unfilled-slots", INT, .help = "Block slots that it could not fill"),
+    PART(hung_s, "hung-s", REAL, .help = "For how long it had been silent, if it hung"),
     FIGURES(gp_run_partition),
     {0}};
 static const gp_element partition_element = {.name = "partition",
@@ -64,6 +66,8 @@ static const gp_field run_fields[] = {
     RUN(repartitions, "repartitions", INT, .help = "How often they were"),
     RUN(predicted_power_w, "predicted-power-w", REAL, .help = "The plan's mean power"),
     RUN(power_w, "power-w", REAL, .help = "Measured mean power, idle included"),
+    RUN(missed, "missed", TEXT, .help = "The first power cap that did not hold"),
+    RUN(unjudged, "unjudged", TEXT, .help = "Why a power cap could not be judged"),
     {0}};
 static const gp_child run_children[] = {
     GP_CHILDREN(gp_run, jobs, job_count, job_element, GP_MAX_JOBS, "jobs"),

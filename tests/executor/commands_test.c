@@ -1,5 +1,6 @@
 #include "src/executor/commands.h"
 #include "src/executor/output.h"
+#include "src/executor/watchdog.h"
 #include "tests/support/support.h"
 
 #define RUN "gpuplan run plan.xml --backend cpu --seconds 0.2 "
@@ -62,6 +63,58 @@ TEST_LOOP(a_job_that_ends_early_or_hangs_fails_the_run, 4)
     plan_beside_a_printer(cases[_i].attributes);
     assert_contains(shell_expect(cases[_i].status, RUN "%s", cases[_i].options), cases[_i].message);
     assert_printer_ended();
+}
+END_TEST
+
+#define STEADY "for i in $(seq %d); do echo speed 10; sleep 0.03; done; "
+
+/* The window is the second after a warm-up of 0.25 s. Only the first has a floor to miss. */
+static const struct {
+    const char *attributes;
+    int figures;
+    const char *script;
+} hangs[] = {{"min-share='0.9' " PRINTS, 10, "sleep 99"},
+             {PRINTS, 16, "sleep 99"},
+             {PRINTS, 8, "while :; do echo waiting; sleep 0.03; done"},
+             {PRINTS "repeats='true'", 1, "echo >>runs; [ $(wc -l <runs) -lt 8 ] || sleep 99"},
+             {"", 1, "echo >>runs; [ $(wc -l <runs) -lt 8 ] || sleep 99"},
+             {"rate='9' load='load.csv'", 1, "echo >>runs; [ $(wc -l <runs) -lt 8 ] || sleep 99"}};
+
+TEST_LOOP(a_job_that_hangs_at_any_point_of_the_window_misses, GP_LENGTH(hangs))
+{
+    write_text("load.csv", "time_s,rate\n0,200\n");
+    plan_beside_a_printer(gp_format(test_ctx, "command='sh job' %s", hangs[_i].attributes));
+    write_text("job", STEADY "%s\n", hangs[_i].figures, hangs[_i].script);
+    const char *report = shell_expect(1, RUN "--seconds 1 -o run.xml");
+    assert_contains(report, "job \"a\" missed progress (it hung");
+    ck_assert(json_is_true(json_at(shell_json("gpuplan show run.xml --json"), "jobs.1.qos_met")));
+    assert_printer_ended();
+}
+END_TEST
+
+TEST(a_job_that_stalls_and_goes_on_loses_that_time)
+{
+    plan_beside_a_printer("command='sh job' min-share='0.9' " PRINTS);
+    write_text("job", STEADY "sleep 1; " STEADY "\n", 15, 9999);
+    assert_contains(shell_expect(1, RUN "--seconds 2"), "missed min-share 0.9");
+}
+END_TEST
+
+TEST(a_slow_or_bursty_pace_is_no_stall)
+{
+    gp_watchdog watchdog = {0};
+    ck_assert(isinf(gp_watchdog_hang_seconds(&watchdog)));
+    for (int report = 0; report < 5; report++) {
+        for (int line = 0; line < 9; line++)
+            gp_watchdog_learn(&watchdog, 0.001);
+        gp_watchdog_learn(&watchdog, 9.991);
+        assert_ok(
+            gp_watchdog_record(test_ctx, &watchdog, (gp_silence){10 * report, 10 * report + 10}));
+    }
+    ck_assert_double_eq(gp_watchdog_stalled(&watchdog, 0, (gp_silence){50, 79}), 0);
+    assert_near(gp_watchdog_stalled(&watchdog, 0, (gp_silence){50, 90}), 30, 1e-6);
+    assert_near(gp_watchdog_stalled(&watchdog, 70, (gp_silence){50, 90}), 20, 1e-6);
+    assert_near(gp_watchdog_hang_seconds(&watchdog), 30, 1e-6);
 }
 END_TEST
 

@@ -137,3 +137,36 @@ TEST(the_program_dies_of_a_closed_pipe_as_it_would_alone)
     shell_expect(128 + 13, "env --default-signal=PIPE " EXEC "'a b' -- sh -c 'kill -PIPE $$'");
 }
 END_TEST
+
+static const char *const misplaced[][3] = {
+    {"3g.20gb' mig-start='0", "1g.5gb' mig-start='3", "overlap"},
+    {"1g.10gb' mig-start='0", "1g.5gb' mig-start='1", "overlap"},
+    {"1g.5gb' percent='40' mig-start='0", "2g.10gb' percent='40' mig-start='0", "overlap"},
+    {"1g.5gb' mig-start='0", "2g.10gb' mig-start='1", "cannot start at slot 1"},
+    {"1g.5gb' mig-start='0", "1g.6gb' mig-start='1", "no MIG profile"}};
+
+TEST_LOOP(instances_that_the_card_cannot_hold_start_nothing, GP_LENGTH(misplaced))
+{
+    write_text("plan.xml",
+               "<plan version='1' status='optimal' objective='cost' value='1' bound='1'>"
+               "<gpu index='0' device='a100-sxm-40gb' mechanism='mig'>"
+               "<partition job='a' mig-profile='%s'/><partition job='b' mig-profile='%s'/>"
+               "</gpu></plan>",
+               misplaced[_i][0], misplaced[_i][1]);
+    assert_contains(shell_expect(2, "gpuplan exec plan.xml a --unenforced -- touch ran"),
+                    misplaced[_i][2]);
+    shell_expect(1, "test -e ran");
+}
+END_TEST
+
+TEST(a_program_shares_no_core_unless_told_to)
+{
+    write_text("plan.xml",
+               "<plan version='1' status='optimal' objective='cost' value='1' bound='1'>"
+               "<gpu index='0' device='d' mechanism='mps' sms='4'>"
+               "<partition job='a' percent='99' sms='4'/>"
+               "<partition job='b' percent='1' sms='1'/></gpu></plan>");
+    assert_contains(shell_expect(2, EXEC "b -- true"), "too few cores");
+    shell_expect(0, EXEC "b --unenforced -- true");
+}
+END_TEST

@@ -48,6 +48,7 @@ TEST(with_no_mps_daemon_nothing_is_recorded_or_started)
     write_plan("index='0' mechanism='mps' sms='40'", "<partition job='a' sms='20' percent='50'/>");
     assert_contains(shell_expect(5, "gpuplan exec plan.xml a -- touch ran"), "MPS is not in force");
     shell_expect(1, "test -e a.xml || test -e ran");
+    shell_expect(0, "gpuplan exec plan.xml a --unenforced -- touch ran && test -e ran");
 }
 END_TEST
 
@@ -143,7 +144,7 @@ TEST(exec_keeps_to_the_gpus_and_the_percentage_that_it_was_allocated)
         {"CUDA_VISIBLE_DEVICES=4,5,7", "7 50\n"},
         {"CUDA_VISIBLE_DEVICES=0 CUDA_MPS_ACTIVE_THREAD_PERCENTAGE=25", "0 25\n"}};
     for (int i = 0; i < GP_LENGTH(cases); i++) {
-        shell_result result = shell("%s gpuplan exec plan.xml a" SHOW, cases[i][0]);
+        shell_result result = shell("%s gpuplan exec plan.xml a --unenforced" SHOW, cases[i][0]);
         ck_assert_str_eq(result.out, cases[i][1]);
         assert_contains(result.err, "nothing enforces them");
     }
@@ -246,5 +247,32 @@ TEST_LOOP(exec_works_under_a_daemon_that_has_a_limit_of_its_own, 2)
     ck_assert_int_eq(
         strstr(result.err, "planned 20 SMs for each process, but the MPS daemon grants 10") != NULL,
         _i);
+}
+END_TEST
+
+TEST_LOOP(with_no_gpu_exec_starts_nothing_unless_told_to, 3)
+{
+    static const char *const cards[][2] = {
+        {"index='0' mechanism='mps'", "<partition job='a' percent='50'/>"},
+        {"index='0' mechanism='mps'", "<partition job='a' percent='100'/>"},
+        {"index='0' mechanism='mig'", "<partition job='a' mig-profile='1g.5gb' mig-start='0'/>"}};
+    use_stand_in("gpus=0 nvml=0");
+    write_plan(cards[_i][0], cards[_i][1]);
+    assert_contains(shell_expect(5, "gpuplan exec plan.xml a -- touch ran"), "--unenforced");
+    shell_expect(0, "gpuplan exec plan.xml a --json && test ! -e ran");
+    shell_expect(0, "gpuplan exec plan.xml a --unenforced -- touch ran && test -e ran");
+}
+END_TEST
+
+TEST(the_power_cap_of_a_card_with_commands_is_judged_from_nvml)
+{
+    use_stand_in("sms=40 mps=1");
+    write_text("p.csv", "percent,throughput,power_w\n100,1,1\n");
+    write_text("d.xml", "<device version='1' name='stand-in-gpu' sms='40' boost-mhz='1500'/>");
+    write_text("w.xml", "<workload version='1'><gpu device='d.xml' power-cap-w='2'/>"
+                        "<job name='a' profile='p.csv' command='sleep 0.01'/></workload>");
+    assert_contains(
+        shell_expect(1, "gpuplan plan w.xml -o plan.xml && gpuplan run plan.xml --seconds 0.05"),
+        "missed power-cap-w 2");
 }
 END_TEST

@@ -12,26 +12,28 @@ static void deploy(void)
     shell_expect(0, "gpuplan plan workload.xml -o plan.xml");
 }
 
-/* A thousand requests, of which the first `late` take 80 ms. */
-static void write_log(double rate, int late)
+/* A thousand requests, of which the first `late` take 80 ms, and some of the other job. */
+static void write_log(double rate, int late, int quiet)
 {
     FILE *file = fopen("log.csv", "w");
     ck_assert_ptr_nonnull(file);
     fputs("job,time_s,latency_ms\n", file);
     for (int i = 0; i < 1000; i++)
         fprintf(file, "search,%.4f,%d\n", i / rate, i < late ? 80 : 10);
+    for (int i = 0; i < quiet; i++)
+        fprintf(file, "quiet,%.1f,10\n", i / 10.0);
     ck_assert_int_eq(fclose(file), 0);
 }
 
 TEST(one_request_in_a_hundred_may_be_late)
 {
     deploy();
-    write_log(100, 10);
+    write_log(100, 10, 100);
     json_t *verdict = shell_json("gpuplan check plan.xml --observed log.csv --json");
     ck_assert_str_eq(text_at(verdict, "jobs.0.verdict"), "held");
     assert_near(number_at(verdict, "jobs.0.rate"), 100, 1e-6);
-    ck_assert_str_eq(text_at(verdict, "jobs.1.verdict"), "not in the log");
-    write_log(100, 11);
+    ck_assert_str_eq(text_at(verdict, "jobs.1.verdict"), "held");
+    write_log(100, 11, 100);
     assert_contains(
         shell_expect(1, "gpuplan check plan.xml --observed log.csv"),
         "job \"search\" has a p99 of 80 ms: all its late requests came from 0 s to 0.1 s");
@@ -42,15 +44,47 @@ TEST(one_timely_request_does_not_show_that_p99_held)
 {
     deploy();
     write_text("log.csv", "job,time_s,latency_ms\nsearch,1,5\n");
-    assert_contains(shell_expect(0, "gpuplan check plan.xml --observed log.csv"),
+    assert_contains(shell_expect(1, "gpuplan check plan.xml --observed log.csv"),
                     "0 held, none missed, and 2 could not be judged");
+}
+END_TEST
+
+TEST_LOOP(a_service_that_the_log_lacks_or_barely_holds_fails_the_check, 3)
+{
+    deploy();
+    if (_i == 2)
+        shell_expect(0, "sed -i \"s/rate='10' p99-ms='50'/rate='10'/\" workload.xml && "
+                        "gpuplan plan workload.xml -o plan.xml");
+    write_log(100, 0, _i == 1 ? 99 : 0);
+    const char *report = shell_expect(1, "gpuplan check plan.xml --observed log.csv --json");
+    assert_contains(report, "\"ok\": false");
+    assert_contains(report,
+                    _i == 1 ? "\"quiet\" has too few requests" : "\"quiet\" is not in the log");
+}
+END_TEST
+
+TEST(a_pipeline_is_judged_from_end_to_end_under_its_own_name)
+{
+    write_text("curve.csv", "sms,throughput\n4,500\n");
+    write_text("workload.xml",
+               "<workload version='1'><gpu device='t4'/><job name='a' profile='curve.csv'/>"
+               "<job name='quiet' profile='curve.csv'/><pipeline name='search' rate='100' "
+               "p99-ms='50'><stage job='a'/><stage job='quiet'/></pipeline></workload>");
+    write_log(100, 0, 0);
+    shell_expect(0, "gpuplan plan workload.xml -o plan.xml && "
+                    "gpuplan check plan.xml --observed log.csv");
+    write_log(100, 50, 0);
+    assert_contains(shell_expect(1, "gpuplan check plan.xml --observed log.csv"), "p99 of 80 ms");
+    assert_contains(shell_expect(1, "sed -i s/search/a/ log.csv && "
+                                    "gpuplan check plan.xml --observed log.csv"),
+                    "\"search\" is not in the log");
 }
 END_TEST
 
 TEST(a_miss_under_more_load_than_planned_says_so)
 {
     deploy();
-    write_log(300, 900);
+    write_log(300, 900, 100);
     assert_contains(shell_expect(1, "gpuplan check plan.xml --observed log.csv"),
                     "offered 3 times its planned rate");
 }

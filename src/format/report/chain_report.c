@@ -90,6 +90,17 @@ bool gp_report_divisions(gp_sheet *sheet, const gp_plan *plan)
     return true;
 }
 
+void gp_text_verdict(gp_text_table *table, const gp_run_job *job)
+{
+    if (!job->unjudged)
+        gp_text_cell(table, "%s%s", job->qos_met ? "met" : "MISSED ",
+                     job->missed ? job->missed : "");
+    else if (job->missed)
+        gp_text_cell(table, "MISSED %s; not judged: %s", job->missed, job->unjudged);
+    else
+        gp_text_cell(table, "not judged: %s", job->unjudged);
+}
+
 bool gp_report_run_pipelines(gp_sheet *sheet, const gp_run *run)
 {
     static const char *const headings[] = {
@@ -106,9 +117,7 @@ bool gp_report_run_pipelines(gp_sheet *sheet, const gp_run *run)
         add_known(&table, each->figures.latency_ms);
         add_known(&table, each->figures.predicted_p99_ms);
         add_known(&table, each->figures.p99_ms);
-        gp_text_cell(&table, "%s%s%s%s", each->qos_met ? "met" : "MISSED ",
-                     each->missed ? each->missed : "", each->unjudged ? "; not judged: " : "",
-                     each->unjudged ? each->unjudged : "");
+        gp_text_verdict(&table, each);
     }
     gp_sheet_heading(sheet, "From end to end");
     return gp_sheet_table(sheet, &table);

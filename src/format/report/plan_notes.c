@@ -169,9 +169,9 @@ void gp_report_plan_notes(gp_sheet *sheet, const gp_plan_view *view)
     gp_sheet_heading(sheet, "Notes");
     if (slicing->exists && slicing->meets_limits &&
         gp_gain_over(plan->objective, plan->value, slicing) < 1 - 1e-6)
-        gp_sheet_line(sheet, "Time-slicing wins here: with no caps each job has the whole GPU in "
-                             "its turn, which beats "
-                             "any partition of it. It promises no latency or power limit.");
+        gp_sheet_line(sheet,
+                      "Time-slicing wins here, and is predicted to hold the limits: each job has "
+                      "the whole GPU in its turn. Nothing enforces its split of time.");
     if (view->model) {
         note_contention(sheet, view->model);
         note_power_margins(sheet, view->model);

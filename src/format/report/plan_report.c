@@ -168,7 +168,10 @@ bool gp_report_plan(gp_sheet *sheet, const void *plan_view)
                    plan->value, plan->gpu_count, plan->gpu_count == 1 ? "" : "s",
                    plan->gpu_count ? " under " : "",
                    plan->gpu_count ? gp_mechanism_names[plan->gpus->mechanism] : "");
-    gp_sheet_line(sheet, "Status: %s. No plan can do better than %.6g, a gap of %.3g%%.",
+    gp_sheet_line(sheet,
+                  view->stored ? "Status: %s, as the file states. Its bound of %.6g, a gap of "
+                                 "%.3g%%, is not verified here."
+                               : "Status: %s. No plan can do better than %.6g, a gap of %.3g%%.",
                   gp_plan_status_names[plan->status], plan->bound, 100 * gp_plan_proven_gap(plan));
     /* A page of hundreds of cards would push all else out of sight. */
     bool cards_last = sheet->medium == GP_AS_HTML && plan->gpu_count > MOST_CARDS_FIRST;

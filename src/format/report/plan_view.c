@@ -27,11 +27,14 @@ bool gp_plan_view_load(gp_ctx *ctx, const gp_plan *plan, gp_plan_view *view)
     const gp_workload *workload = gp_plan_workload(ctx, plan);
     const gp_model *model =
         workload && fits_workload(ctx, plan, workload) ? gp_model_new(ctx, workload) : NULL;
-    if (model)
-        return gp_plan_view_of(ctx, plan, model, view);
+    if (model) {
+        *view = (gp_plan_view){.plan = plan, .model = model, .stored = true};
+        return gp_baselines_of(ctx, model, &view->baselines);
+    }
     if (ctx->error->status == GP_SYSTEM_FAILED)
         return false;
-    *view = (gp_plan_view){.plan = plan, .lacking = gp_format(ctx, "%s", ctx->error->message)};
+    *view = (gp_plan_view){
+        .plan = plan, .stored = true, .lacking = gp_format(ctx, "%s", ctx->error->message)};
     return view->lacking;
 }
 
@@ -51,6 +54,7 @@ json_t *gp_plan_view_json(const gp_plan_view *view)
 {
     json_t *json = gp_json_of(&gp_plan_element, view->plan), *baselines = json_object();
     if (json_object_set_new(json, "baselines", baselines) == 0 &&
+        (!view->stored || json_object_set_new(json, "bound_verified", json_false()) == 0) &&
         add_baseline(baselines, "time_slicing", view->plan, &view->baselines.time_slicing) &&
         add_baseline(baselines, "time_slicing_slowest", view->plan,
                      &view->baselines.time_slicing_slowest) &&

@@ -11,7 +11,8 @@ typedef struct {
     const gp_model *model; /* NULL if the plan's inputs have changed or gone */
     const char *lacking;   /* why, in that case */
     gp_baselines baselines;
-    bool brief; /* a long list of partitions is cut short */
+    bool stored; /* it was read from a file, so nothing here has proven its bound */
+    bool brief;  /* a long list of partitions is cut short */
 } gp_plan_view;
 
 bool gp_plan_view_of(gp_ctx *ctx, const gp_plan *plan, const gp_model *model, gp_plan_view *view);

@@ -31,9 +31,7 @@ static void add_row(gp_text_table *table, const gp_run *run, const gp_run_job *j
     gp_text_cell(table, "%.3f", job->measured_share);
     known_figure(table, figures->latency_ms);
     known_figure(table, figures->p99_ms);
-    gp_text_cell(table, "%s%s%s%s", job->qos_met ? "met" : "MISSED ",
-                 job->missed ? job->missed : "", job->unjudged ? "; not judged: " : "",
-                 job->unjudged ? job->unjudged : "");
+    gp_text_verdict(table, job);
 }
 
 static void draw_shares(gp_sheet *sheet, const gp_run *run)
@@ -43,8 +41,8 @@ static void draw_shares(gp_sheet *sheet, const gp_run *run)
     for (int j = 0; j < gp_min(run->job_count, MOST_DRAWN_JOBS); j++) {
         const gp_run_job *job = &run->jobs[j];
         bars[count++] = (gp_bar){job->name, job->predicted_share, 0, "predicted"};
-        bars[count++] = (gp_bar){"", job->measured_share, 1,
-                                 job->qos_met ? "measured" : "measured; QoS missed"};
+        bars[count++] =
+            (gp_bar){"", job->measured_share, 1, job->missed ? "measured; QoS missed" : "measured"};
     }
     gp_draw_bars(&sheet->svg, "Each job's share, predicted against measured", bars, count);
 }
@@ -83,6 +81,10 @@ bool gp_report_run(gp_sheet *sheet, const void *subject)
     if (run->power_w > 0 && run->predicted_power_w > 0)
         gp_sheet_line(sheet, "Power was %.0f W, against %.0f W predicted.", run->power_w,
                       run->predicted_power_w);
+    if (run->missed)
+        gp_sheet_line(sheet, "MISSED %s.", run->missed);
+    if (run->unjudged)
+        gp_sheet_line(sheet, "A limit was not judged: %s.", run->unjudged);
     if (run->adapted)
         gp_sheet_line(
             sheet,
