@@ -4,6 +4,7 @@
 #include "src/format/load.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #define FAVOURED_WEIGHT 10
 /* Against what the service does alone on the whole card. */
@@ -12,12 +13,19 @@
 #define LOOSE_P99_TIMES 10
 #define SERVICE_WEIGHT 1e-3
 
-static bool draw_job(gp_ctx *ctx, const stock *from, int first_kernel, unsigned short *random,
+static bool draw_job(gp_ctx *ctx, const mix_source *from, int first_kernel, unsigned short *random,
                      int index, gp_job *job)
 {
-    const char *kernel =
-        from->kernels[first_kernel + (int)(erand48(random) * (from->kernel_count - first_kernel))];
-    gp_profile_source source = {.path = gp_format(ctx, "%s/profiles/%s.xml", from->folder, kernel)};
+    int choices = from->kernel_count - first_kernel, drawn = (int)(erand48(random) * choices);
+    const char *kernel = NULL;
+    gp_profile_source source = {0};
+    for (int i = 0; i < choices; i++) {
+        kernel = from->kernels[first_kernel + (drawn + i) % choices];
+        source.path = gp_format(ctx, "%s/profiles/%s/%s.xml", from->folder,
+                                gp_mechanism_names[from->mechanism], kernel);
+        if (!source.path || access(source.path, F_OK) == 0)
+            break;
+    }
     *job = gp_blank_job(gp_format(ctx, "%s-%d", kernel, index));
     return source.path && job->name && (job->profiles = GP_NEW(ctx, const gp_profile *, 1)) &&
            (*job->profiles = gp_profile_load(ctx, &source));
@@ -37,7 +45,7 @@ static void make_service(gp_job *job, double solo, double p99_times)
     job->p99_ms = p99_times * 1000 / solo;
 }
 
-gp_model *draw_mix(gp_ctx *ctx, const stock *from, experiment kind, int number)
+gp_model *draw_mix(gp_ctx *ctx, const mix_source *from, experiment kind, int number)
 {
     unsigned long long state = (3ull * number + kind) * 0x9e3779b97f4a7c15u;
     unsigned short random[3] = {state >> 16, state >> 32, state >> 48};
@@ -51,7 +59,7 @@ gp_model *draw_mix(gp_ctx *ctx, const stock *from, experiment kind, int number)
     *type = (gp_gpu_type){
         .reference = from->device->name, .count = 1, .cost = 1, .device = from->device};
     *workload = (gp_workload){.objective = GP_THROUGHPUT,
-                              .mechanism = GP_PIN,
+                              .mechanism = from->mechanism,
                               .margin = -1,
                               .types = type,
                               .type_count = 1,

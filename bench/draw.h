@@ -1,4 +1,5 @@
-/* The campaign's mixes. A mix's number and the list of kernels alone decide it. */
+/* The campaign's mixes. A mix's number and the list of kernels decide it, except that a kernel with
+ * no profile gives way to the next. */
 #ifndef GP_BENCH_DRAW_H
 #define GP_BENCH_DRAW_H
 
@@ -14,13 +15,14 @@ typedef enum {
 
 typedef struct {
     const gp_device *device;
-    const char *folder; /* holds profiles/KERNEL.xml */
+    const char *folder; /* holds profiles/MECHANISM/KERNEL.xml */
+    gp_mechanism mechanism;
     char *const *kernels;
     int kernel_count;
-} stock;
+} mix_source;
 
 /* Under PREDICTIONS, the first job is from the second half of the kernels, so that a calibration on
  * the first half has not seen the mix. */
-gp_model *draw_mix(gp_ctx *ctx, const stock *from, experiment kind, int number);
+gp_model *draw_mix(gp_ctx *ctx, const mix_source *from, experiment kind, int number);
 
 #endif

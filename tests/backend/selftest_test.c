@@ -1,5 +1,10 @@
+#include "kernels/suite/suite.h"
+#include "src/backend/open.h"
+#include "src/executor/selftest/trial.h"
 #include "tests/driver/stand_in.h"
 #include "tests/support/support.h"
+
+#include <stdlib.h>
 
 static int count_results(json_t *report, const char *result)
 {
@@ -33,6 +38,23 @@ TEST(a_failed_check_says_what_went_wrong_and_the_rest_still_run)
     assert_contains(result.out, "both ran blocks on SM 0");
     assert_contains(result.out, "all on SM 7");
     assert_contains(result.err, "1 of 2 checks failed");
+}
+END_TEST
+
+TEST(a_kernel_with_long_blocks_is_timed_over_whole_passes)
+{
+    json_t *report =
+        shell_json("gpuplan selftest --json --backend sim --device h100-sxm --only kernel-nbody");
+    gp_backend *sim =
+        gp_backend_open(test_ctx, &(gp_backend_choice){GP_BACKEND_SIM, "h100-sxm", -1}, NULL);
+    gp_trial trial = {.ctx = test_ctx, .backend = sim};
+    gp_launch_spec job = {.kernel = &gp_nbody_kernel, .on_demand = true};
+    double seconds;
+    assert_ok(gp_trial_open(&trial, (gp_session_spec){.jobs = &job, .job_count = 1}) &&
+              gp_trial_give(&trial, 0, 0, sim->device->sm_count, 1, (gp_share){0}) &&
+              trial.session->start(test_ctx, trial.session) &&
+              gp_trial_launch(&trial, 1, &seconds));
+    ck_assert_double_eq_tol(strtod(text_at(report, "checks.0.detail"), NULL) * seconds, 1, 0.005);
 }
 END_TEST
 

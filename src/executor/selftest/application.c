@@ -182,7 +182,7 @@ static bool rewritten_kernels(gp_trial *trial)
 
 const gp_check gp_application_checks[] = {
     {"runtime-pin", runtime_pin},
-    {"runtime-green", runtime_green, "green-partitions"},
+    {"runtime-green", runtime_green, "runtime-pin"},
     {"rewritten-kernels", rewritten_kernels, GP_PINNING_CHECK},
     {0},
 };

@@ -12,6 +12,8 @@
 #define DUTY 0.25
 #define DUTY_TRIES 4
 #define QUOTA_SECONDS 0.1
+/* A wrong carveout costs every SM at least one of its few blocks; a launch's bad luck, far less. */
+#define MOST_UNFILLED_PART 0.1
 
 static const gp_share plain_share;
 
@@ -64,6 +66,14 @@ static bool jobs_together(gp_trial *trial)
                          count, rates[0] / rates[count - 1]);
 }
 
+static bool is_mostly_resident(gp_trial *trial, int job)
+{
+    int slots = trial->proofs[job].sms.count * trial->session->facts[job].blocks_per_sm;
+    int unfilled = trial->proofs[job].unfilled_slots;
+    return GP_EXPECT(trial, unfilled <= MOST_UNFILLED_PART * slots,
+                     "%d of job %d's %d block slots stayed empty", unfilled, job + 1, slots);
+}
+
 /* The two SMs of a TPC get kernels that want shared memory and cache divided differently. */
 static bool alternate_sms(gp_trial *trial, const gp_kernel *first, const gp_kernel *second)
 {
@@ -74,7 +84,8 @@ static bool alternate_sms(gp_trial *trial, const gp_kernel *first, const gp_kern
     return gp_trial_open(trial, (gp_session_spec){.jobs = jobs, .job_count = 2}) &&
            gp_trial_give(trial, 0, 0, sm_count(trial), 2, plain_share) &&
            gp_trial_give(trial, 1, 1, sm_count(trial), 2, plain_share) &&
-           gp_trial_measure(trial, 2, rates) &&
+           gp_trial_measure(trial, 2, rates) && is_mostly_resident(trial, 0) &&
+           is_mostly_resident(trial, 1) &&
            gp_trial_note(trial, "blocks with %d and %d bytes of shared memory on alternate SMs",
                          trial->session->facts[0].shared_bytes,
                          trial->session->facts[1].shared_bytes);
@@ -173,6 +184,8 @@ static bool shared_sms(gp_trial *trial)
     double rates[2];
     if (!gp_trial_open(trial, (gp_session_spec){.job_count = 2, .shares_sms = true}))
         return false;
+    if (gp_trial_is_on(trial, "cuda") && trial->session->facts->blocks_per_sm < 2)
+        return gp_trial_skip(trial, "an SM holds only one block");
     gp_share half = {.blocks_per_sm = gp_max(trial->session->facts->blocks_per_sm / 2, 1)};
     return gp_trial_give(trial, 0, 0, sm_count(trial), 1, half) &&
            gp_trial_give(trial, 1, 0, sm_count(trial), 1, half) &&

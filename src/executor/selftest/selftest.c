@@ -99,8 +99,15 @@ static void run_check(const gp_selftest_options *options, const listed_check *en
         if (entry->check.run(&trial))
             result->verdict = trial.skipped ? GP_SKIPPED : GP_PASSED;
     }
-    snprintf(result->detail, sizeof result->detail, "%.*s", (int)sizeof result->detail - 1,
-             result->verdict == GP_FAILED ? record->error.message : trial.detail);
+    int unfilled = 0;
+    for (int job = 0; job < trial.job_count; job++)
+        unfilled += trial.proofs[job].unfilled_slots;
+    if (result->verdict == GP_PASSED && unfilled)
+        snprintf(result->detail, sizeof result->detail, "%s; %d block slots stayed empty",
+                 trial.detail, unfilled);
+    else
+        snprintf(result->detail, sizeof result->detail, "%.*s", (int)sizeof result->detail - 1,
+                 result->verdict == GP_FAILED ? record->error.message : trial.detail);
     record->stage = "closing the back end";
     gp_ctx_close(&ctx);
     record->stage = NULL;
