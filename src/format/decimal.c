@@ -60,6 +60,11 @@ bool gp_decimal_parse(gp_ctx *ctx, const gp_decimal_marks *marks, const char *te
         length--;
     if (length <= LONGEST_NUMBER)
         memcpy(typed, text, length);
+    /* Most numbers are plain, in files that are known to use the point. */
+    bool is_plain =
+        !typed[strspn(typed, marks->point && !marks->comma ? "0123456789." : "0123456789")];
+    if (is_plain && gp_parse_real(typed, value))
+        return true;
     bool point_fits = plain_form(typed, '.', by_point),
          comma_fits = plain_form(typed, ',', by_comma);
     if (point_fits && comma_fits && strcmp(by_point, by_comma) != 0) {

@@ -98,6 +98,8 @@ static const struct {
      "procs=\"2\" throughput=\"110\""},
     {"```csv\nsms,throughput\n8,4\n```\n", "import t.csv", 0, "throughput=\"4\""},
     {"sms,throughput,GPU Memory Usage (MB)\n8,4,900\n", "import t.csv", 0, "memory-mib=\"900\""},
+    {"percent,throughput,Time (s)\n100,1000,0.032\n", QUICK_ON_L4, 2, "latency_ms=Time (s)"},
+    {"percent,throughput,duration_s\n100,1000,60\n", QUICK_ON_L4, 0, "optimal"},
     {"sms,bs,throughput\n8,1,100\n8,4,300\n", "import t.csv --where batch=4", 0,
      "throughput=\"300\""},
     {"sms,Throughput (infer/sec)\n8,100\n8,102\n8,110\n", "import t.csv", 0, "throughput=\"102\""},

@@ -353,8 +353,7 @@ static bool read_nsight(gp_ctx *ctx, gp_reading *reading, gp_profile *profile)
                    profile->provenance.method);
 }
 
-static const char *const marks[] = {"Metric Value", "Metric Unit", "Demangled Name",
-                                    "gpu__time_duration", NULL};
+static const char *const marks[] = {"Metric Unit", "Demangled Name", "gpu__time_duration", NULL};
 static const char *const header_columns[] = {
     "ID", "Metric Name", "Metric Value", "Kernel Name", "Function Name", "gpu__time_duration.sum",
     NULL};

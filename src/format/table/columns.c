@@ -3,10 +3,14 @@
 #include "src/format/notes.h"
 
 #include <ctype.h>
+#include <limits.h>
 #include <math.h>
 #include <string.h>
 
 enum { MOST_NAMED = 24 };
+
+/* Benchmarks seldom run for less; perf_analyzer's default window is this long. */
+#define SHORTEST_RUN_S 5
 
 bool gp_table_read_headings(gp_ctx *ctx, gp_table *table)
 {
@@ -180,15 +184,19 @@ bool gp_table_assign(gp_ctx *ctx, gp_table *table, int column, gp_heading meanin
 
 void gp_times_as_latencies(gp_table *table, bool all)
 {
-    for (gp_heading *time = table->headings; time < table->headings + table->header.count; time++) {
-        if (time->quantity == GP_QUANTITY_TIME && time->use == GP_COLUMN_UNREAD &&
-            (all || time->scale < 1)) {
-            /* Last in rank, so that a heading with the word "latency" is preferred. */
-            *time = (gp_heading){.quantity = GP_QUANTITY_LATENCY,
-                                 .scale = 1000 * time->scale,
-                                 .rank = 100,
-                                 .doubtful = time->doubtful || !(time->scale < 1)};
-        }
+    for (int column = 0; column < table->header.count; column++) {
+        gp_heading *time = &table->headings[column];
+        if (time->quantity != GP_QUANTITY_TIME || time->use != GP_COLUMN_UNREAD)
+            continue;
+        bool in_small_units = time->scale < 1;
+        double first = gp_table_figure(table, 0, column);
+        if (!all && !in_small_units && !(first > 0 && first < SHORTEST_RUN_S))
+            continue;
+        /* Last in rank, so that a heading with the word "latency" is preferred. */
+        *time = (gp_heading){.quantity = GP_QUANTITY_LATENCY,
+                             .scale = 1000 * time->scale,
+                             .rank = INT_MAX,
+                             .doubtful = time->doubtful || !in_small_units};
     }
 }
 

@@ -39,9 +39,15 @@ const char *const gp_quantity_names[GP_QUANTITY_COUNT] = {
     [GP_QUANTITY_RATE] = "rate",
     [GP_QUANTITY_CONCURRENCY] = "concurrency"};
 
+static bool is_punctuation(char c)
+{
+    return c == ' ' || c == '_' || c == '-' || c == '/' || c == '(' || c == ')' || c == '[' ||
+           c == ']';
+}
+
 static const char *past_punctuation(const char *name)
 {
-    while (*name && !isalnum((unsigned char)*name) && strchr(" _-/()[]", *name))
+    while (is_punctuation(*name))
         name++;
     return name;
 }
@@ -65,8 +71,17 @@ typedef struct {
     double period_ms; /* of a rate; 0 if it is none */
     double multiple, percentile;
     int count;
-    bool has_plain_word; /* one with no role */
+    bool has_plain_word;   /* one with no role */
+    bool has_loose_number; /* one that is no part of a name, as in "100 MB" and "p25" */
 } phrase;
+
+/* A slash before a quantity's own unit, as in "Memory / GB", does not divide. */
+static bool is_unit_of(gp_roles unit, gp_roles nouns)
+{
+    return (unit & R(TIME_UNIT) && nouns & (R(LATENCY) | R(TIME))) ||
+           (unit & R(BYTE_UNIT) && nouns & R(MEMORY)) ||
+           (unit & R(WATT_UNIT) && nouns & R(POWER)) || (unit & R(HERTZ_UNIT) && nouns & R(CLOCK));
+}
 
 static phrase phrase_of(const char *text)
 {
@@ -75,7 +90,9 @@ static phrase phrase_of(const char *text)
     for (int i = 0; i < said.count; i++) {
         gp_word word = words[i];
         said.has_plain_word |= !word.roles;
-        bool divides = i > 0 && words[i - 1].roles == R(PER);
+        gp_roles before = i > 0 ? words[i - 1].roles : R(NUMBER);
+        said.has_loose_number |= word.roles == R(NUMBER) && before & ~(R(UNKNOWN) | R(TAIL));
+        bool divides = before == R(PER) && !is_unit_of(word.roles, said.roles);
         if (divides && word.value && word.roles & (R(TIME_UNIT) | R(LOWEST))) {
             said.period_ms = word.value;
         } else if (divides) {
@@ -86,13 +103,13 @@ static phrase phrase_of(const char *text)
                 said.unit = conflicts ? NAN : word.value;
             if (word.roles & R(MULTIPLE))
                 said.multiple *= word.value;
+            if (word.roles & R(PERIODIC))
+                said.period_ms = word.value;
             if (word.roles & R(TAIL))
                 said.percentile = word.value;
             said.roles |= word.roles & ~R(PER);
         }
     }
-    if (said.roles & R(PER_SECOND) && !said.period_ms)
-        said.period_ms = SECOND_MS;
     /* In "99%" the sign is no unit, and "power above idle" is not idle power. */
     if (said.roles & (R(TAIL) | R(MEDIAN)) && !(said.roles & (R(DRAM) | R(L2))))
         said.roles &= ~R(PERCENT);
@@ -137,9 +154,8 @@ static int rank_of(const phrase *said, gp_quantity quantity)
 static gp_heading heading_of(const phrase *said, gp_quantity quantity, double scale,
                              gp_roles doubts, gp_roles divisors)
 {
-    /* As in "p25" and "latency at batch 8". */
-    bool odd_number =
-        has(said, R(NUMBER)) && has(said, R(BATCH) | R(PERCENTILE)) && quantity != GP_QUANTITY_TAIL;
+    /* As in "latency at batch size 8". */
+    bool odd_number = said->has_loose_number || (has(said, R(NUMBER)) && has(said, R(BATCH)));
     return (gp_heading){.quantity = quantity,
                         .scale = scale,
                         .rank = rank_of(said, quantity),
@@ -158,7 +174,7 @@ static bool read_traffic(const phrase *said, gp_heading *heading)
         !(has(said, R(DRAM) | R(MEMORY)) && flows))
         return false;
     *heading = (gp_heading){0};
-    if (has(said, R(UNKNOWN) | R(RATE)) || (has(said, R(L2)) && !percent))
+    if (has(said, R(L2)) && (!percent || has(said, R(UNKNOWN) | R(RATE))))
         return true;
     /* Rates are in powers of 1000. */
     double gbs = has(said, R(BYTE_RATE_UNIT))
@@ -167,13 +183,13 @@ static bool read_traffic(const phrase *said, gp_heading *heading)
     gp_quantity quantity = has(said, R(L2)) ? GP_QUANTITY_L2_PCT
                            : percent        ? GP_QUANTITY_DRAM_PCT
                                             : GP_QUANTITY_DRAM_GBS;
-    *heading = heading_of(said, quantity, percent ? 1 : byte_rate ? gbs : NAN, 0, 0);
+    *heading = heading_of(said, quantity, percent ? 1 : byte_rate ? gbs : NAN, R(UNKNOWN), 0);
     return true;
 }
 
 static bool read_rate(const phrase *said, gp_heading *heading)
 {
-    bool named = has(said, R(THROUGHPUT) | R(PER_SECOND));
+    bool named = has(said, R(THROUGHPUT) | R(PERIODIC));
     /* "img_s" and "tok_sec" have lost their slash. */
     bool lost_slash = has(said, R(TIME_UNIT)) && said->unit == SECOND_MS &&
                       !has(said, R(LATENCY) | R(TIME)) && !said->per &&

@@ -18,14 +18,18 @@ static const struct {
     {{0},
      " gpu device cuda nvidia of the in at num number n no count size used usage use measured "
      "achieved actual active thread current consumption graphics core profile instance name th "
-     "value overall "},
+     "value overall 1 "},
     {{R(LATENCY)}, " latency latencies lat rtt "},
     {{R(LATENCY) | R(AMBIGUOUS)}, " ttft tpot itl tbt delay "},
     {{R(TIME)}, " time times runtime walltime wall t "},
     {{R(TIME) | R(AMBIGUOUS)}, " duration elapsed "},
     {{R(THROUGHPUT)}, " throughput throughputs tput thpt thrpt thruput goodput "},
-    {{R(PER_SECOND)}, " qps rps fps ips sps "},
-    {{R(PER_SECOND) | R(SUBITEM)}, " tps "},
+    {{R(PERIODIC), 1e3}, " qps rps fps ips sps "},
+    {{R(PERIODIC), 6e4}, " qpm rpm "},
+    {{R(PERIODIC), 3.6e6}, " hourly "},
+    {{R(PERIODIC), 8.64e7}, " daily "},
+    {{R(PERIODIC) | R(SUBITEM), 1e3}, " tps "},
+    {{R(PERIODIC) | R(SUBITEM), 6e4}, " tpm "},
     {{R(RATE)}, " rate "},
     {{R(MEMORY)}, " memory mem vram gmem fb framebuffer footprint "},
     {{R(MEMORY) | R(AMBIGUOUS)}, " ram rss "},
@@ -36,6 +40,7 @@ static const struct {
     {{R(POWER) | R(WATT_UNIT), 1}, " watt watts "},
     {{R(CLOCK)}, " clock clocks clk sclk freq frequency "},
     {{R(BATCH)}, " batch bs bsz minibatch "},
+    {{R(BATCH) | R(AMBIGUOUS)}, " batches mbs "},
     {{R(SM)}, " sm sms multiprocessors "},
     {{R(MPS)}, " mps "},
     {{R(MIG)}, " mig slice slices gpcs "},
@@ -66,12 +71,12 @@ static const struct {
     {{R(PERCENT)}, " % pct percent percentage "},
     {{R(MULTIPLE), 1e3}, " k thousand thousands "},
     {{R(MULTIPLE), 1e6}, " million millions "},
-    {{R(MULTIPLE) | R(AMBIGUOUS), 1}, " m g x "},
+    {{R(MULTIPLE) | R(AMBIGUOUS), 1}, " m g x e bit bits gbit mbit "},
     {{R(PER)}, " / per "},
 
     {{R(ITEM)},
      " item items img imgs image images sample samples frame frames req reqs requests queries "
-     "infer inferences inf examples sentences sequences batches steps iters iterations ops "},
+     "infer inferences inf examples sentences sequences steps iters iterations ops "},
     {{R(STEP)},
      " step it iter iteration inference service kernel exec execution response request query e2e "},
     {{R(SUBITEM)}, " token tokens tok toks flop flops gflop gflops tflop tflops "},
@@ -154,6 +159,14 @@ static gp_word unknown_word(const char *letters, size_t length)
     return (gp_word){R(UNKNOWN)};
 }
 
+/* "kreq" and "kqps" are thousands, but "mtok" may be millions or thousandths. */
+static int split_prefix(const char *letters, size_t length, gp_word *words)
+{
+    bool counts = length > 2 && find_word(letters + 1, length - 1, &words[1]) &&
+                  words[1].roles & (R(ITEM) | R(SUBITEM) | R(PERIODIC));
+    return counts && find_word(letters, 1, words) && words->roles & R(MULTIPLE) ? 2 : 0;
+}
+
 /* Whether a word may end before text[at]: as in "memUsed", "GPUMemory" and "p99". */
 static bool is_boundary(const unsigned char *text, size_t at)
 {
@@ -180,6 +193,8 @@ static size_t take_word(const char *text, gp_word *words, int *count)
     }
     bool may_split = isalpha(*bytes) && first_piece <= LONGEST_WORD;
     int found = may_split ? split_run(text, first_piece, &words[*count]) : 0;
+    if (!found)
+        found = split_prefix(text, first_piece, &words[*count]);
     if (!found)
         words[*count] = unknown_word(text, first_piece);
     *count += found ? found : 1;

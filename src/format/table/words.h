@@ -35,7 +35,7 @@ enum {
     GP_ROLE_PERCENT,
     GP_ROLE_MULTIPLE,
     GP_ROLE_PER,
-    GP_ROLE_PER_SECOND, /* qps */
+    GP_ROLE_PERIODIC, /* such as qps; its value is the period in ms */
     /* What is counted or timed. */
     GP_ROLE_ITEM,
     GP_ROLE_STEP,
