@@ -341,17 +341,24 @@ static bool check_unshared_words(const survey *all, int column)
                                    all->dashes, all->table->header.cells[column]));
 }
 
+static bool check_settings(survey *all, bool check(const survey *all, int first, int end))
+{
+    if (!open_survey(all))
+        return false;
+    for (int first = 0, end; first < all->count; first = end) {
+        end = setting_end(all, first);
+        if (end - first > 1 && !check(all, first, end))
+            return false;
+    }
+    return true;
+}
+
 bool gp_check_one_experiment(gp_ctx *ctx, const gp_table *table, const gp_point *points,
                              const char *dashes)
 {
     survey all = {ctx, table, points, dashes};
-    if (!open_survey(&all))
+    if (!check_settings(&all, check_repeats))
         return false;
-    for (int first = 0, end; first < all.count; first = end) {
-        end = setting_end(&all, first);
-        if (end - first > 1 && !check_repeats(&all, first, end))
-            return false;
-    }
     for (int column = 0; column < table->header.count; column++)
         if (may_label(&table->headings[column]) && !check_unshared_words(&all, column))
             return false;
@@ -361,13 +368,5 @@ bool gp_check_one_experiment(gp_ctx *ctx, const gp_table *table, const gp_point 
 bool gp_check_one_sweep(gp_ctx *ctx, const gp_table *table, const gp_point *points,
                         const char *dashes)
 {
-    survey all = {ctx, table, points, dashes};
-    if (!open_survey(&all))
-        return false;
-    for (int first = 0, end; first < all.count; first = end) {
-        end = setting_end(&all, first);
-        if (!require_same_labels(&all, first, end))
-            return false;
-    }
-    return true;
+    return check_settings(&(survey){ctx, table, points, dashes}, require_same_labels);
 }

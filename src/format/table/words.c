@@ -180,8 +180,10 @@ static size_t take_word(const char *text, gp_word *words, int *count)
 {
     const unsigned char *bytes = (const unsigned char *)text;
     size_t end = 1, first_piece = 1;
-    while (isalnum(*bytes) && isalnum(bytes[end]))
-        end++;
+    /* No known word has more pieces than "e2e". */
+    for (int pieces = 1; isalnum(*bytes) && isalnum(bytes[end]); end++)
+        if (is_boundary(bytes, end) && ++pieces > 3)
+            break;
     for (; end > 0; end--) {
         if (!is_boundary(bytes, end))
             continue;
