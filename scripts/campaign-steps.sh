@@ -12,7 +12,7 @@ else
     calibrated='attention chase hgemm spmv stencil stream'
     held_out='bfs coulomb fft histogram nbody reduce sgemm'
     networks='resnet50 bert prefill decode'
-    coruns=24 network_mixes=10 window=0.5 profiling=--quick
+    coruns=20 network_mixes=10 window=0.5 profiling=--quick
 fi
 kernels="$calibrated $held_out"
 # Below this, one GPC holds a streaming job back by more than a prediction's mean error may be.
@@ -35,7 +35,10 @@ needs_program() {
 bench() {
     program=$top/bin/bench/$1
     shift
-    limited "$program" "$@" || return $((status == 1 ? 0 : status))
+    limited "$program" "$@"
+    # It also takes a GPU that it cannot open for one that is absent, but this one is not.
+    [ $status = "$SKIPPED" ] && grep -q 'no usable GPU' "steps/$step.out" && return "$FAILED"
+    return $((status == 1 ? 0 : status))
 }
 
 gpu_bench() {
@@ -154,11 +157,11 @@ torch_mixes() {
 calibrate() {
     set --
     for kernel in $calibrated; do
-        [ -f "profiles/pin/$kernel.xml" ] && set -- "$@" --kernel "$kernel"
+        [ -f "profiles/$mechanism/$kernel.xml" ] && set -- "$@" --kernel "$kernel"
     done
     [ $# -gt 0 ] || skip 'no kernel has a profile' || return
     limited gpuplan calibrate --backend $backend --device device.xml "$@" --coruns $coruns \
-        ${small:+--seconds 0.02} -o profiles/calibrated.xml
+        --mechanism $mechanism ${small:+--seconds 0.02} -o profiles/calibrated.xml
 }
 
 # sharing EXPERIMENT WAYS FIRST LAST: after a failure, the next mix has a fresh process.
@@ -245,9 +248,9 @@ first_slice() {
     for kernel in $kernels; do
         checks 3 $pin kernel-$kernel
     done
-    step demo 25 "$probed $works" demo
-    step import-torch 15 '' import_torch
-    step pinning 80 check-jobs-together bench pinning $backend ${small:+reduce}
+    step demo 20 "$probed $works" demo
+    step import-torch 12 '' import_torch
+    step pinning 100 check-jobs-together bench pinning $backend ${small:+reduce}
 }
 
 # Profiles, calibration and the headline figures.
@@ -257,7 +260,7 @@ second_slice() {
         step profile-$mechanism-$kernel 8 "$works $needed" limited gpuplan profile $on \
             --kernel $kernel --mechanism $mechanism $profiling --timeout 10 -o profiles/$mechanism/$kernel.xml
     done
-    [ $mechanism = pin ] && step calibrate 60 "$probed $works" calibrate
+    step calibrate 100 "$probed $works" calibrate
 
     ways=''
     for way in time-slicing streams priorities; do
@@ -272,23 +275,23 @@ second_slice() {
         mixes throughput $ways '' 12 1 1 1
         mixes service $ways "$serves" 20 1 1 1
     else
-        mixes predictions plan '' 4 5 1 15
-        mixes throughput $ways '' 12 2 1 4
+        mixes predictions plan '' 5 5 1 15
+        mixes throughput $ways '' 16 2 1 4
         mixes service $ways "$serves" 20 1 1 2
     fi
     profile_networks
-    step networks-1-$network_mixes 50 "$probed import-torch $green" torch_mixes
-    [ "$small" ] || mixes predictions plan '' 4 5 16 30
+    step networks-1-$network_mixes 40 "$probed import-torch $green" torch_mixes
+    [ "$small" ] || mixes predictions plan '' 5 5 16 20
 }
 
 # The rest. A sanitizer may hang on kernels that wait for each other, so it goes last.
 third_slice() {
-    step vendor 15 check-streams vendor
     if [ -z "$small" ]; then
-        mixes predictions plan '' 4 5 31 40
-        mixes throughput $ways '' 12 2 5 8
+        mixes predictions plan '' 5 5 21 40
+        mixes throughput $ways '' 16 2 5 8
         mixes service $ways "$serves" 20 1 3 4
     fi
+    step vendor 15 check-streams vendor
     step pipeline 30 '' bench ring $backend ${small:+4}
     for graph in cholesky smith-waterman factorisation; do
         [ "$small" ] && [ $graph != cholesky ] && continue

@@ -29,6 +29,7 @@ static const gp_field option_fields[] = {
     GP_FIELD(options, backend.kind, "backend", CHOICE, .help = "With no tables, where to measure", .choices = gp_backend_names),
     GP_FIELD(options, backend.gpu, "gpu", INT, .help = "Which of the visible GPUs cuda uses", .absent = -1),
     GP_FIELD(options, coruns.kernels, "kernel", TEXTS, .help = "Measure only these built-in kernels", .placeholder = "NAME"),
+    GP_FIELD(options, coruns.mechanism, "mechanism", CHOICE, .help = "How to confine the kernels", .choices = gp_mechanism_names),
     GP_FIELD(options, coruns.count, "coruns", INT, .help = "How many co-runs to measure", .min = 1, .max = 100000, .absent = GP_DEFAULT_CORUNS),
     GP_FIELD(options, coruns.seconds, "seconds", REAL, .help = "The window of each", .positive = true, .max = 3600, .absent = GP_DEFAULT_CORUN_SECONDS, .placeholder = "S"),
     GP_FIELD(options, coruns.seed, "seed", INT, .help = "Picks the co-runs", .absent = 1),
@@ -102,9 +103,11 @@ static bool check_usage(gp_invocation *call, const options *given)
         return gp_fail(ctx, GP_BAD_INPUT,
                        "give --device: the file or catalogue name of the card that the tables were "
                        "measured on");
-    if (tables && (given->backend.kind != GP_BACKEND_CUDA || given->coruns.kernels.count))
-        return gp_fail(ctx, GP_BAD_INPUT,
-                       "--backend and --kernel measure co-runs, so they take no tables");
+    if (tables && (given->backend.kind != GP_BACKEND_CUDA || given->coruns.kernels.count ||
+                   given->coruns.mechanism))
+        return gp_fail(
+            ctx, GP_BAD_INPUT,
+            "--backend, --mechanism and --kernel measure co-runs, so they take no tables");
     if (tables == 1 && (given->output || !given->predict))
         return gp_fail(ctx, GP_BAD_INPUT,
                        "a fit needs two tables: the jobs alone, then the co-runs");

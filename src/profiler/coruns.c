@@ -25,6 +25,7 @@ typedef struct {
     profiled_kernel *kernels;
     int kernel_count;
     int sizes[GP_LENGTH(parts)], size_count;
+    int usable_sms;
     unsigned short random[3];
 } corun_sampler;
 
@@ -43,10 +44,18 @@ static int draw_size(corun_sampler *self, int free_sms, int jobs_after)
     return self->sizes[jobs_after ? draw_below(self, fitting) : fitting - 1];
 }
 
-static void choose_sizes(corun_sampler *self, int sms)
+static bool is_green(const corun_sampler *self)
 {
+    return self->options->mechanism == GP_GREEN;
+}
+
+static void choose_sizes(corun_sampler *self, const gp_device *card)
+{
+    int step = is_green(self) ? gp_max(card->green_step_sms, 1) : 1;
+    int least = is_green(self) ? gp_max(card->green_min_sms, 1) : 1;
+    self->usable_sms = is_green(self) && card->green_sms ? card->green_sms : card->sm_count;
     for (int i = 0; i < GP_LENGTH(parts); i++) {
-        int size = gp_max(sms * parts[i] / 32, 1);
+        int size = gp_max(self->usable_sms * parts[i] / 32 / step * step, least);
         if (i == 0 || size > self->sizes[self->size_count - 1])
             self->sizes[self->size_count++] = size;
     }
@@ -69,6 +78,7 @@ static bool measure_alone(gp_ctx *ctx, corun_sampler *self, const gp_device *dev
 {
     gp_profile_options options = {.name = job->kernel->name,
                                   .program.kernel = job->kernel->name,
+                                  .mechanism = self->options->mechanism,
                                   .sizes[GP_UNIT_SMS] = {self->sizes, self->size_count},
                                   .tolerance = GP_DEFAULT_TOLERANCE,
                                   .seconds = self->options->seconds};
@@ -93,7 +103,7 @@ static bool measure_together(gp_ctx *ctx, corun_sampler *self, gp_corun *corun)
     GP_SCRATCH(scratch, ctx->error);
     const gp_device *card = self->backend->device;
     const double *top_mhz = gp_device_top_clocks(&scratch, card);
-    int count = 2 + draw_below(self, gp_min(card->sm_count, MOST_TOGETHER) - 1);
+    int count = 2 + draw_below(self, gp_min(self->usable_sms / self->sizes[0], MOST_TOGETHER) - 1);
     if (!top_mhz || !(corun->runners = GP_NEW(ctx, gp_corunner, count)))
         return false;
     corun->count = count;
@@ -103,8 +113,8 @@ static bool measure_together(gp_ctx *ctx, corun_sampler *self, gp_corun *corun)
         int chosen = draw_below(self, self->kernel_count);
         const profiled_kernel *job = &self->kernels[chosen];
         gp_corunner *runner = &corun->runners[i];
-        *runner =
-            (gp_corunner){.sms = draw_size(self, card->sm_count - first, count - i - 1), .busy = 1};
+        *runner = (gp_corunner){.sms = draw_size(self, self->usable_sms - first, count - i - 1),
+                                .busy = 1};
         /* The same kernels in any order are one mix. */
         corun->mix += (chosen + 1) * (chosen + 1);
         jobs[i].launch = (gp_launch_spec){.name = job->kernel->name, .kernel = job->kernel};
@@ -116,7 +126,8 @@ static bool measure_together(gp_ctx *ctx, corun_sampler *self, gp_corun *corun)
             return false;
     }
     gp_reading readings[MOST_TOGETHER];
-    if (!gp_kernels_measure(&scratch, self->backend, GP_SHARE_PINNED, jobs, count,
+    if (!gp_kernels_measure(&scratch, self->backend,
+                            is_green(self) ? GP_SHARE_GREEN : GP_SHARE_PINNED, jobs, count,
                             self->options->seconds, readings))
         return false;
     for (int i = 0; i < count; i++)
@@ -144,7 +155,9 @@ bool gp_measure_coruns(gp_ctx *ctx, gp_backend *backend, const gp_device *device
     *coruns = (gp_coruns){GP_NEW(ctx, gp_corun, options->count), options->count};
     if (!coruns->items || !choose_kernels(&scratch, &self))
         return false;
-    choose_sizes(&self, sms);
+    choose_sizes(&self, backend->device);
+    if (self.usable_sms < 2 * self.sizes[0])
+        return gp_fail(ctx, GP_BAD_INPUT, "%s cannot hold two green contexts", device->name);
     int total = self.kernel_count + options->count;
     for (int step = 0; step < total; step++) {
         bool done = step < self.kernel_count

@@ -2,6 +2,7 @@
 #ifndef GP_PROFILER_CORUNS_H
 #define GP_PROFILER_CORUNS_H
 
+#include "models/core/mechanism.h"
 #include "models/predict/calibration.h"
 #include "src/backend/backend.h"
 #include "src/format/field.h"
@@ -14,6 +15,7 @@ typedef struct {
     int count;        /* of co-runs */
     double seconds;   /* of each one's window */
     int seed;
+    gp_mechanism mechanism;                /* unset for pin */
     void (*progress)(int done, int total); /* may be NULL */
 } gp_corun_options;
 

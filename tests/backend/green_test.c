@@ -95,6 +95,19 @@ TEST(sizes_come_from_the_driver_whatever_the_architecture)
 }
 END_TEST
 
+TEST(contention_can_be_calibrated_on_green_contexts)
+{
+    const char *command = "gpuplan calibrate --backend sim --device h100-sxm --kernel stream "
+                          "--kernel sgemm --coruns 8 --json";
+    json_t *green = shell_json("%s --mechanism green", command),
+           *pinned = shell_json("%s", command);
+    ck_assert(json_number_value(json_at(green, "held_out_error")) <
+              json_number_value(json_at(green, "error_if_ignored")));
+    ck_assert(!json_equal(green, pinned));
+    assert_contains(shell_expect(2, "%s --mechanism mig", command), "under pin or green");
+}
+END_TEST
+
 TEST(partitions_that_overlap_are_caught)
 {
     assert_fails(start_green(open_stand_in("leaky=1", NULL), (int[]){2, 2}, 2), GP_CHECK_FAILED,
