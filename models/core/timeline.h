@@ -15,6 +15,7 @@ typedef struct {
     double waiting;             /* at its end */
     double correction;          /* measured speed over the model's */
     bool missed;                /* a limit did not hold */
+    bool unjudged;              /* none was seen to be missed, but one could not be seen */
 } gp_timeline_window;
 
 /* One partition. */
@@ -22,8 +23,8 @@ typedef struct {
     const char *job;
     int gpu, replica;
     int planned_sms;
-    double offered, done; /* in all */
-    int judged, missed;   /* windows */
+    double offered, done;         /* in all */
+    int judged, missed, unjudged; /* windows */
     gp_timeline_window *windows;
     int window_count;
 } gp_track;

@@ -214,7 +214,7 @@ static double profile_power_margin(const gp_profile *profile, const gp_device *d
         profile->provenance.backend || device->contention.kind == GP_CONTENTION_CALIBRATED;
     for (const gp_point *point = profile->points; point < profile->points + profile->point_count;
          point++) {
-        has_power |= point->power_w > 0;
+        has_power |= point->power_w > 0 || point->board_power_w > 0;
         uncertain |= point->spread > 0;
         several_clocks |= point->mhz != profile->points->mhz;
     }

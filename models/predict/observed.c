@@ -13,6 +13,7 @@ typedef struct {
     double first_s, last_s, fastest_ms;
     double first_late_s, last_late_s;
     double predicted_ms, limit_ms;
+    int failures;
     bool is_stage;
 } job_log;
 
@@ -47,6 +48,7 @@ static job_log *gather(gp_ctx *ctx, const gp_workload *workload, const gp_latenc
          request++) {
         job_log *job = &logs[request->job];
         job->latencies[job->count++] = request->latency_ms;
+        job->failures += isinf(request->latency_ms) != 0;
         job->first_s = fmin(job->first_s, request->time_s);
         job->last_s = fmax(job->last_s, request->time_s);
         job->fastest_ms = fmin(job->fastest_ms, request->latency_ms);
@@ -91,6 +93,12 @@ static bool judge_job(gp_ctx *ctx, const gp_job *limits, job_log *log, gp_observ
         job->rate = (log->count - 1) / (log->last_s - log->first_s);
     job->median_ms = percentile(log, 50);
     job->p99_ms = percentile(log, 99);
+    if (isinf(job->p99_ms)) {
+        job->median_ms = isinf(job->median_ms) ? 0 : job->median_ms;
+        job->p99_ms = 0;
+        job->verdict = GP_MISSED;
+        return (job->remark = gp_format(ctx, "%d of its requests failed", log->failures));
+    }
     if (limits->p99_ms && !gp_at_most(job->p99_ms, limits->p99_ms)) {
         job->verdict = GP_MISSED;
         return (job->remark = explain_miss(ctx, log, job));
@@ -123,6 +131,9 @@ static const char *summarise(gp_ctx *ctx, const gp_observed *observed)
         if (!first_unjudged && (job->verdict == GP_TOO_FEW || job->verdict == GP_NOT_LOGGED))
             first_unjudged = job;
     }
+    if (first_miss && !first_miss->p99_ms)
+        return gp_format(ctx, "%d missed and %d held; job \"%s\": %s", counts[GP_MISSED],
+                         counts[GP_HELD], first_miss->name, first_miss->remark);
     if (first_miss)
         return gp_format(ctx, "%d missed and %d held; job \"%s\" has a p99 of %.6g ms: %s",
                          counts[GP_MISSED], counts[GP_HELD], first_miss->name, first_miss->p99_ms,

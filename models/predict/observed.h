@@ -9,7 +9,8 @@
 
 typedef struct {
     int job; /* its position in the workload; pipelines count on after the jobs */
-    double time_s, latency_ms;
+    double time_s;
+    double latency_ms; /* INFINITY if it failed */
 } gp_request;
 
 typedef struct {

@@ -12,6 +12,8 @@
 #define PIPES "CUDA_MPS_PIPE_DIRECTORY"
 /* MPS hands out SMs in pairs. */
 #define ROUNDING_SMS 2
+/* The driver rounds a locked clock to its own steps, which are this far apart on recent cards. */
+#define CLOCK_STEP_MHZ 15
 
 /* A GPU or an instance that programs have been confined to. */
 typedef struct {
@@ -145,6 +147,24 @@ static bool find_instance(gp_ctx *ctx, const cuda_host *self, const gp_plan_gpu 
     return (*instance = gp_allocation_instance(ctx, allocation, card, partition)) != NULL;
 }
 
+/* NVML does not say whether a clock is locked, but a clock above the plan's shows that it is not.
+ */
+static bool check_clock(gp_ctx *ctx, const cuda_host *self, const gp_plan_gpu *card,
+                        gp_confinement *confinement)
+{
+    if (card->clock_count != 1 || card->clocks->sm_ids.count < card->sms)
+        return true;
+    double mhz = gp_nvml_telemetry(self->allocation.gpu).sm_mhz;
+    if (!(mhz > card->clocks->mhz + CLOCK_STEP_MHZ))
+        return true;
+    return lack_enforcement(ctx, &self->host,
+                            gp_format(ctx,
+                                      "the plan lowers the clock to %g MHz, but the GPU is at %g; "
+                                      "run the script from gpuplan export --to clocks",
+                                      card->clocks->mhz, mhz),
+                            confinement);
+}
+
 static bool confine(gp_ctx *ctx, gp_host *host, const gp_plan_gpu *card,
                     const gp_partition *partition, gp_confinement *confinement)
 {
@@ -174,7 +194,8 @@ static bool confine(gp_ctx *ctx, gp_host *host, const gp_plan_gpu *card,
                        "the plan was made for another device, with %d SMs, and %s has %d",
                        card->sms, host->device->name, host->device->sm_count);
     place->uses_mps |= percent < 100;
-    return percent >= 100 || check_mps(ctx, host, place, all_sms, percent, confinement);
+    return (percent >= 100 || check_mps(ctx, host, place, all_sms, percent, confinement)) &&
+           check_clock(ctx, self, card, confinement);
 }
 
 /* The session's processes that use the target. None if they cannot be listed. */

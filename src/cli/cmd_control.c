@@ -55,6 +55,7 @@ static bool run(gp_invocation *call, const void *values)
         return gp_fail_in(ctx, path, plan->line);
     gp_follow_options wanted = {gp_board_name(ctx, &file, chosen->gpu), chosen->wait_seconds,
                                 chosen->seconds, chosen->watch, gp_catch_interrupt()};
+    wanted.watch.lacks_latencies = true;
     if (!wanted.board_name || !gp_check_watch_outputs(ctx, &chosen->watch))
         return false;
     gp_timeline timeline = {.plan = path};

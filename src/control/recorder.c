@@ -76,6 +76,17 @@ static bool misses(const gp_recorder *self, const gp_partition *part, const gp_g
     return misses_p99 || misses_rate || misses_share || misses_service_time;
 }
 
+/* A job that had work and showed no progress may have hung, or be in one long launch. */
+static bool hides_a_limit(const gp_recorder *self, const gp_partition *part, const gp_gauge *from,
+                          const gp_gauge *to)
+{
+    const gp_workload *workload = self->model->workload;
+    const gp_job *job = &workload->jobs[gp_workload_job_index(workload, part->job)];
+    bool silent = to->done == from->done && !from->idle && !to->idle;
+    return (job->p99_ms && self->options->lacks_latencies) ||
+           (silent && (job->min_share || job->max_service_ms || job->p99_ms));
+}
+
 /* A full track makes room by merging its windows in pairs, so none of the run is dropped. */
 static void merge_pairs(gp_track *track)
 {
@@ -87,6 +98,7 @@ static void merge_pairs(gp_track *track)
         merged.offered = (pair[0].offered + pair[1].offered) / 2;
         merged.throughput = (pair[0].throughput + pair[1].throughput) / 2;
         merged.missed |= pair[0].missed;
+        merged.unjudged = !merged.missed && (merged.unjudged || pair[0].unjudged);
         track->windows[i] = merged;
     }
 }
@@ -100,8 +112,9 @@ static void close_window(gp_recorder *self, double now, const gp_gauge *gauges)
         gp_track *track = &tracks[i];
         const gp_gauge *from = &self->openings[i].gauge, *to = &gauges[i];
         /* The stub at the end of a run is too short to judge. */
-        bool judged = seconds >= self->window / 2 || !track->judged;
-        bool missed = judged && misses(self, &self->gpu->partitions[i], from, to, seconds);
+        bool counts = seconds >= self->window / 2 || !track->window_count;
+        bool missed = counts && misses(self, &self->gpu->partitions[i], from, to, seconds);
+        bool unjudged = !missed && hides_a_limit(self, &self->gpu->partitions[i], from, to);
         track->windows[track->window_count++] = (gp_timeline_window){
             .time_s = now,
             .sms = self->openings[i].sm_seconds / seconds,
@@ -109,10 +122,12 @@ static void close_window(gp_recorder *self, double now, const gp_gauge *gauges)
             .throughput = (to->done - from->done) / seconds,
             .waiting = gp_gauge_waiting(to),
             .correction = self->controller ? self->controller->sizing.trackers[i].correction : 1,
-            .missed = missed};
+            .missed = missed,
+            .unjudged = unjudged};
         track->offered = to->arrived;
         track->done = to->done;
-        track->judged += judged;
+        track->judged += counts && !unjudged;
+        track->unjudged += counts && unjudged;
         track->missed += missed;
         self->openings[i] = (struct opening){.gauge = *to};
         if (full)

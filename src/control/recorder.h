@@ -9,6 +9,7 @@
 
 typedef struct {
     bool adapt;
+    bool lacks_latencies;           /* the gauges count no late requests */
     double window;                  /* seconds */
     double tolerance;               /* the fraction by which a window may miss a limit */
     const char *timeline, *metrics; /* paths; either may be NULL */

@@ -3,10 +3,12 @@
 #include "src/format/field.h"
 #include "src/format/records.h"
 
+#include <math.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-enum { JOB, TIME, LATENCY, COLUMNS };
+enum { JOB, TIME, LATENCY, STATUS, COLUMNS };
 
 static const char *name_at(const gp_workload *workload, int position)
 {
@@ -41,14 +43,37 @@ static int find_job(const gp_workload *workload, const char *name)
     return exact < 0 && matches == 1 ? found : exact;
 }
 
+static int find_status(const gp_table *table)
+{
+    static const char *const names[] = {"status", "status_code", "http_status", "response_code"};
+    int column = -1;
+    for (int i = 0; i < GP_LENGTH(names) && column < 0; i++)
+        column = gp_table_column(table, names[i]);
+    return column;
+}
+
+/* HTTP's codes of success, gRPC's, and the usual words. */
+static bool succeeded(const gp_table *table, int row, int column)
+{
+    static const char *const words[] = {"", "ok", "success", "succeeded", "completed", "true"};
+    const char *status = gp_table_cell(table, row, column);
+    for (int i = 0; i < GP_LENGTH(words); i++)
+        if (strcasecmp(status, words[i]) == 0)
+            return true;
+    long code = strtol(status, NULL, 10);
+    return strcmp(status, "0") == 0 || (code >= 200 && code < 400);
+}
+
 static bool read_request(gp_ctx *ctx, const gp_table *table, const int *columns, int row,
                          const gp_workload *workload, gp_request *request)
 {
     const char *name = gp_table_cell(table, row, columns[JOB]);
     if ((request->job = find_job(workload, name)) < 0)
         return refuse_job(ctx, workload, name) || gp_table_blame(ctx, table, row, columns[JOB]);
+    request->latency_ms = INFINITY;
     return gp_record_amount(ctx, table, row, columns[TIME], &request->time_s) &&
-           gp_record_amount(ctx, table, row, columns[LATENCY], &request->latency_ms);
+           (!succeeded(table, row, columns[STATUS]) ||
+            gp_record_amount(ctx, table, row, columns[LATENCY], &request->latency_ms));
 }
 
 bool gp_latency_log_read(gp_ctx *ctx, const char *path, const gp_workload *workload,
@@ -60,6 +85,7 @@ bool gp_latency_log_read(gp_ctx *ctx, const char *path, const gp_workload *workl
     int columns[COLUMNS];
     if (!gp_records_load(&scratch, path, names, &table, columns))
         return false;
+    columns[STATUS] = find_status(&table);
     *log = (gp_latency_log){GP_NEW(ctx, gp_request, table.row_count), table.row_count};
     for (int row = 0; log->requests && row < table.row_count; row++)
         if (!read_request(ctx, &table, columns, row, workload, &log->requests[row]))

@@ -1,3 +1,6 @@
+#include "src/control/recorder.h"
+#include "src/format/documents.h"
+#include "src/format/load.h"
 #include "tests/support/support.h"
 
 static void plan_capped(int cap_w, const char *attributes)
@@ -118,5 +121,30 @@ TEST_LOOP(only_a_device_that_denies_contention_has_none, 3)
     json_t *plan = shell_json("gpuplan vary die.xml --sigma 0 -o copy.xml >/dev/null && "
                               "gpuplan plan --device copy.xml a=p.csv b=p.csv --json");
     ck_assert_int_eq(number_at(plan, "gpus.0.partitions.0.slowdown") > 1, _i > 0);
+}
+END_TEST
+
+/* Job a has a p99, and b a floor. In the second case b shows no progress. */
+TEST_LOOP(a_window_whose_limit_cannot_be_seen_is_not_counted_as_met, 2)
+{
+    write_text("p.csv", "sms,throughput\n1,100\n40,4000\n");
+    shell_expect(0, "gpuplan plan --device t4 a=p.csv b=p.csv --rate a=10 --p99-ms a=99 "
+                    "--min-share b=0.1 -o plan.xml");
+    const gp_plan *plan = gp_plan_load(test_ctx, "plan.xml");
+    const gp_model *model = gp_model_new(test_ctx, gp_plan_workload(test_ctx, plan));
+    gp_watch_options options = {.window = 1, .lacks_latencies = !_i, .metrics = "m.prom"};
+    gp_timeline timeline = {.device = "t4", .provenance.backend = "cuda"};
+    gp_recorder *recorder =
+        gp_recorder_open(test_ctx, model, plan->gpus, NULL, &options, &timeline);
+    const gp_gauge gauges[] = {{.arrived = 10, .done = 10, .has_queue = true},
+                               {.done = _i ? 0 : 3000, .busy_seconds = _i ? 0 : 1}};
+    assert_ok(recorder && gp_recorder_note(test_ctx, recorder, 1, gauges, true) &&
+              gp_store_timeline(test_ctx, &options, &timeline));
+    const gp_track *unseen = &timeline.tracks[_i], *seen = &timeline.tracks[!_i];
+    ck_assert(unseen->unjudged == 1 && unseen->judged == 0);
+    ck_assert(seen->unjudged == 0 && seen->judged == 1 && seen->missed == 0);
+    const char *metrics = read_text("m.prom");
+    assert_contains(metrics, gp_format(test_ctx, "qos_met{name=\"%s\"", seen->job));
+    ck_assert_ptr_null(strstr(metrics, gp_format(test_ctx, "qos_met{name=\"%s\"", unseen->job)));
 }
 END_TEST

@@ -276,3 +276,15 @@ TEST(the_power_cap_of_a_card_with_commands_is_judged_from_nvml)
         "missed power-cap-w 2");
 }
 END_TEST
+
+TEST_LOOP(exec_refuses_a_gpu_that_runs_above_the_plans_clock, 2)
+{
+    use_stand_in("sms=40 mps=1");
+    write_plan("index='0' mechanism='mps' sms='40'",
+               _i ? "<clock sm-ids='0-39' mhz='1000'/><partition job='a' percent='50'/>"
+                  : "<clock sm-ids='0-39' mhz='1500'/><partition job='a' percent='50'/>");
+    shell_result result = shell("gpuplan exec plan.xml a -- true");
+    ck_assert_int_eq(result.status, _i ? 5 : 0);
+    ck_assert_int_eq(strstr(result.err, "--to clocks") != NULL, _i);
+}
+END_TEST

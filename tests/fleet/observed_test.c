@@ -63,6 +63,23 @@ TEST_LOOP(a_service_that_the_log_lacks_or_barely_holds_fails_the_check, 3)
 }
 END_TEST
 
+TEST_LOOP(a_request_that_fails_quickly_is_not_on_time, 3)
+{
+    static const char *const statuses[][2] = {{"200", "503"}, {"OK", "timeout"}, {"0", "14"}};
+    deploy();
+    write_log(100, 0, 100);
+    shell_expect(0,
+                 "sed -i '1s/$/,Status Code/; 2,$s/$/,%s/' log.csv && "
+                 "gpuplan check plan.xml --observed log.csv",
+                 statuses[_i][0]);
+    assert_contains(shell_expect(1,
+                                 "sed -i '2,21s/[^,]*$/%s/' log.csv && "
+                                 "gpuplan check plan.xml --observed log.csv",
+                                 statuses[_i][1]),
+                    "\"search\": 20 of its requests failed");
+}
+END_TEST
+
 TEST(a_pipeline_is_judged_from_end_to_end_under_its_own_name)
 {
     write_text("curve.csv", "sms,throughput\n4,500\n");

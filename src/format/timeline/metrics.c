@@ -21,9 +21,15 @@ static const metric track_metrics[] = {
 static double track_value(const gp_track *track, int position)
 {
     const gp_timeline_window *last = &track->windows[track->window_count - 1];
-    const double values[GP_LENGTH(track_metrics)] = {
-        last->sms,      track->planned_sms, last->waiting, last->correction, !last->missed,
-        track->offered, track->done,        track->judged, track->missed};
+    const double values[GP_LENGTH(track_metrics)] = {last->sms,
+                                                     track->planned_sms,
+                                                     last->waiting,
+                                                     last->correction,
+                                                     last->unjudged ? NAN : (double)!last->missed,
+                                                     track->offered,
+                                                     track->done,
+                                                     track->judged,
+                                                     track->missed};
     return values[position];
 }
 
@@ -63,7 +69,7 @@ bool gp_print_metrics(gp_ctx *ctx, FILE *stream, const void *subject)
         print_heading(stream, track_metrics[m]);
         for (const gp_track *track = timeline->tracks;
              track < timeline->tracks + timeline->track_count; track++) {
-            if (!track->window_count)
+            if (!track->window_count || isnan(track_value(track, m)))
                 continue;
             /* Prometheus keeps the label "job" for the target that it scrapes. */
             fprintf(stream, "%s{name=\"", track_metrics[m].name);

@@ -103,7 +103,11 @@ static void add_row(gp_text_table *table, const gp_timeline *timeline, const gp_
     gp_text_cell(table, "%s", strip);
     gp_text_figure(table, track->offered ? track->offered / timeline->seconds : NAN);
     gp_text_figure(table, track->done / timeline->seconds);
-    gp_text_cell(table, "%d of %d", track->judged - track->missed, track->judged);
+    if (track->unjudged)
+        gp_text_cell(table, "%d of %d; %d not judged", track->judged - track->missed, track->judged,
+                     track->unjudged);
+    else
+        gp_text_cell(table, "%d of %d", track->judged - track->missed, track->judged);
 }
 
 bool gp_report_timeline(gp_sheet *sheet, const void *subject)

@@ -10,6 +10,7 @@ static const gp_field window_fields[] = {
     WINDOW(waiting, "waiting", REAL, .help = "Work not yet done at its end"),
     WINDOW(correction, "correction", REAL, .help = "Measured speed over the model's", .absent = 1),
     WINDOW(missed, "missed", FLAG, .help = "A limit did not hold"),
+    GP_FIELD(gp_timeline_window, unjudged, "unjudged", FLAG, .help = "A limit could not be seen"),
     {0}};
 static const gp_element window_element = {.name = "window",
                                           .help = "A stretch of the run",
@@ -28,6 +29,7 @@ static const gp_field track_fields[] = {
     TRACK(done, "done", REAL, .help = "All the work that was done", .always = true),
     TRACK(judged, "judged", INT, .help = "Windows in which its limits were judged", .always = true),
     TRACK(missed, "missed", INT, .help = "Those in which one did not hold", .always = true),
+    TRACK(unjudged, "unjudged", INT, .help = "Further windows, in which a limit could not be seen"),
     {0}};
 static const gp_child track_children[] = {
     GP_CHILDREN(gp_track, windows, window_count, window_element, GP_MOST_WINDOWS, "windows"), {0}};
