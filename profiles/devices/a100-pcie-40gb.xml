@@ -1,4 +1,4 @@
-<device version="1" name="a100-pcie-40gb" product="NVIDIA A100-PCIE-40GB" pci-ids="0x20F110DE"
+<device version="1" name="a100-pcie-40gb" product="NVIDIA A100-PCIE-40GB" pci-ids="0x20F110DE 0x20B110DE"
         capability="8.0" sms="108" boost-mhz="1410" min-mhz="210" step-mhz="15"
         memory-mib="40960" reserved-mib="518" process-mib="420"
         dram-gbs="1555" l2-kib="40960" idle-power-w="35" tdp-w="250"

@@ -7,7 +7,7 @@
   <limits threads-per-sm="2048" blocks-per-sm="32" registers-per-sm="65536"
           shared-bytes-per-sm="167936" threads-per-block="1024" shared-bytes-per-block="166912"/>
   <contention kind="default"/>
-  <mig-profile name="1g.6gb" id="14" slices="1" sms="14" memory-mib="5952" slots="1" starts="0-3" max-instances="4"/>
-  <mig-profile name="2g.12gb" id="5" slices="2" sms="28" memory-mib="11968" slots="2" starts="0,2" max-instances="2"/>
+  <mig-profile name="1g.6gb" id="14" slices="1" sms="14" memory-mib="5952" slots="1" starts="0-3" max-instances="4" suffixes="+me"/>
+  <mig-profile name="2g.12gb" id="5" slices="2" sms="28" memory-mib="11968" slots="2" starts="0,2" max-instances="2" suffixes="+me"/>
   <mig-profile name="4g.24gb" id="0" slices="4" sms="56" memory-mib="23936" slots="4" starts="0" max-instances="1"/>
 </device>

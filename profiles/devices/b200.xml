@@ -1,9 +1,10 @@
 <device version="1" name="b200" product="NVIDIA B200" pci-ids="0x290110DE"
         capability="10.0" sms="148" boost-mhz="1965" min-mhz="120" step-mhz="7.5"
         memory-mib="183359" reserved-mib="728" process-mib="620"
-        dram-gbs="8000" l2-kib="129024" idle-power-w="140" tdp-w="1000"
+        dram-gbs="7672" l2-kib="129024" idle-power-w="140" tdp-w="1000"
         green-min-sms="8" green-step-sms="8" origin="catalogue"
         method="Published figures, not measured here. Idle power, reserved memory and process overhead are typical values. The MIG table is unconfirmed: import the card's own.">
+  <!-- Bandwidth: pytorch/ao#4002. -->
   <limits threads-per-sm="2048" blocks-per-sm="32" registers-per-sm="65536"
           shared-bytes-per-sm="233472" threads-per-block="1024" shared-bytes-per-block="232448"/>
   <contention kind="default"/>

@@ -1,4 +1,4 @@
-<device version="1" name="p100" product="Tesla P100-PCIE-16GB" pci-ids="0x15F810DE 0x15F910DE"
+<device version="1" name="p100" product="Tesla P100-PCIE-16GB" pci-ids="0x15F810DE"
         capability="6.0" sms="56" boost-mhz="1328" min-mhz="544" step-mhz="12.5"
         memory-mib="16384" reserved-mib="110" process-mib="260"
         dram-gbs="732" l2-kib="4096" idle-power-w="27" tdp-w="250"

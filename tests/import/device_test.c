@@ -215,3 +215,126 @@ TEST(memory_is_the_total_and_its_reserved_part_as_in_the_catalogue)
     const gp_device *device = import(gp_format(test_ctx, "query.txt %s", smi));
     ck_assert(device->memory_mib == 15360 && device->reserved_mib == 460);
 }
+
+TEST(a_query_gives_its_device_and_keeps_the_reserve)
+{
+    const gp_device *device =
+        import(gp_format(test_ctx, "'%s'", source_path("tests/samples/query-gpu.csv")));
+    ck_assert_str_eq(device->name, "h200-sxm");
+    ck_assert(device->sm_count == 132 && device->mig_profile_count == 6);
+    ck_assert(device->memory_mib == 143771 && device->reserved_mib == 615);
+}
+
+static const struct {
+    const char *text, *name;
+    int usable_mib, mhz, tdp_w;
+} queries[] = {
+    {"name, memory.total [MiB], clocks.max.sm [MHz], power.limit [W]\nTesla T4, 15360, 1500, "
+     "60.00\n",
+     "t4", 15360 - 448, 1500, 60},
+    {"$ nvidia-smi --query-gpu=index,name,memory.total,memory.reserved --format=csv\r\n"
+     "index, name, memory.total [MiB], memory.reserved [MiB]\r\n"
+     "0, NVIDIA L4, 23034 MiB, 500 MiB\r\n1, NVIDIA L4, 23034 MiB, 520 MiB\r\n",
+     "l4", 23034 - 520, 2040, 72},
+    {"pci.device_id;compute_cap;power.limit [W]\n0x223710DE;8,6;250,5\n", "a10g", 23028 - 512, 1710,
+     250},
+    {"name, memory.total [MiB], power.limit [W]\nNVIDIA A40, 49140 MiB, [N/A]\n", "a40",
+     49140 - 665, 1740, 300},
+    {"name, memory.total [MiB]\nA100-SXM4-40GB, 40536 MiB\n", "a100-sxm-40gb", 40960 - 518, 1410,
+     400},
+    {"name, pci.device_id\nNVIDIA GH200 120GB, 0x234210DE\n", "gh200-120gb", 96768, 1980, 0},
+    {"$ nvidia-smi --query-gpu=name --format=csv\nname\nNVIDIA L40\n", "l40", 45457, 2490, 300},
+    {"\033[1mname\033[0m, memory.total [MiB]\nTesla\xc2\xa0T4, \033[32m15360 MiB\033[0m\n", "t4",
+     15360 - 448, 1590, 70},
+    {"name, driver_version\nNVIDIA H20, 570.172.08\n", "h20", 97285, 1980, 500},
+    {"GPU 0: NVIDIA H100 NVL (UUID: GPU-1)\r\n  MIG 1g.12gb Device 0: (UUID: MIG-2)\r\n",
+     "h100-nvl", 95830 - 594, 1785, 310},
+    {"me@node:~$ nvidia-smi -L\nGPU 0: Tesla V100-SXM2-32GB (UUID: GPU-1)\n", "v100-sxm2-32gb",
+     32768 - 274, 1530, 300},
+};
+
+TEST_LOOP(queries_and_lists_as_people_run_them, GP_LENGTH(queries))
+{
+    write_text("capture", "%s", queries[_i].text);
+    const gp_device *device = import("capture");
+    ck_assert_str_eq(device->name, queries[_i].name);
+    assert_near(device->memory_mib - device->reserved_mib, queries[_i].usable_mib, 1e-9);
+    assert_near(gp_device_mean_mhz(device), queries[_i].mhz, 1e-9);
+    ck_assert_int_eq((int)device->tdp_w, queries[_i].tdp_w);
+}
+
+static const struct {
+    const char *text, *options, *advice;
+} incomplete[] = {
+    {"GPU 0: NVIDIA Z1 (UUID: GPU-1)\n", "", "deviceQuery"},
+    {"GPU 0: Tesla T4 (UUID: GPU-1)\nGPU 1: NVIDIA L4 (UUID: GPU-2)\n", "", "--gpu N"},
+    {"PU: Tesla T4 (UUID: GPU-1)\n", "", "capture:1: this is not a whole line"},
+    {"index, name, memory.total [MiB]\n0, Tesla T4, 15360\n0, NVIDIA L4, 23034\n", "",
+     "another kind"},
+    {"memory.total [MiB]\n15360 MiB\n", "", "add name,pci.device_id"},
+    {"name, memory.total [MiB]\nTesla T4, 15 GiB\n", "", "not a number of MiB"},
+    {"name, pci.device_id\nTesla T4, 00:1E.0\n", "", "not a PCI id"},
+    {"name, memory.total [MiB]\n", "", "no GPU is listed"},
+    {"name, memory.total [MiB], clocks.max.sm [MHz]\nZ1, 9000, 1000\n", "--sms 10",
+     "memory.reserved"},
+    {"0, NVIDIA H200, 143771 MiB\n", "", "without noheader"},
+};
+
+TEST_LOOP(a_query_or_list_that_is_not_enough_says_what_to_supply, GP_LENGTH(incomplete))
+{
+    write_text("capture", "%s", incomplete[_i].text);
+    assert_contains(shell_expect(2, "gpuplan import capture %s", incomplete[_i].options),
+                    incomplete[_i].advice);
+}
+
+TEST(a_query_in_a_loop_is_one_machine)
+{
+    shell_expect(0, "(echo 'timestamp, index, name, memory.total [MiB]'; "
+                    "seq -f '%%g, 0, Tesla T4, 15360 MiB' 5000) >loop.csv");
+    ck_assert_str_eq(import("loop.csv")->name, "t4");
+}
+
+TEST(a_profile_that_notes_its_card_is_still_a_profile)
+{
+    write_text("job.csv", "percent,throughput,pci.device_id\n50,10,0x1EB810DE\n");
+    ck_assert_str_eq(text_at(shell_json("gpuplan import job.csv --json"), "kind"), "profile");
+}
+
+TEST(a_listing_gives_each_profile_its_suffixes)
+{
+    write_text("lgip.txt",
+               "%s|   0  MIG 3g.95gb+gfx 35 1/2 92.50 No 72 3 0 |\n"
+               "|   0  MIG 3g.95gb-me 66 1/2 92.50 No 72 0 0 |\n",
+               listing);
+    const gp_device *device = import("lgip.txt --device b200");
+    ck_assert_str_eq(gp_device_mig_profile(device, "1g.24gb")->suffixes, "+me");
+    ck_assert_str_eq(gp_device_mig_profile(device, "3g.95gb")->suffixes, "+gfx -me");
+}
+
+TEST(an_imported_card_keeps_the_mps_limits_of_its_generation)
+{
+    write_text("list.txt", "GPU 0: Tesla P100-SXM2-16GB (UUID: GPU-1)\n");
+    ck_assert(!gp_mps_has_percentages(import("list.txt")));
+    write_smi(smi_gpu("NVIDIA Z1", "FFFF10DE"), "");
+    const gp_device *device = import("smi.xml --sms 12");
+    ck_assert(gp_mps_clients(device, NULL) == 48 && gp_mps_min_sms(device) == 2);
+}
+
+TEST(every_catalogue_entry_is_found_by_its_pci_id_and_product)
+{
+    gp_texts names;
+    assert_ok(gp_catalogue_names(test_ctx, &names));
+    for (int i = 0; i < names.count; i++) {
+        const gp_device *entry = gp_device_load(test_ctx, NULL, names.items[i], NULL);
+        write_text("query.csv", "name, pci.device_id\n%s, %.10s\n",
+                   entry->product ? entry->product : "[N/A]", entry->pci_ids);
+        ck_assert_str_eq(import("query.csv")->name, names.items[i]);
+        for (int p = 0; p < entry->mig_profile_count; p++) {
+            const gp_mig_profile *mig = &entry->mig_profiles[p];
+            ck_assert_msg(mig->memory_mib > 0 &&
+                              mig->max_instances * mig->memory_mib <= entry->memory_mib &&
+                              mig->max_instances * mig->sms <= entry->sm_count,
+                          "%s of %s", mig->name, entry->name);
+        }
+    }
+}

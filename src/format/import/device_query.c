@@ -36,7 +36,7 @@ static const struct {
 
 /* The lines that follow one `Device N: "NAME"`. */
 typedef struct {
-    gp_sighting *sighting;
+    gp_device_record *record;
     double figures[FIGURE_COUNT];
 } section;
 
@@ -63,7 +63,7 @@ static bool read_sm_count(gp_ctx *ctx, const char *line, gp_device *facts)
 
 static bool read_line(gp_ctx *ctx, const char *line, section *device)
 {
-    gp_device *facts = &device->sighting->facts;
+    gp_device *facts = &device->record->facts;
     if (*line == '(' && strcasestr(line, "Multiprocessors"))
         return read_sm_count(ctx, line, facts);
     const char *value = value_of(line, "CUDA Capability Major/Minor version number");
@@ -80,9 +80,9 @@ static bool read_line(gp_ctx *ctx, const char *line, section *device)
 
 static bool close_section(gp_ctx *ctx, const section *device)
 {
-    if (!device->sighting)
+    if (!device->record)
         return true;
-    gp_device *facts = &device->sighting->facts;
+    gp_device *facts = &device->record->facts;
     const double *figures = device->figures;
     const char *missing = !facts->uniform_sms ? "Multiprocessors"
                           : !figures[CLOCK]   ? "GPU Max Clock rate"
@@ -91,7 +91,7 @@ static bool close_section(gp_ctx *ctx, const section *device)
     if (missing)
         return gp_fail(ctx, GP_BAD_INPUT,
                        "%s:%d: this device has no \"%s\" line; is the file cut short?",
-                       device->sighting->path, device->sighting->line, missing);
+                       device->record->path, device->record->line, missing);
     facts->memory_mib = figures[MEMORY];
     facts->boost_mhz = figures[CLOCK];
     /* Memory moves data on both edges of its clock. */
@@ -120,7 +120,7 @@ static const char *heading_name(char *line, int *index)
     return name;
 }
 
-bool gp_read_device_query(gp_ctx *ctx, const gp_file *file, gp_sightings *sightings)
+static bool read_device_query(gp_ctx *ctx, const gp_file *file, gp_device_records *records)
 {
     gp_lines lines;
     section device = {0};
@@ -133,13 +133,16 @@ bool gp_read_device_query(gp_ctx *ctx, const gp_file *file, gp_sightings *sighti
             if (!close_section(ctx, &device))
                 return false;
             device = (section){
-                .sighting = gp_sighting_add(ctx, sightings, file->path, lines.number, index)};
-            if (!device.sighting)
+                .record = gp_device_record_add(ctx, records, file->path, lines.number, index)};
+            if (!device.record)
                 return gp_fail_in(ctx, file->path, lines.number);
-            device.sighting->facts.product = *name ? name : NULL;
-        } else if (device.sighting && !read_line(ctx, line, &device)) {
+            device.record->facts.product = *name ? name : NULL;
+        } else if (device.record && !read_line(ctx, line, &device)) {
             return gp_fail_in(ctx, file->path, lines.number);
         }
     }
     return close_section(ctx, &device);
 }
+
+const gp_device_importer gp_device_query_importer = {
+    .marks = (const char *const[]){"CUDA Capability", NULL}, .read = read_device_query};

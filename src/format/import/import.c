@@ -9,7 +9,7 @@
 #include <string.h>
 
 typedef struct {
-    gp_sightings sightings;
+    gp_device_records records;
     gp_file layout, gpu_metrics; /* with no path if there is none */
     gp_file *tables;
     int table_count;
@@ -18,9 +18,11 @@ typedef struct {
 /* Files that people may well bring, and that hold no device or profile. */
 static const struct {
     const char *mark, *advice;
-} strays[] = {
+} other_files[] = {
     {"apiVersion", "a Kubernetes manifest holds no device or measurement; import the node's "
                    "nvidia-smi -q -x, and write manifests with gpuplan export --to k8s"},
+    {"migManager", "these Helm values hold no MIG config of their own; import the ConfigMap that "
+                   "migManager.config.name names"},
     {"<nvidia_smi_log", "other text, such as a prompt, comes before nvidia-smi's XML; delete it"},
     {"NVSMI LOG", "this is nvidia-smi's text form; capture its XML with nvidia-smi -q -x"},
     {"Persistence-M", "this summary lacks the PCI id and clocks; capture nvidia-smi -q -x"},
@@ -36,23 +38,36 @@ static const struct {
     {"digraph", "a task graph is no device or profile; give it to gpuplan graph"},
     {"\"workflow\"", "a task graph is no device or profile; give it to gpuplan graph"}};
 
-/* Improves the recorded error, where the file that it is about is one of those. */
-static bool explain_stray(gp_ctx *ctx, const gp_file *text)
+/* A first line such as "NVIDIA H200, 143771 MiB". */
+static bool is_query_with_no_header(const gp_file *text)
 {
-    for (int i = 0; ctx->error->status == GP_BAD_INPUT && i < GP_LENGTH(strays); i++)
-        if (strstr(text->bytes, strays[i].mark) && gp_dialect_of(text) == &gp_plain_dialect)
-            return gp_fail(ctx, GP_BAD_INPUT, "%s:1: %s", text->path, strays[i].advice);
+    const char *name = text->bytes + strspn(text->bytes, "0123456789, ");
+    return (strncmp(name, "NVIDIA ", 7) == 0 || strncmp(name, "Tesla ", 6) == 0) &&
+           memmem(name, strcspn(name, "\n"), " MiB", 4);
+}
+
+/* Improves the recorded error, where the file that it is about is one of those. */
+static bool explain_other_file(gp_ctx *ctx, const gp_file *text)
+{
+    for (int i = 0; ctx->error->status == GP_BAD_INPUT && i < GP_LENGTH(other_files); i++)
+        if (strstr(text->bytes, other_files[i].mark) && gp_dialect_of(text) == &gp_plain_dialect)
+            return gp_fail(ctx, GP_BAD_INPUT, "%s:1: %s", text->path, other_files[i].advice);
+    if (ctx->error->status == GP_BAD_INPUT && is_query_with_no_header(text))
+        return gp_fail(ctx, GP_BAD_INPUT,
+                       "%s:1: nothing names these fields; run nvidia-smi --query-gpu with "
+                       "--format=csv, and without noheader",
+                       text->path);
     return false;
 }
 
 static bool sort_xml(gp_ctx *ctx, const gp_file *file, sorted_files *sorted)
 {
     const char *root = gp_xml_root_name(ctx, file);
-    if (!root)
+    int records = sorted->records.count;
+    if (!root || !gp_read_device_records(ctx, file, root, &sorted->records))
         return false;
-    if (strcmp(root, "nvidia_smi_log") == 0)
-        return gp_read_nvidia_smi(ctx, file, &sorted->sightings);
-    return gp_fail(ctx, GP_BAD_INPUT,
+    return sorted->records.count > records ||
+           gp_fail(ctx, GP_BAD_INPUT,
                    "%s:1: <%.80s> is not the output of nvidia-smi -q -x; gpuplan's own files need "
                    "no import, and a device to build on goes in --device",
                    file->path, root);
@@ -70,18 +85,12 @@ static bool keep_only(gp_ctx *ctx, const gp_file *text, gp_file *slot)
 static bool sort_text(gp_ctx *ctx, const gp_file *text, sorted_files *sorted)
 {
     const char *bytes = text->bytes;
-    int sightings = sorted->sightings.count;
+    int records = sorted->records.count;
     if (strstr(bytes, "mig-configs"))
         return keep_only(ctx, text, &sorted->layout);
-    /* One file may hold the output of several commands. */
-    if (strcasestr(bytes, "CUDA Capability") &&
-        !gp_read_device_query(ctx, text, &sorted->sightings))
+    if (!gp_read_device_records(ctx, text, NULL, &sorted->records))
         return false;
-    if ((strcasestr(bytes, "Free/Total") || strcasestr(bytes, "Profile ID")) &&
-        !strcasestr(bytes, "Compute instance profiles") &&
-        !gp_read_mig_listing(ctx, text, &sorted->sightings))
-        return false;
-    if (sorted->sightings.count > sightings)
+    if (sorted->records.count > records)
         return true;
     if (gp_dialect_of(text) == &gp_plain_dialect && strcasestr(bytes, "GPU Memory Usage (MB)") &&
         (strcasestr(bytes, "Model Config Path") || strcasestr(bytes, "GPU UUID")))
@@ -145,7 +154,7 @@ static gp_profile *read_table(gp_ctx *ctx, const sorted_files *sorted, int table
     if (!add_figure(ctx, "batch", options->batch, table, sorted->table_count, &source.columns))
         return NULL;
     if (!gp_profile_from_request(ctx, &request, &profile)) {
-        explain_stray(ctx, request.file);
+        explain_other_file(ctx, request.file);
         return NULL;
     }
     if (!profile)
@@ -202,15 +211,15 @@ static gp_plan *import_layout(gp_ctx *ctx, const sorted_files *sorted,
     gp_mig_config config;
     if (!gp_read_mig_config(ctx, &sorted->layout, options->config, &config))
         return NULL;
-    if (!sorted->sightings.count && !options->device) {
+    if (!sorted->records.count && !options->device) {
         gp_set_error(ctx, GP_BAD_INPUT,
                      "%s:%d: a layout does not say what GPU it is for; give --device, or add the "
                      "output of nvidia-smi -q -x",
                      config.path, config.line);
         return NULL;
     }
-    const gp_device *device = sorted->sightings.count
-                                  ? gp_assemble_device(ctx, sorted->sightings, options, notes)
+    const gp_device *device = sorted->records.count
+                                  ? gp_assemble_device(ctx, sorted->records, options, notes)
                                   : gp_device_load(ctx, NULL, options->device, NULL);
     return device ? gp_lay_out(ctx, &config, device, options->gpus, notes) : NULL;
 }
@@ -231,7 +240,7 @@ static bool check_options(gp_ctx *ctx, const sorted_files *sorted, const gp_impo
                 {"columns", options->columns, table},
                 {"config", options->config, layout},
                 {"gpus", options->gpus, layout},
-                {"gpu", options->gpu >= 0, sorted->sightings.count}};
+                {"gpu", options->gpu >= 0, sorted->records.count}};
     for (int i = 0; i < GP_LENGTH(uses); i++)
         if (uses[i].given && !uses[i].applies)
             return gp_fail(ctx, GP_BAD_INPUT,
@@ -254,12 +263,12 @@ bool gp_import(gp_ctx *ctx, gp_texts paths, const gp_import_options *options, gp
             "%s:1: Model Analyzer's GPU metrics hold no throughput; import them together "
             "with metrics-model-inference.csv",
             sorted.gpu_metrics.path);
-    if (sorted.table_count && (sorted.sightings.count || sorted.layout.path)) {
+    if (sorted.table_count && (sorted.records.count || sorted.layout.path)) {
         gp_set_error(ctx, GP_BAD_INPUT,
                      "%s:1: this describes no device or layout, as the other files do; import it "
                      "by itself",
                      sorted.tables[0].path);
-        return explain_stray(ctx, sorted.tables);
+        return explain_other_file(ctx, sorted.tables);
     }
     if (!check_options(ctx, &sorted, options))
         return false;
@@ -268,6 +277,6 @@ bool gp_import(gp_ctx *ctx, gp_texts paths, const gp_import_options *options, gp
     else if (sorted.layout.path)
         imported->layout = import_layout(ctx, &sorted, options, &imported->notes);
     else
-        imported->device = gp_assemble_device(ctx, sorted.sightings, options, &imported->notes);
+        imported->device = gp_assemble_device(ctx, sorted.records, options, &imported->notes);
     return imported->profile || imported->layout || imported->device;
 }

@@ -272,13 +272,17 @@ static bool check_depth(const reader *in, const char *text)
     return parser != NULL;
 }
 
-/* The file inside a ConfigMap, which is how the GPU Operator takes it. */
-static const yaml_node_t *embedded_file(const reader *in, const yaml_node_t *root)
+/* The GPU Operator takes the file inside a ConfigMap or its Helm values, so it may be at any depth,
+ * as a mapping or as text. kubectl also keeps a copy of the whole manifest in an annotation. */
+static const yaml_node_t *find_config(const reader *in, bool may_be_text)
 {
-    const yaml_node_t *data = lookup(in, root, "data");
-    for (int i = 0; i < pair_count(data); i++)
-        if (strstr(text_of(value_at(in, data, i)), "mig-configs"))
-            return value_at(in, data, i);
+    for (const yaml_node_t *node = in->document->nodes.start;
+         node && node < in->document->nodes.top; node++) {
+        const char *text = text_of(node), *key = may_be_text ? strstr(text, "mig-configs") : NULL;
+        if (lookup(in, node, "mig-configs") ||
+            (key && strchr(key, ':') && !strstr(text, "apiVersion")))
+            return node;
+    }
     return NULL;
 }
 
@@ -292,14 +296,13 @@ static bool read_text(gp_ctx *ctx, const char *text, int first_line, const char 
             return fail_to_parse(&in, parser);
         if (!gp_defer(ctx, release_document, in.document))
             return false;
-        const yaml_node_t *root = yaml_document_get_root_node(in.document);
-        if (!root)
+        if (!yaml_document_get_root_node(in.document))
             return gp_fail_at(ctx, first_line, "there is no mig-configs field");
-        if (lookup(&in, root, "mig-configs"))
-            return read_root(&in, root, name, config);
-        const yaml_node_t *inner = first_line == 1 ? embedded_file(&in, root) : NULL;
-        if (inner)
-            return read_text(ctx, text_of(inner), line_of(&in, inner) + 1, name, config);
+        const yaml_node_t *found = find_config(&in, first_line == 1);
+        if (pair_count(found))
+            return read_root(&in, found, name, config);
+        if (found)
+            return read_text(ctx, text_of(found), line_of(&in, found) + 1, name, config);
     }
     return false;
 }

@@ -30,7 +30,7 @@ typedef struct {
     int line;
 } gp_mig_config;
 
-/* `text` may also be a Kubernetes ConfigMap that holds the file. `name` may be NULL if there is
+/* `text` may also be a ConfigMap or Helm values that hold the file. `name` may be NULL if there is
  * only one config. */
 bool gp_read_mig_config(gp_ctx *ctx, const gp_file *text, const char *name, gp_mig_config *config);
 

@@ -12,16 +12,16 @@ enum { MOST_PROFILES = 256 };
 typedef struct {
     const gp_file *file;
     gp_lines lines;
-    gp_sightings *sightings;
-    int first_own; /* earlier sightings are another reader's */
+    gp_device_records *records;
+    int first_own; /* earlier records are another reader's */
 } listing;
 
 static bool add_profile(gp_ctx *ctx, listing *reader, int gpu_index, gp_mig_profile profile)
 {
-    gp_sightings *all = reader->sightings;
+    gp_device_records *all = reader->records;
     bool same_gpu = all->count > reader->first_own && all->items[all->count - 1].index == gpu_index;
     if (!same_gpu &&
-        !gp_sighting_add(ctx, all, reader->file->path, reader->lines.number, gpu_index))
+        !gp_device_record_add(ctx, all, reader->file->path, reader->lines.number, gpu_index))
         return false;
     gp_device *facts = &all->items[all->count - 1].facts;
     if (facts->mig_profile_count == MOST_PROFILES)
@@ -73,9 +73,9 @@ static bool is_profile_row(const char *row)
 }
 
 /* A row that is damaged is an error, since skipping it would lose a profile in silence. */
-bool gp_read_mig_listing(gp_ctx *ctx, const gp_file *file, gp_sightings *sightings)
+static bool read_mig_listing(gp_ctx *ctx, const gp_file *file, gp_device_records *records)
 {
-    listing reader = {.file = file, .sightings = sightings, .first_own = sightings->count};
+    listing reader = {.file = file, .records = records, .first_own = records->count};
     if (!gp_lines_open(ctx, file, &reader.lines))
         return false;
     for (const char *row; (row = gp_lines_next(&reader.lines));) {
@@ -91,21 +91,42 @@ bool gp_read_mig_listing(gp_ctx *ctx, const gp_file *file, gp_sightings *sightin
     return true;
 }
 
+const gp_device_importer gp_mig_listing_importer = {
+    .marks = (const char *const[]){"Free/Total", "Profile ID", NULL},
+    .not_with = (const char *const[]){"Compute instance profiles", NULL},
+    .read = read_mig_listing};
+
 int gp_mig_plain_length(const char *name)
 {
     return (int)strcspn(name, "+-");
 }
 
-/* +me, -me and +gfx profiles compute as their plain twins do. */
-static bool has_plain_twin(const gp_device *device, const char *name)
+/* Whether `name` is `plain` with a suffix. Such a variant computes as the plain profile does. */
+static bool is_variant_of(const char *name, const char *plain)
 {
-    size_t length = (size_t)gp_mig_plain_length(name);
-    for (int i = 0; name[length] && i < device->mig_profile_count; i++) {
-        const char *other = device->mig_profiles[i].name;
-        if (other && strlen(other) == length && strncmp(other, name, length) == 0)
+    size_t length = name ? (size_t)gp_mig_plain_length(name) : 0;
+    return length && name[length] && plain && strlen(plain) == length &&
+           strncasecmp(plain, name, length) == 0;
+}
+
+static bool is_listed_variant(const gp_device *listed, const char *name)
+{
+    for (int i = 0; i < listed->mig_profile_count; i++)
+        if (is_variant_of(name, listed->mig_profiles[i].name))
             return true;
-    }
     return false;
+}
+
+static bool collect_suffixes(gp_ctx *ctx, const gp_device *listed, gp_mig_profile *plain)
+{
+    for (int i = 0; i < listed->mig_profile_count; i++) {
+        const char *name = listed->mig_profiles[i].name, *before = plain->suffixes;
+        if (is_variant_of(name, plain->name) &&
+            !(plain->suffixes = gp_format(ctx, "%s%s%s", before ? before : "", before ? " " : "",
+                                          name + strlen(plain->name))))
+            return false;
+    }
+    return true;
 }
 
 /* Names change with a board's memory, while a profile's shape stays. */
@@ -153,8 +174,10 @@ bool gp_complete_mig_profiles(gp_ctx *ctx, gp_device *listed, const gp_device *b
         return false;
     for (int i = 0; i < listed->mig_profile_count; i++) {
         gp_mig_profile profile = listed->mig_profiles[i];
-        if (!profile.name || has_plain_twin(listed, profile.name))
+        if (!profile.name || is_listed_variant(listed, profile.name))
             continue;
+        if (!collect_suffixes(ctx, listed, &profile))
+            return false;
         const gp_mig_profile *known = profile.slots ? &profile : same_shape(base, &profile);
         if (!known)
             return gp_fail(ctx, GP_BAD_INPUT,

@@ -3,7 +3,6 @@
 #include "src/format/xml.h"
 
 #include <ctype.h>
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -86,11 +85,9 @@ static bool read_clock_steps(gp_ctx *ctx, const xmlNode *gpu, gp_device *facts)
 
 static bool read_identity(gp_ctx *ctx, const xmlNode *gpu, gp_device *facts)
 {
-    const char *product = text_of(child(gpu, "product_name"));
+    const char *product = gp_clean_pasted_text(ctx, text_of(child(gpu, "product_name")));
     const char *id = text_of(child(child(gpu, "pci"), "pci_device_id"));
-    char *end;
-    unsigned long number = strtoul(id, &end, 16);
-    if (end - id >= 8 && !(facts->pci_ids = gp_format(ctx, "0x%08lX", number)))
+    if (!product || !gp_read_pci_id(ctx, id, &facts->pci_ids))
         return false;
     if (*product && strcmp(product, "N/A") != 0)
         facts->product = product;
@@ -107,7 +104,7 @@ static bool read_gpu(gp_ctx *ctx, const xmlNode *gpu, gp_device *facts)
            read_power_limit(ctx, gpu, facts) && read_clock_steps(ctx, gpu, facts);
 }
 
-bool gp_read_nvidia_smi(gp_ctx *ctx, const gp_file *file, gp_sightings *sightings)
+static bool read_nvidia_smi(gp_ctx *ctx, const gp_file *file, gp_device_records *records)
 {
     xmlDoc *document = gp_xml_parse(ctx, file);
     if (!document)
@@ -117,11 +114,15 @@ bool gp_read_nvidia_smi(gp_ctx *ctx, const gp_file *file, gp_sightings *sighting
     int index = 0;
     /* <attached_gpus> counts the machine's GPUs, of which -i lists only some. */
     for (const xmlNode *gpu = child(log, "gpu"); gpu; gpu = find(gpu->next, "gpu")) {
-        gp_sighting *sighting = gp_sighting_add(ctx, sightings, file->path, line_of(gpu), index++);
-        if (!sighting || !read_gpu(ctx, gpu, &sighting->facts))
+        gp_device_record *record =
+            gp_device_record_add(ctx, records, file->path, line_of(gpu), index++);
+        if (!record || !read_gpu(ctx, gpu, &record->facts))
             return gp_fail_in(ctx, file->path, line_of(gpu));
-        sighting->facts.provenance.driver = isdigit((unsigned char)*driver) ? driver : NULL;
+        record->facts.provenance.driver = isdigit((unsigned char)*driver) ? driver : NULL;
     }
     return index > 0 ||
            gp_fail(ctx, GP_BAD_INPUT, "%s:%d: no GPU is listed", file->path, line_of(log));
 }
+
+const gp_device_importer gp_nvidia_smi_importer = {.xml_root = "nvidia_smi_log",
+                                                   .read = read_nvidia_smi};
