@@ -12,18 +12,22 @@
 enum {
     REQUESTS = 1 << 17,
     LATE = REQUESTS / 100,
+    FEW = 6, /* arrivals that are quicker to step through than to look up */
     TABULATED_BATCHES = 512,
     SAMPLED = 64,
-    MEMO_SETS = 1 << 14,
-    MEMO_WAYS = 4
+    CACHE_SETS = 1 << 14,
+    CACHE_WAYS = 4
 };
 
+/* A run that is repeated goes on to this multiple of its limit, which spares most third runs. */
 #define FURTHER 1.25
 
 /* Every simulation replays one Poisson stream of rate 1, so that two settings differ by their
  * merits and not by their luck. Its seed was chosen for being typical: the stream gives the M/D/1
  * queue its true p99 at loads within 0.2% of the theoretical ones, from 0.8 to 0.995. */
 static double arrivals[REQUESTS + 1];
+/* How many have come by each whole time, so that a large batch is found in one step. */
+static int arrived_by[REQUESTS];
 
 static void draw_arrivals(void)
 {
@@ -32,6 +36,20 @@ static void draw_arrivals(void)
     for (int i = 0; i < REQUESTS; i++)
         arrivals[i] = time -= log(1 - erand48(seed));
     arrivals[REQUESTS] = INFINITY;
+    for (int whole = 0, count = 0; whole < REQUESTS; arrived_by[whole++] = count)
+        while (arrivals[count] <= whole)
+            count++;
+}
+
+/* `known` is a number that have surely come. */
+static int count_arrived(double time, int known)
+{
+    int count = known;
+    if (count + FEW < REQUESTS && arrivals[count + FEW] <= time)
+        count = gp_max(count, arrived_by[time < REQUESTS ? (int)time : REQUESTS - 1]);
+    while (arrivals[count] <= time)
+        count++;
+    return count;
 }
 
 /* The longest latencies so far. One at or below `floor` cannot be among the worst 1%. */
@@ -109,8 +127,7 @@ static double simulate(const gp_queue *queue, double load, double limit)
         double start = free_at > arrivals[first] ? free_at : arrivals[first];
         int batch = 1;
         if (full > 1) {
-            while (arrivals[arrived] <= start)
-                arrived++;
+            arrived = count_arrived(start, arrived);
             batch = arrived - first < full ? arrived - first : full;
         }
         gp_batch_time takes =
@@ -150,17 +167,17 @@ static uint64_t fingerprint(const gp_queue *queue, double load)
 typedef struct {
     uint64_t key;
     double p99, limit;
-} memory;
+} cached_run;
 
 double gp_queue_simulate(const gp_queue *queue, double load, double limit)
 {
-    static memory memo[MEMO_SETS][MEMO_WAYS]; /* newest first */
+    static cached_run cache[CACHE_SETS][CACHE_WAYS]; /* newest first */
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-    memory wanted = {fingerprint(queue, load), 0, 0};
-    memory *set = memo[wanted.key % MEMO_SETS];
+    cached_run wanted = {fingerprint(queue, load), 0, 0};
+    cached_run *set = cache[wanted.key % CACHE_SETS];
     pthread_mutex_lock(&lock);
-    for (int way = MEMO_WAYS - 1; way >= 0; way--)
+    for (int way = CACHE_WAYS - 1; way >= 0; way--)
         if (set[way].key == wanted.key)
             wanted = set[way];
     pthread_mutex_unlock(&lock);
@@ -171,7 +188,7 @@ double gp_queue_simulate(const gp_queue *queue, double load, double limit)
     wanted.limit = wanted.p99 > 0 ? FURTHER * limit : limit;
     wanted.p99 = simulate(queue, load, wanted.limit);
     pthread_mutex_lock(&lock);
-    memmove(set + 1, set, (MEMO_WAYS - 1) * sizeof *set);
+    memmove(set + 1, set, (CACHE_WAYS - 1) * sizeof *set);
     set[0] = wanted;
     pthread_mutex_unlock(&lock);
     return wanted.p99;

@@ -56,7 +56,7 @@ static bool outdoes(const gp_relaxation *relaxation, const gp_choice *small, con
     for (int u = 0; u < GP_USES; u++)
         if (isfinite(relaxation->limits[u]) && small->use[u] > large->use[u])
             return false;
-    return rated_exactly(relaxation->space, small);
+    return true;
 }
 
 static int by_size(const void *left, const void *right)
@@ -91,10 +91,11 @@ static void forget_crowd(const gp_space *space, gp_choice *choice)
         choice->examined = !space->problem->jobs[choice->job].p99_ms;
 }
 
-static void open_job(gp_relaxation *relaxation, int job, gp_choice_kind kind)
+/* `rivals` has room for the job's choices. Only one that is rated exactly can close another. */
+static void open_job(gp_relaxation *relaxation, int job, gp_choice_kind kind, const gp_choice **rivals)
 {
     gp_choice **list = relaxation->choices + relaxation->count;
-    int count = list_choices(relaxation, job, kind, list), kept = 0;
+    int count = list_choices(relaxation, job, kind, list), kept = 0, rival_count = 0;
     double best_score = -INFINITY;
     for (int i = 0; i < count; i++) {
         gp_choice *choice = list[i];
@@ -104,12 +105,15 @@ static void open_job(gp_relaxation *relaxation, int job, gp_choice_kind kind)
             continue;
         double score = gp_worth_at(choice->worth, choice->high_mhz);
         bool outdone = false;
-        for (int k = kept - 1; k >= 0 && choice->closed && score <= best_score && !outdone; k--)
-            outdone = outdoes(relaxation, list[k], choice);
+        for (int k = rival_count - 1; k >= 0 && choice->closed && score <= best_score && !outdone; k--)
+            outdone = outdoes(relaxation, rivals[k], choice);
         if (outdone)
             continue;
-        best_score = score > best_score ? score : best_score;
         list[kept++] = choice;
+        if (rated_exactly(relaxation->space, choice)) {
+            best_score = fmax(best_score, score);
+            rivals[rival_count++] = choice;
+        }
     }
     relaxation->count += kept;
     relaxation->search->work += 20.0 * count;
@@ -141,12 +145,18 @@ static void set_limits(gp_relaxation *relaxation, gp_choice_kind kind)
         relaxation->limits[GP_USE_CLIENTS] = space->problem->most_clients * (1 + GP_PRECISION);
 }
 
+static int count_choices(const gp_space *space)
+{
+    int count = 0;
+    for (int job = 0; job < space->problem->job_count; job++)
+        count += space->menus[job].single_count + space->menus[job].split_count;
+    return count;
+}
+
 static bool allocate(gp_ctx *ctx, gp_relaxation *relaxation)
 {
     const gp_space *space = relaxation->space;
-    int jobs = space->problem->job_count, most = 0;
-    for (int job = 0; job < jobs; job++)
-        most += space->menus[job].single_count + space->menus[job].split_count;
+    int jobs = space->problem->job_count, most = count_choices(space);
     if (!(relaxation->metric = GP_NEW(ctx, double, relaxation->price_count)) ||
         !(relaxation->gradient = GP_NEW(ctx, double, relaxation->price_count)) ||
         !(relaxation->choices = GP_NEW(ctx, gp_choice *, most)) ||
@@ -172,7 +182,9 @@ bool gp_relaxation_make(gp_ctx *ctx, gp_space *space, gp_search *search, gp_choi
     const gp_ladder *ladder = &space->ladder;
     *relaxation = (gp_relaxation){
         .space = space, .search = search, .scale = 1, .price_count = ladder->drop_count + GP_USES};
-    if (!allocate(ctx, relaxation))
+    GP_SCRATCH(scratch, ctx->error);
+    const gp_choice **rivals = GP_NEW(&scratch, const gp_choice *, count_choices(space));
+    if (!rivals || !allocate(ctx, relaxation))
         return false;
     for (int i = 0; i < relaxation->price_count; i++)
         relaxation->metric[i] =
@@ -183,7 +195,7 @@ bool gp_relaxation_make(gp_ctx *ctx, gp_space *space, gp_search *search, gp_choi
         relaxation->tilt = POWER_TILT;
     set_limits(relaxation, kind);
     for (int job = 0; job < space->problem->job_count; job++)
-        open_job(relaxation, job, kind);
+        open_job(relaxation, job, kind, rivals);
     compact(relaxation);
     return true;
 }
