@@ -79,8 +79,13 @@ static double time_case(const char *name, const char *workload, bool infeasible,
     bench_run run = bench_process(argv, NULL, 1);
     const gp_plan *plan = run.status == 0 ? gp_plan_load(bench_ctx, output) : NULL;
     bool decided = infeasible ? run.status == GP_INFEASIBLE : plan && plan->status == GP_OPTIMAL;
-    printf("%-36s %6.0f ms of CPU time, %s\n", name, 1e3 * run.cpu_seconds,
-           decided ? "proven" : "not proven");
+    printf("%-36s %6.0f ms of CPU time, ", name, 1e3 * run.cpu_seconds);
+    if (plan && !decided)
+        printf("a gap of %.1f%%\n", 100 * gp_plan_proven_gap(plan));
+    else
+        puts(decided ? "proven" : "not proven");
+    bench_require(plan || infeasible ||
+                  gp_fail(bench_ctx, GP_SYSTEM_FAILED, "gpuplan made no plan"));
     *undecided += !decided;
     return run.cpu_seconds;
 }

@@ -24,6 +24,30 @@ bool gp_ilp_is_exact(const gp_space *space, gp_choice_kind kind)
            (kind == GP_SINGLE || counts_replicas(space, kind));
 }
 
+static double node_work_of(double rows, double columns)
+{
+    return (WORK_PER_LINE + rows) * (rows + columns);
+}
+
+/* Notes when the work is more than is left. A user who names GLPK wants its answer regardless. */
+static bool affords(gp_search *search, double work)
+{
+    bool fits =
+        search->options->solver == GP_SOLVER_ILP || search->work + work <= search->work_limit;
+    search->starved |= !fits;
+    return fits;
+}
+
+/* Each setting of a job with a rate takes a row, two columns and, under p99-ms, simulations. This
+ * tells beforehand whether those would be spent on a programme too large to solve. */
+static bool affords_counting_replicas(const gp_space *space, gp_search *search)
+{
+    double settings = 0;
+    for (int job = 0; job < space->problem->job_count; job++)
+        settings += space->problem->jobs[job].rate ? space->menus[job].single_count : 0;
+    return affords(search, NODES_IN_FIRST_LP * node_work_of(settings, 2 * settings));
+}
+
 /* Gives the job's open choice that the solution picked. */
 static gp_pick read_pick(const gp_ilp *ilp, const double *columns, int job)
 {
@@ -82,7 +106,8 @@ static void offer_solution(const gp_ilp *ilp, const double *columns, gp_bounder 
 }
 
 /* After the tree, its prices at the root rule out most choices, and most sets of SMs, before GLPK
- * sees them. `open` is false if they rule out everything. */
+ * sees them. `open` is false if they rule out everything. The search starves if too many queues
+ * are left to simulate. */
 static bool narrow_by_prices(gp_ctx *ctx, gp_bounder *bounder, gp_ilp *ilp, bool *open)
 {
     gp_relaxation *relaxation = &bounder->relaxation;
@@ -91,6 +116,9 @@ static bool narrow_by_prices(gp_ctx *ctx, gp_bounder *bounder, gp_ilp *ilp, bool
     if (!(root.prices = GP_NEW(ctx, double, relaxation->price_count)))
         return false;
     if (!(*open = gp_node_bound(bounder, &root)))
+        return true;
+    double examining = gp_relaxation_examining_work(relaxation);
+    if (examining > 0 && !affords(search, examining))
         return true;
     gp_relaxation_examine_all(relaxation);
     *open = isfinite(gp_relaxation_evaluate(relaxation, root.prices));
@@ -115,11 +143,8 @@ static bool solve(gp_ctx *ctx, gp_bounder *bounder, gp_ilp *ilp, double *bound)
     gp_milp_column(ilp->milp, GP_CONTINUOUS, 1, 1, -idle);
     if (!gp_ilp_build(ctx, ilp))
         return false;
-    double rows = gp_milp_row_count(ilp->milp);
-    double node_work = (WORK_PER_LINE + rows) * (rows + gp_milp_column_count(ilp->milp));
-    if (search->options->solver != GP_SOLVER_ILP &&
-        search->work + NODES_IN_FIRST_LP * node_work > search->work_limit) {
-        search->starved = true;
+    double node_work = node_work_of(gp_milp_row_count(ilp->milp), gp_milp_column_count(ilp->milp));
+    if (!affords(search, NODES_IN_FIRST_LP * node_work)) {
         *bound = INFINITY;
         return true;
     }
@@ -141,6 +166,9 @@ static bool solve(gp_ctx *ctx, gp_bounder *bounder, gp_ilp *ilp, double *bound)
 
 bool gp_ilp_search(gp_space *space, gp_search *search, gp_choice_kind kind, double *bound)
 {
+    *bound = INFINITY;
+    if (counts_replicas(space, kind) && !affords_counting_replicas(space, search))
+        return true;
     GP_SCRATCH(scratch, space->ctx->error);
     gp_bounder *bounder = GP_NEW(&scratch, gp_bounder, 1);
     if (!bounder || !gp_bounder_make(&scratch, space, search, kind, bounder))
@@ -155,7 +183,7 @@ bool gp_ilp_search(gp_space *space, gp_search *search, gp_choice_kind kind, doub
         gp_relaxation_examine_all(&bounder->relaxation);
     else if (!narrow_by_prices(&scratch, bounder, &ilp, &open))
         return false;
-    if (search->abandoned || (open && bounder->relaxation.count > MOST_CHOICES))
+    if (search->abandoned || search->starved || (open && bounder->relaxation.count > MOST_CHOICES))
         *bound = INFINITY;
     else if (open && gp_search_cutoff(search) < INFINITY && !solve(&scratch, bounder, &ilp, bound))
         return false;

@@ -2,6 +2,10 @@
 
 /* Where only speed counts. */
 #define NARROW_COVER 5e-5
+/* Under p99-ms, with more batches than this, a replica also stands for the larger batches that gain
+ * less than LIKE_BATCH_GAIN on it. Their queues would cost most of the search to tell apart. */
+#define MANY_BATCHES 32
+#define LIKE_BATCH_GAIN 1.01
 
 /* A replica's own pressure is at most that of the job's whole rate, and the rest is on it. */
 static void slow_replica(const gp_packer *split, gp_tenant *tenant)
@@ -41,15 +45,16 @@ static void rate_point(const gp_packer *split, gp_replica *item, int k)
         slow_replica(split, &tenant);
     double power = gp_tenant_power(&tenant) * gp_space_least_mix(split->space, point->mhz);
     point->slowdown = tenant.slowdown;
-    point->capacity = replica_capacity(split, item, k, &tenant.outcome);
+    point->capacity = item->credit * replica_capacity(split, item, k, &tenant.outcome);
     point->totals[GP_CLOCK_SUM] = tenant.setting.size.sms * point->mhz;
     point->totals[GP_MEMORY_SUM] = tenant.outcome.memory_mib;
     point->totals[GP_PEAK_SUM] = power;
-    point->totals[GP_MEAN_SUM] = power * point->capacity / tenant.outcome.throughput;
+    point->totals[GP_MEAN_SUM] =
+        power * point->capacity / (item->credit * tenant.outcome.throughput);
     point->totals[GP_REPLICA_COUNT] = 1;
     point->totals[GP_CLIENT_SUM] = gp_setting_clients(tenant.setting);
-    double busy =
-        gp_pressing_time(problem->model, point->capacity, tenant.outcome.alone.throughput);
+    double busy = gp_pressing_time(problem->model, point->capacity,
+                                   item->credit * tenant.outcome.alone.throughput);
     for (int r = 0; r < GP_RESOURCE_COUNT && point->capacity > 0; r++)
         point->totals[GP_PRESSURE_SUM + r] = tenant.demand.use.on[r] * busy;
 }
@@ -238,6 +243,51 @@ static void list_points(const gp_packer *split, gp_replica *item)
     item->points[item->point_count++].mhz = range.high_mhz;
 }
 
+/* The throughput of the larger batch over the smaller's; INFINITY if it saves anything else. */
+static double batch_gain(const gp_packer *split, gp_setting smaller, gp_setting larger, double mhz)
+{
+    const gp_model *model = split->space->problem->model;
+    gp_outcome small, large;
+    if (!gp_model_outcome(model, split->job, GP_ONLY_TYPE, smaller, mhz, 1, &small) ||
+        !gp_model_outcome(model, split->job, GP_ONLY_TYPE, larger, mhz, 1, &large))
+        return INFINITY;
+    bool saves = large.latency_ms < small.latency_ms || large.memory_mib < small.memory_mib ||
+                 large.alone.power_w < small.alone.power_w ||
+                 large.alone.dram_pct < small.alone.dram_pct ||
+                 large.alone.l2_pct < small.alone.l2_pct;
+    return saves ? INFINITY
+                 : large.throughput * (1 - large.margin) / (small.throughput * (1 - small.margin));
+}
+
+/* True if the last listed replica of the same size and processes can stand for this one. */
+static bool merge_with_smaller_batch(gp_packer *split, const gp_choice *single)
+{
+    gp_setting setting = single->parts->setting;
+    for (int i = split->replica_count - 1;
+         i >= 0 && split->replicas[i].setting->size.units == single->units; i--) {
+        gp_replica *item = &split->replicas[i];
+        if (item->setting->procs != setting.procs)
+            continue;
+        double gain = fmax(batch_gain(split, *item->setting, setting, single->low_mhz),
+                           batch_gain(split, *item->setting, setting, single->high_mhz));
+        if (gain > LIKE_BATCH_GAIN)
+            return false;
+        item->credit = fmax(item->credit, gain);
+        return true;
+    }
+    return false;
+}
+
+static bool has_many_batches(const gp_packer *split)
+{
+    int count, batches = 1;
+    const gp_variant *variants = gp_curve_variants(
+        gp_model_curve(split->space->problem->model, split->job, GP_ONLY_TYPE), &count);
+    for (int i = 1; i < count; i++)
+        batches += variants[i].batch != variants[i - 1].batch;
+    return batches > MANY_BATCHES;
+}
+
 bool gp_packer_prepare(gp_packer *split, gp_ctx *ctx)
 {
     const gp_menu *menu = &split->space->menus[split->job];
@@ -259,12 +309,15 @@ bool gp_packer_prepare(gp_packer *split, gp_ctx *ctx)
     for (int q = 0; q < GP_PRESSURE_SUM; q++)
         if (!(split->least[q] = GP_NEW(ctx, double, sizes)))
             return false;
-    for (int i = 0; i < count; i++) {
-        split->replicas[i] = (gp_replica){&menu->singles[i].parts->setting, points + i * knots,
+    bool merges = queues && has_many_batches(split);
+    for (const gp_choice *single = menu->singles; single < menu->singles + count; single++) {
+        if (merges && merge_with_smaller_batch(split, single))
+            continue;
+        int i = split->replica_count++;
+        split->replicas[i] = (gp_replica){&single->parts->setting, points + i * knots, .credit = 1,
                                           .p99_bounds = queues ? p99_bounds + i * knots : NULL};
         list_points(split, &split->replicas[i]);
     }
-    split->replica_count = count;
     gp_packer_rate(split, &(gp_crowd){0}, split->largest);
     return true;
 }

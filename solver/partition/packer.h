@@ -31,6 +31,8 @@ typedef struct {
     int point_count;
     gp_p99_bounds *p99_bounds; /* under p99-ms, for each point */
     bool simulated;
+    double credit; /* at least 1: the throughput of the larger batches that it stands for, over its
+                      own */
 } gp_replica;
 
 typedef struct {

@@ -92,7 +92,8 @@ static void forget_crowd(const gp_space *space, gp_choice *choice)
 }
 
 /* `rivals` has room for the job's choices. Only one that is rated exactly can close another. */
-static void open_job(gp_relaxation *relaxation, int job, gp_choice_kind kind, const gp_choice **rivals)
+static void open_job(gp_relaxation *relaxation, int job, gp_choice_kind kind,
+                     const gp_choice **rivals)
 {
     gp_choice **list = relaxation->choices + relaxation->count;
     int count = list_choices(relaxation, job, kind, list), kept = 0, rival_count = 0;
@@ -105,7 +106,8 @@ static void open_job(gp_relaxation *relaxation, int job, gp_choice_kind kind, co
             continue;
         double score = gp_worth_at(choice->worth, choice->high_mhz);
         bool outdone = false;
-        for (int k = rival_count - 1; k >= 0 && choice->closed && score <= best_score && !outdone; k--)
+        for (int k = rival_count - 1; k >= 0 && choice->closed && score <= best_score && !outdone;
+             k--)
             outdone = outdoes(relaxation, rivals[k], choice);
         if (outdone)
             continue;
@@ -332,6 +334,14 @@ void gp_relaxation_examine_all(gp_relaxation *relaxation)
         if (relaxation->choices[i]->kind != GP_ENVELOPE)
             examine(relaxation, relaxation->choices[i]);
     compact(relaxation);
+}
+
+double gp_relaxation_examining_work(const gp_relaxation *relaxation)
+{
+    int waiting = 0;
+    for (int i = 0; i < relaxation->count; i++)
+        waiting += !relaxation->choices[i]->examined && relaxation->choices[i]->kind != GP_ENVELOPE;
+    return waiting * FIRST_LOOK * relaxation->space->problem->simulated * GP_WORK_SIMULATION;
 }
 
 double gp_relaxation_prune(gp_relaxation *relaxation, double cutoff)

@@ -59,6 +59,8 @@ double gp_relaxation_evaluate(gp_relaxation *relaxation, const double *prices);
 /* Simulates the picks' queues where that is still to do. True if there were any. */
 bool gp_relaxation_examine_picks(gp_relaxation *relaxation);
 void gp_relaxation_examine_all(gp_relaxation *relaxation);
+/* About how much work that would be. */
+double gp_relaxation_examining_work(const gp_relaxation *relaxation);
 
 /* Closes the choices with which the last evaluation cannot exceed the cutoff, and gives the best
  * bound among them. */
