@@ -71,6 +71,25 @@ TEST(a_part_filled_batch_is_no_quicker_than_the_smallest_that_was_measured)
 }
 END_TEST
 
+/* Small replicas are the more efficient, so the best plan is a bundle of them. GLPK is given every
+ * setting's own capacity, where the default search lets one batch stand for those like it. */
+TEST_LOOP(with_many_batches_the_bound_still_covers_every_bundle, 3)
+{
+    write_text("die.xml", "<device version='1' sms='8' boost-mhz='1000'/>");
+    shell_expect(0,
+                 "awk 'BEGIN { print \"sms,batch,latency_ms\"; for (s = 1; s <= 8; s++) "
+                 "for (b = 1; b <= 40; b++) print s \",\" b \",\" 1 + b * (0.3 + 1 / s) }' >a.csv");
+    const char *plan = gp_format(test_ctx,
+                                 "gpuplan plan --device die.xml a=a.csv b=a.csv --rate a=%d "
+                                 "--p99-ms a=90 --json",
+                                 1750 + 450 * _i);
+    json_t *quick = shell_json("%s", plan), *exact = shell_json("%s --solver ilp", plan);
+    ck_assert_uint_gt(json_array_size(json_at(exact, "gpus.0.partitions")), 2);
+    ck_assert(gp_at_least(number_at(quick, "bound"), number_at(exact, "value")));
+    assert_near(number_at(quick, "value"), number_at(exact, "value"), 1e-6);
+}
+END_TEST
+
 TEST(many_services_get_the_same_plan_on_one_core_as_on_all)
 {
     write_text("a.csv", "slices,throughput\n1,100\n2,190\n3,290\n7,600\n");
