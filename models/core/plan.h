@@ -59,7 +59,7 @@ typedef struct {
 
 #define GP_DEFAULT_GAP 0.001
 
-/* Raised by a release that judges some plans differently; see src/format/rule_changes.c. */
+/* Raised by a release that judges some plans differently; see predict/rule_changes.h. */
 #define GP_RULES_REVISION 2
 
 typedef enum { GP_FEASIBLE, GP_OPTIMAL } gp_plan_status;

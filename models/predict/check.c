@@ -70,18 +70,18 @@ static bool check_gpu(gp_checker *checker, const gp_plan_gpu *gpu, job_total *to
     if (!gp_card_of(&scratch, checker->model, gpu, &card)) {
         checker->out_of_memory |= error.status != GP_CHECK_FAILED;
         gp_find(checker, error.line ? error.line : gpu->line, "%s", error.message);
+        checker->suspected[GP_CHANGE_PROFILE_READING] = true;
         return false;
     }
     gp_check_layout(checker, gpu, &card);
     gp_check_clocks(checker, gpu, &card);
     double cap = checker->model->workload->types[card.type].power_cap_w;
     double needed = gp_power_cap_for(checker->model, card.type, card.power.peak_w);
-    if (cap && !gp_at_most(card.power.peak_w, gp_usable_power_w(checker->model, card.type)))
-        gp_find(checker, gpu->line, "GPU %d draws %.9g W%s, above its power cap of %.9g W%s",
-                gpu->index, needed, needed > card.power.peak_w ? " after its margin" : "", cap,
-                gp_at_most(card.power.peak_w, cap)
-                    ? "; gpuplan 0.2.0 kept no margin on a cap, so plan again"
-                    : "");
+    if (cap && !gp_at_most(card.power.peak_w, gp_usable_power_w(checker->model, card.type))) {
+        gp_find(checker, gpu->line, "GPU %d draws %.9g W%s, above its power cap of %.9g W",
+                gpu->index, needed, needed > card.power.peak_w ? " after its margin" : "", cap);
+        checker->suspected[GP_CHANGE_POWER_MARGIN] |= gp_at_most(card.power.peak_w, cap);
+    }
     for (int i = 0; i < gpu->partition_count; i++) {
         job_total *total = &totals[card.tenants[i].job];
         check_limits(checker, card.type, &gpu->partitions[i], &card.tenants[i]);
@@ -138,11 +138,15 @@ bool gp_check_plan(gp_ctx *ctx, const gp_model *model, const gp_plan *plan, gp_f
 {
     gp_checker checker = {.ctx = ctx, .model = model, .findings = findings};
     if (!gp_require_power_figures(ctx, model->workload)) {
-        gp_find(&checker, 0, "%s, and plan again", ctx->error->message);
+        gp_find(&checker, 0, "%s", ctx->error->message);
+        checker.suspected[GP_CHANGE_POWER_FIGURES] = true;
         if (!checker.out_of_memory)
             gp_clear_error(ctx);
     }
     if (check_decisions(&checker, plan))
         gp_check_figures(&checker, plan);
-    return !checker.out_of_memory || gp_fail_memory(ctx);
+    if (checker.out_of_memory)
+        return gp_fail_memory(ctx);
+    return !findings->count ||
+           gp_list_changes(ctx, plan, model->workload, checker.suspected, findings);
 }

@@ -53,6 +53,8 @@ static void compare_pipeline(gp_checker *checker, const gp_planned_pipeline *sai
     compare(of, "throughput", said->throughput, truth->throughput);
     compare(of, "service-ms", said->ms[GP_SERVICE_MS], truth->ms[GP_SERVICE_MS]);
     compare(of, "p99-ms", said->ms[GP_P99_MS], truth->ms[GP_P99_MS]);
+    checker->suspected[GP_CHANGE_QUEUES] |=
+        !gp_figures_agree(said->ms[GP_P99_MS], truth->ms[GP_P99_MS]);
     for (int i = 0; i < said->stage_count; i++) {
         const gp_planned_stage *stage = &said->stages[i], *derived = &truth->stages[i];
         of = (subject){checker, stage->line, "stage", stage->job};
@@ -72,6 +74,7 @@ static void compare_division(gp_checker *checker, const gp_division *said, const
     compare(of, "decode-sms", said->decode_sms, truth->decode_sms);
     compare(of, "prefill-batch", said->prefill_batch, truth->prefill_batch);
     compare(of, "ttft-ms", said->ttft_ms, truth->ttft_ms);
+    checker->suspected[GP_CHANGE_QUEUES] |= !gp_figures_agree(said->ttft_ms, truth->ttft_ms);
     compare(of, "tbt-ms", said->tbt_ms, truth->tbt_ms);
     compare(of, "least-decode-sms", said->least_decode_sms, truth->least_decode_sms);
     compare(of, "most-decode-sms", said->most_decode_sms, truth->most_decode_sms);

@@ -58,8 +58,21 @@ static void compare_identity(gp_checker *checker, const gp_plan_gpu *gpu, const 
                 name, said, truth ? truth : "");
 }
 
-/* Names the rule that explains figures which are only a little off. */
-static void explain_close_clocks(gp_checker *checker, const gp_plan_gpu *stated,
+/* The catalogue may learn more of a card's ids, and those that a plan has stay right. */
+static bool ids_are_among(const char *said, const char *truth)
+{
+    while (said && truth && *(said += strspn(said, " "))) {
+        size_t length = strcspn(said, " ");
+        const char *found = memmem(truth, strlen(truth), said, length);
+        if (!found || (found > truth && found[-1] != ' ') || strcspn(found, " ") != length)
+            return false;
+        said += length;
+    }
+    return truth != NULL;
+}
+
+/* Clocks that are only a little off may be those that the device lists, which are now merged. */
+static void suspect_close_clocks(gp_checker *checker, const gp_plan_gpu *stated,
                                  const gp_plan_gpu *derived)
 {
     bool slightly_off = false;
@@ -75,14 +88,24 @@ static void explain_close_clocks(gp_checker *checker, const gp_plan_gpu *stated,
     const gp_device *device = checker->model->workload->types[type].device;
     const double *listed_mhz = gp_device_top_clocks(&scratch, device);
     checker->out_of_memory |= !listed_mhz;
-    bool merged = false;
     for (int sm = 0; listed_mhz && sm < device->sm_count; sm++)
-        merged |= listed_mhz[sm] != checker->model->top_mhz[type][sm];
-    if (merged)
-        gp_find(checker, stated->line,
-                "GPU %d: clocks within 1%% now count as equal, so that jobs are spread over the "
-                "GPCs; gpuplan 0.2.0 told them apart, so plan again",
-                stated->index);
+        checker->suspected[GP_CHANGE_CLOSE_CLOCKS] |=
+            listed_mhz[sm] != checker->model->top_mhz[type][sm];
+}
+
+static void suspect_changes(gp_checker *checker, const gp_partition *said,
+                            const gp_partition *truth)
+{
+    bool same_readings = gp_figures_agree(said->throughput, truth->throughput) &&
+                         gp_figures_agree(said->share, truth->share) &&
+                         gp_figures_agree(said->latency_ms, truth->latency_ms) &&
+                         gp_figures_agree(said->memory_mib, truth->memory_mib) &&
+                         gp_figures_agree(said->power_w, truth->power_w);
+    /* Another clock would be cause enough. */
+    if (!gp_figures_agree(said->mhz, truth->mhz))
+        return;
+    checker->suspected[GP_CHANGE_PROFILE_READING] |= !same_readings;
+    checker->suspected[GP_CHANGE_QUEUES] |= !gp_figures_agree(said->p99_ms, truth->p99_ms);
 }
 
 static void compare_gpu(gp_checker *checker, const gp_plan_gpu *stated, const gp_plan_gpu *derived)
@@ -93,8 +116,9 @@ static void compare_gpu(gp_checker *checker, const gp_plan_gpu *stated, const gp
                 derived->device, derived->sms, gp_mechanism_names[derived->mechanism]);
     compare_identity(checker, stated, "product", stated->product, derived->product);
     compare_identity(checker, stated, "uuid", stated->uuid, derived->uuid);
-    compare_identity(checker, stated, "pci-ids", stated->pci_ids, derived->pci_ids);
-    explain_close_clocks(checker, stated, derived);
+    if (!ids_are_among(stated->pci_ids, derived->pci_ids))
+        compare_identity(checker, stated, "pci-ids", stated->pci_ids, derived->pci_ids);
+    suspect_close_clocks(checker, stated, derived);
     compare(checker, stated->line, "GPU", derived->device, gpu_figures, stated, derived);
     for (int i = 0; i < stated->partition_count; i++) {
         const gp_partition *said = &stated->partitions[i], *truth = &derived->partitions[i];
@@ -105,6 +129,10 @@ static void compare_gpu(gp_checker *checker, const gp_plan_gpu *stated, const gp
             gp_find(checker, said->line, "job \"%s\": replica %d should be %d", said->job,
                     said->replica, truth->replica);
         compare(checker, said->line, "job", said->job, partition_figures, said, truth);
+        if (said->queue != truth->queue)
+            gp_find(checker, said->line, "job \"%s\": queue should be %s", said->job,
+                    gp_queueing_names[truth->queue]);
+        suspect_changes(checker, said, truth);
     }
 }
 

@@ -39,6 +39,7 @@ static void check_card_clients(gp_checker *checker, const gp_device *device, con
     int clients = 0, most = gp_mps_clients(device, NULL);
     for (int i = 0; i < gpu->partition_count; i++)
         clients += gp_setting_clients(card->tenants[i].setting);
+    checker->suspected[GP_CHANGE_MPS_LIMITS] |= clients > most;
     if (clients > most)
         gp_find(checker, gpu->line, "GPU %d has %d MPS clients, and %s takes at most %d",
                 gpu->index, clients, device->name, most);
@@ -50,6 +51,8 @@ static void check_client_share(gp_checker *checker, const gp_device *device,
 {
     gp_mps_refusal refusal = gp_mps_refuses(device, setting.size, setting.procs);
     int sms = gp_client_sms(device, setting.size, setting.procs);
+    checker->suspected[GP_CHANGE_MPS_LIMITS] |=
+        refusal == GP_MPS_NO_PERCENTAGES || refusal == GP_MPS_TOO_FEW_SMS;
     if (refusal == GP_MPS_NO_PERCENTAGES)
         gp_find(checker, part->line,
                 "job \"%s\": MPS on %s has no percentages, which need Volta or later", part->job,
@@ -109,6 +112,7 @@ static void check_instance(gp_checker *checker, const gp_plan_gpu *gpu, const gp
         gp_find(checker, part->line,
                 "the jobs in the instance of \"%s\" overlap: together they take %d percent",
                 part->job, percent);
+    checker->suspected[GP_CHANGE_MPS_LIMITS] |= clients > most_clients;
     if (clients > most_clients)
         gp_find(checker, part->line,
                 "job \"%s\": its instance has %d MPS clients, and %s takes at most %d", part->job,

@@ -2,13 +2,14 @@
 #ifndef GP_PREDICT_CHECKER_H
 #define GP_PREDICT_CHECKER_H
 
-#include "models/predict/check.h"
 #include "models/predict/evaluate.h"
+#include "models/predict/rule_changes.h"
 
 typedef struct {
     gp_ctx *ctx;
     const gp_model *model;
     gp_findings *findings;
+    bool suspected[GP_CHANGE_COUNT]; /* changes of rule that could explain a finding */
     bool out_of_memory;
 } gp_checker;
 

@@ -1,4 +1,4 @@
-#include "models/predict/check.h"
+#include "models/predict/rule_changes.h"
 #include "src/cli/command.h"
 #include "src/format/documents.h"
 #include "src/format/json.h"
@@ -72,6 +72,17 @@ static bool judge_log(gp_invocation *call, const char *path, const gp_workload *
     return observed.ok || gp_fail(call->ctx, GP_CHECK_FAILED, "%s: %s", path, observed.summary);
 }
 
+/* The plan holds, but today's catalogue may allow a better one. */
+static bool note_changes(gp_invocation *call, const gp_plan *plan, const gp_workload *workload)
+{
+    gp_findings changes = {0};
+    if (!gp_list_changes(call->ctx, plan, workload, NULL, &changes))
+        return false;
+    for (int i = 0; i < changes.count; i++)
+        fprintf(stderr, "%s: note: %s\n", call->operands[0], changes.items[i].text);
+    return true;
+}
+
 static bool run(gp_invocation *call, const void *values)
 {
     const check_options *chosen = values;
@@ -85,19 +96,20 @@ static bool run(gp_invocation *call, const void *values)
     const gp_plan *plan = gp_plan_load(ctx, path);
     if (!plan)
         return false;
-    const gp_workload *workload = gp_plan_workload(ctx, plan);
-    if (!workload && ctx->error->status == GP_CHECK_FAILED) {
+    const gp_model *model = gp_plan_model(ctx, plan);
+    if (!model && ctx->error->status == GP_CHECK_FAILED) {
         gp_finding changed = {gp_format(ctx, "%s", ctx->error->message), 0};
         return changed.text && report(call, plan, (gp_findings){&changed, 1});
     }
-    const gp_model *model = workload ? gp_model_new(ctx, workload) : NULL;
     gp_findings findings = {0};
     if (!model)
         return gp_fail_in(ctx, path, plan->line);
-    if (!gp_check_plan(ctx, model, plan, &findings))
+    if (!gp_check_plan(ctx, model, plan, &findings) ||
+        (!findings.count && !note_changes(call, plan, model->workload)))
         return false;
-    return chosen->observed && !findings.count ? judge_log(call, chosen->observed, workload, plan)
-                                               : report(call, plan, findings);
+    return chosen->observed && !findings.count
+               ? judge_log(call, chosen->observed, model->workload, plan)
+               : report(call, plan, findings);
 }
 
 const gp_command gp_command_check = {.name = "check",

@@ -269,6 +269,33 @@ static gp_workload *load_embedded(gp_ctx *ctx, const gp_plan *plan)
     return gp_workload_embed(ctx, written);
 }
 
+static bool files_are_unchanged(gp_ctx *ctx, const gp_plan *plan)
+{
+    gp_error error = {0};
+    bool same = true;
+    for (const gp_input *input = plan->inputs; same && input < plan->inputs + plan->input_count;
+         input++) {
+        GP_SCRATCH(scratch, &error);
+        gp_file file;
+        if (input->path)
+            same = gp_file_read(&scratch, input->path, &file) &&
+                   gp_same_text(gp_file_sha256(&scratch, &file), input->sha256);
+    }
+    if (error.status == GP_SYSTEM_FAILED)
+        *ctx->error = error;
+    return same;
+}
+
+/* Files that once gave a plan can have been refused only by a change in gpuplan. */
+static void explain_refusal(gp_ctx *ctx, const gp_plan *plan)
+{
+    if (ctx->error->status != GP_SYSTEM_FAILED && files_are_unchanged(ctx, plan))
+        gp_set_error(ctx, GP_CHECK_FAILED,
+                     "the rules or the catalogue have changed since the plan was made, and now "
+                     "refuse its inputs: %s; mend that, and plan again",
+                     ctx->error->message);
+}
+
 gp_workload *gp_plan_workload(gp_ctx *ctx, const gp_plan *plan)
 {
     if (!plan->input_count || strcmp(plan->inputs[0].role, "workload") != 0 ||
@@ -280,8 +307,13 @@ gp_workload *gp_plan_workload(gp_ctx *ctx, const gp_plan *plan)
     int embedded = plan->inputs[0].embedded_count;
     gp_workload *workload =
         embedded ? load_embedded(ctx, plan) : gp_workload_load(ctx, plan->inputs[0].path);
+    if (!workload)
+        explain_refusal(ctx, plan);
     for (int i = embedded; workload && i < workload->input_count; i++) {
         const gp_input *now = &workload->inputs[i];
+        if (i < plan->input_count && now->catalogue &&
+            gp_same_text(now->catalogue, plan->inputs[i].catalogue))
+            continue;
         if (i >= plan->input_count || strcmp(now->sha256, plan->inputs[i].sha256) != 0) {
             gp_set_error(ctx, GP_CHECK_FAILED,
                          "the %s %s has changed since the plan was made; plan again", now->role,
@@ -290,4 +322,13 @@ gp_workload *gp_plan_workload(gp_ctx *ctx, const gp_plan *plan)
         }
     }
     return workload;
+}
+
+gp_model *gp_plan_model(gp_ctx *ctx, const gp_plan *plan)
+{
+    const gp_workload *workload = gp_plan_workload(ctx, plan);
+    gp_model *model = workload ? gp_model_new(ctx, workload) : NULL;
+    if (workload && !model)
+        explain_refusal(ctx, plan);
+    return model;
 }

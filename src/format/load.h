@@ -2,7 +2,7 @@
 #ifndef GP_FORMAT_LOAD_H
 #define GP_FORMAT_LOAD_H
 
-#include "models/core/plan.h"
+#include "models/predict/model.h"
 #include "src/format/field.h"
 #include "src/format/file.h"
 
@@ -21,7 +21,10 @@ gp_workload *gp_workload_load(gp_ctx *ctx, const char *path);
  * `written` itself, which must outlive them. */
 gp_workload *gp_workload_embed(gp_ctx *ctx, const gp_workload *written);
 
-/* The workload that a plan was made from. An input that has changed since is GP_CHECK_FAILED. */
+/* The workload that a plan was made from. Its devices from the catalogue are today's. A file that
+ * has changed since, or that today's rules refuse, is GP_CHECK_FAILED. */
 gp_workload *gp_plan_workload(gp_ctx *ctx, const gp_plan *plan);
+/* The same, bound to its curves. */
+gp_model *gp_plan_model(gp_ctx *ctx, const gp_plan *plan);
 
 #endif

@@ -102,8 +102,7 @@ int gpuplan_check(const gpuplan_plan *plan)
 {
     GP_SCRATCH(ctx, &last_error);
     gp_findings findings = {0};
-    const gp_workload *workload = gp_plan_workload(&ctx, &plan->plan);
-    const gp_model *model = workload ? gp_model_new(&ctx, workload) : NULL;
+    const gp_model *model = gp_plan_model(&ctx, &plan->plan);
     return status_of(
         model && gp_check_plan(&ctx, model, &plan->plan, &findings) &&
         (!findings.count || gp_fail(&ctx, GP_CHECK_FAILED, "%s", findings.items[0].text)));

@@ -116,9 +116,9 @@ TEST_LOOP(check_names_the_rule_when_a_plan_told_close_clocks_apart, 2)
 {
     write_device((die){true, {0, 10 * _i}});
     plan_four_kernels("", 1);
-    const char *findings =
-        shell_expect(1, "sed -i 's/ mhz=\"[0-9.]*\"/ mhz=\"1970\"/' p.xml && gpuplan check p.xml");
-    ck_assert_int_eq(strstr(findings, "clocks within 1% now count as equal") != NULL, _i);
+    const char *findings = shell_expect(1, "sed -i 's/ mhz=\"[0-9.]*\"/ mhz=\"1970\"/; s/ "
+                                           "rules=\"[0-9]*\"//' p.xml && gpuplan check p.xml");
+    ck_assert_int_eq(strstr(findings, "clocks within 1% count as equal") != NULL, _i);
 }
 END_TEST
 

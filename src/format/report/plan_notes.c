@@ -181,6 +181,9 @@ void gp_report_plan_notes(gp_sheet *sheet, const gp_plan_view *view)
     } else {
         gp_sheet_line(sheet, "Shown without its inputs: %s.", view->lacking);
     }
+    if (view->stored && plan->rules_revision < GP_RULES_REVISION)
+        gp_sheet_line(sheet, "Its figures are those of an earlier release; gpuplan check judges it "
+                             "by today's rules.");
     note_partitions(sheet, plan);
     note_fault_domains(sheet, plan);
     if (plan->gpu_count && gp_has_shared_sms(plan->gpus))
