@@ -112,14 +112,15 @@ def run_mix(
 def main() -> None:
     folder, first, last, seconds, *names = sys.argv[1:]
     networks = {name: Network(name) for name in names}
+    status = 0
     for number in range(int(first), int(last) + 1):
         try:
             run_mix(Path(folder), number, float(seconds), networks)
         except (gpuplan.Error, RuntimeError, subprocess.CalledProcessError) as error:
             print(f"cuda,networks,{number},plan,failed,,,,,,,,,")
             print(f"mix {number}: {error}", file=sys.stderr)
-            leave(FAILED)
-    leave(0)
+            status = FAILED
+    leave(status)
 
 
 if __name__ == "__main__":

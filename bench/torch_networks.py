@@ -83,7 +83,11 @@ class Network:
 
     def prepare(self, batch: int) -> Callable[[], object]:
         """A call that runs one batch on this thread's current stream, and on no other."""
-        run = torch.inference_mode()(lambda: self.work(batch))
+
+        def run() -> None:
+            with torch.inference_mode():
+                self.work(batch)
+
         for _ in range(CALLS_BEFORE_CAPTURE):
             run()
         if self.eager:
@@ -92,7 +96,8 @@ class Network:
         _graphs.append(graph)
         with torch.cuda.graph(graph, stream=torch.cuda.current_stream()):
             run()
-        return graph.replay
+        replay: Callable[[], object] = graph.replay
+        return replay
 
 
 def leave(status: int) -> NoReturn:

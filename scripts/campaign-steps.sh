@@ -89,18 +89,21 @@ settle_pinning() {
         step $before 2 $after run_check unlike-neighbours GPUPLAN_CARVEOUT=shared
         has_passed $before && export GPUPLAN_CARVEOUT=shared
     fi
-    mechanism=pin works=check-jobs-together
-    if is_broken $works || is_broken $before || is_broken $after; then
-        mechanism=green works=$green
+    mechanism=pin
+    if is_broken check-jobs-together || is_broken $before || is_broken $after; then
+        mechanism=green
     fi
+    mechanism=${forced_mechanism:-$mechanism}
+    [ $mechanism = pin ] && works=check-jobs-together || works=$green
 }
 
+# probe BANDWIDTH [OPTION]
 probe() {
     one_clock=$(awk -v least=$LEAST_PACKED_RATE 'match($0, /stream at [0-9.]+/) &&
         substr($0, RSTART + 10, RLENGTH - 10) + 0 < least { print "--one-clock" }' \
         steps/check-gpc-bandwidth.out 2>/dev/null)
-    [ "$small" ] && set -- none
-    limited gpuplan probe $on --bandwidth "$1" $one_clock -o device.xml &&
+    [ "$small" ] && set -- none ${2-}
+    limited gpuplan probe $on --bandwidth "$@" $one_clock -o device.xml &&
         cp device.xml profiles/device.xml && cp device.xml "cards/${card:-$backend}.xml"
 }
 
@@ -109,10 +112,12 @@ settle_device() {
     checks 3 $pin gpc-bandwidth
     probed=probe
     step probe 8 $works probe $mechanism
-    if ! has_passed probe && [ $state != left ]; then
-        probed=probe+no-bandwidth
-        step $probed 3 '' probe none
-    fi
+    is_broken $probed || return
+    probed=probe+no-bandwidth
+    step $probed 3 '' probe none
+    is_broken $probed || return
+    probed=probe+nominal
+    step $probed 8 $works probe $mechanism --nominal
 }
 
 # The measurements.

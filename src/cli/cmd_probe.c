@@ -12,7 +12,7 @@ static const gp_mechanism mechanisms[] = {[BANDWIDTH_GREEN] = GP_GREEN, [BANDWID
 typedef struct {
     const char *output, *name;
     bandwidth_method bandwidth;
-    bool one_clock;
+    bool one_clock, nominal;
     gp_backend_choice backend;
 } probe_options;
 
@@ -24,8 +24,19 @@ static const gp_field options[] = {
              .help = "How to confine the streaming kernel", .choices = bandwidth_names),
     GP_FIELD(probe_options, one_clock, "one-clock", FLAG,
              .help = "Have plans treat all SMs alike, and never pack a job into a GPC"),
+    GP_FIELD(probe_options, nominal, "nominal", FLAG,
+             .help = "Take the driver's clock for every SM, and look for no GPCs"),
     GP_BACKEND_OPTIONS(probe_options),
     {0}};
+
+static gp_device *copy_nominal(gp_ctx *ctx, const gp_backend *backend)
+{
+    gp_device *device = gp_copy(ctx, backend->device, 1, sizeof *device);
+    if (device)
+        device->provenance =
+            gp_backend_provenance(backend, "Clocks are nominal, and not measured.");
+    return device;
+}
 
 static bool run(gp_invocation *call, const void *values)
 {
@@ -37,7 +48,9 @@ static bool run(gp_invocation *call, const void *values)
     gp_sweep sweep = {0};
     gp_show_sweep(&sweep);
     gp_backend *backend = gp_backend_open(ctx, &chosen->backend, NULL);
-    gp_device *device = backend ? backend->probe(ctx, backend) : NULL;
+    if (!backend)
+        return false;
+    gp_device *device = chosen->nominal ? copy_nominal(ctx, backend) : backend->probe(ctx, backend);
     if (!device)
         return false;
     if (chosen->bandwidth != BANDWIDTH_NONE &&

@@ -110,12 +110,14 @@ TEST(a_device_is_probed_where_pinning_hangs)
 }
 END_TEST
 
-TEST(one_clock_overrides_the_gpcs_that_were_found)
+TEST(a_probe_can_do_without_the_clocks_of_gpcs)
 {
     use_stand_in("sms=10 gpc=6");
     const char *command = "gpuplan probe --bandwidth none --json";
     ck_assert_str_eq(text_at(shell_json("%s", command), "clocking"), "per-gpc");
     ck_assert_str_eq(text_at(shell_json("%s --one-clock", command), "clocking"), "global");
+    assert_contains(shell_expect(0, "gpuplan probe --bandwidth none --nominal -o -"),
+                    "Clocks are nominal");
 }
 END_TEST
 
