@@ -27,15 +27,15 @@ typedef struct {
     int count, blocks, repeats;
 } trial;
 
-static int fixed_share(const gp_chunking *job, int taker, double now, const void *shares)
+static int fixed_share(const gp_chunking *job, int worker, double now, const void *shares)
 {
     (void)now;
-    return job->takers[taker].chunks ? 0 : ((const int *)shares)[taker];
+    return job->workers[worker].chunks ? 0 : ((const int *)shares)[worker];
 }
 
-static int fixed_chunk(const gp_chunking *job, int taker, double now, const void *blocks)
+static int fixed_chunk(const gp_chunking *job, int worker, double now, const void *blocks)
 {
-    (void)job, (void)taker, (void)now;
+    (void)job, (void)worker, (void)now;
     return *(const int *)blocks;
 }
 

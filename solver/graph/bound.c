@@ -1,20 +1,20 @@
-/* Each task gets a head, the least time before it can start, and by the same steps on the reversed
- * graph a tail. Heads and tails then frame bounds on sets of tasks. */
+/* Lower bounds on the makespan. Each task gets a head, the least time before it can start, and by
+ * the same steps on the reversed graph a tail. Sets of tasks are then bounded with those alone. */
 #include "solver/graph/bound.h"
 
-#include "solver/graph/window.h"
+#include "solver/graph/set_bounds.h"
 
 #include <string.h>
 
-/* A window bound sorts its items several times, which costs about this many visits of each. */
-#define WINDOW_COST 40.0
+/* A bound on a set sorts its items several times, which costs about this many visits of each. */
+#define SET_BOUND_COST 40.0
 
 typedef struct {
-    gp_window window;
+    gp_task_set set;
     double *distance; /* by task */
-    double *margins[2];
+    double *head_tail[2];
     double effort;
-} bounder;
+} bound_search;
 
 static double shortest(const gp_dag *dag, int task)
 {
@@ -23,12 +23,12 @@ static double shortest(const gp_dag *dag, int task)
 
 /* An input either pays its delay or shares the task's SM, where it runs in turn with the others
  * that do. Those that would arrive last are the ones worth sharing with. */
-static double head_after_delays(const bounder *state, const gp_dag *dag, const double *heads,
+static double head_after_delays(const bound_search *state, const gp_dag *dag, const double *heads,
                                 int task)
 {
-    gp_keyed *arrivals = state->window.keyed;
+    gp_keyed *arrivals = state->set.keyed;
     int count = 0;
-    GP_EACH_LINK (input, dag->inputs, task)
+    GP_EACH_ARC (input, dag->inputs, task)
         arrivals[count++] = (gp_keyed){
             -(heads[input->task] + shortest(dag, input->task) + input->delay), input->task};
     gp_sort_keyed(arrivals, arrivals + count, count);
@@ -44,52 +44,52 @@ static double head_after_delays(const bounder *state, const gp_dag *dag, const d
     return gp_sooner(best, shared_end);
 }
 
-static double head_from_inputs(bounder *state, const gp_dag *dag, const double *heads, int task)
+static double head_from_inputs(bound_search *state, const gp_dag *dag, const double *heads,
+                               int task)
 {
-    gp_window *window = &state->window;
+    gp_task_set *set = &state->set;
     double head = 0;
-    window->count = 0;
-    GP_EACH_LINK (input, dag->inputs, task) {
+    set->count = 0;
+    GP_EACH_ARC (input, dag->inputs, task) {
         head = gp_later(head, heads[input->task] + shortest(dag, input->task));
-        window->items[window->count++] =
-            (gp_windowed){dag->work[input->task], {heads[input->task]}};
+        set->items[set->count++] = (gp_relaxed_task){dag->work[input->task], {heads[input->task]}};
     }
-    if (window->count < 2)
+    if (set->count < 2)
         return head;
     if (dag->has_delays)
         head = head_after_delays(state, dag, heads, task);
-    if (window->count > dag->sms || dag->speed[window->count - 1] < dag->speed[0])
-        head = gp_later(head, gp_window_packing_bound(window));
+    if (set->count > dag->sms || dag->speed[set->count - 1] < dag->speed[0])
+        head = gp_later(head, gp_packing_bound(set));
     return head;
 }
 
-static double head_from_ancestors(bounder *state, const gp_dag *dag, const double *heads,
+static double head_from_ancestors(bound_search *state, const gp_dag *dag, const double *heads,
                                   int position)
 {
-    gp_window *window = &state->window;
+    gp_task_set *set = &state->set;
     double *distance = state->distance; /* from an ancestor's end to the task's start */
     for (int i = 0; i < position; i++)
         distance[dag->order[i]] = -1;
-    window->count = 0;
+    set->count = 0;
     for (int i = position; i >= 0; i--) {
         int task = dag->order[i];
         if (i < position && distance[task] < 0)
             continue;
         double through = i < position ? distance[task] + shortest(dag, task) : 0;
-        GP_EACH_LINK (input, dag->inputs, task)
+        GP_EACH_ARC (input, dag->inputs, task)
             distance[input->task] = gp_later(distance[input->task], through);
         if (i < position)
-            window->items[window->count++] =
-                (gp_windowed){dag->work[task], {heads[task], distance[task]}};
+            set->items[set->count++] =
+                (gp_relaxed_task){dag->work[task], {heads[task], distance[task]}};
     }
-    double head = gp_window_packing_bound(window);
-    return window->count > dag->sms ? gp_later(head, gp_window_work_bound(window, dag->sms)) : head;
+    double head = gp_packing_bound(set);
+    return set->count > dag->sms ? gp_later(head, gp_energetic_bound(set, dag->sms)) : head;
 }
 
-/* The least number of inputs that earns a task a walk over all its ancestors. */
-static int inputs_worth_a_walk(const bounder *state, const gp_dag *dag)
+/* The effort allows a walk over all ancestors only for tasks with at least this many inputs. */
+static int inputs_worth_a_walk(const bound_search *state, const gp_dag *dag)
 {
-    double walks = state->effort / (gp_dag_size(dag) + WINDOW_COST * dag->tasks);
+    double walks = state->effort / (gp_dag_size(dag) + SET_BOUND_COST * dag->tasks);
     for (int least = 2;; least += (least + 1) / 2) {
         int count = 0;
         for (int t = 0; t < dag->tasks; t++)
@@ -99,7 +99,7 @@ static int inputs_worth_a_walk(const bounder *state, const gp_dag *dag)
     }
 }
 
-static void find_heads(bounder *state, const gp_dag *dag, double *heads)
+static void find_heads(bound_search *state, const gp_dag *dag, double *heads)
 {
     int least_inputs = inputs_worth_a_walk(state, dag);
     for (int i = 0; i < dag->tasks; i++) {
@@ -110,31 +110,32 @@ static void find_heads(bounder *state, const gp_dag *dag, double *heads)
     }
 }
 
-static void add_to_window(bounder *state, const gp_dag *dag, int task)
+static void add_to_set(bound_search *state, const gp_dag *dag, int task)
 {
-    state->window.items[state->window.count++] =
-        (gp_windowed){dag->work[task], {state->margins[0][task], state->margins[1][task]}};
+    state->set.items[state->set.count++] =
+        (gp_relaxed_task){dag->work[task], {state->head_tail[0][task], state->head_tail[1][task]}};
 }
 
-/* Moves the path with the most work left into the window. */
-static void take_heaviest_path(bounder *state, const gp_dag *dag, double *work_left)
+/* Moves the path with the most work left into the set. */
+static void take_heaviest_path(bound_search *state, const gp_dag *dag, double *work_left)
 {
     double *path = state->distance;
     int task = 0;
     for (int i = 0; i < dag->tasks; i++) {
         int at = dag->order[i];
         double before = 0;
-        GP_EACH_LINK (input, dag->inputs, at)
+        GP_EACH_ARC (input, dag->inputs, at)
             before = gp_later(before, path[input->task]);
         path[at] = before + work_left[at];
-        task = i == 0 || path[at] > path[task] ? at : task;
+        if (i == 0 || path[at] > path[task])
+            task = at;
     }
     while (task >= 0) {
         if (work_left[task] > 0)
-            add_to_window(state, dag, task);
+            add_to_set(state, dag, task);
         work_left[task] = 0;
         int heaviest = -1;
-        GP_EACH_LINK (input, dag->inputs, task)
+        GP_EACH_ARC (input, dag->inputs, task)
             if (heaviest < 0 || path[input->task] > path[heaviest])
                 heaviest = input->task;
         task = heaviest;
@@ -142,19 +143,19 @@ static void take_heaviest_path(bounder *state, const gp_dag *dag, double *work_l
 }
 
 /* Of the tasks on k paths at most k run at once, so at best they have the k fastest SMs. */
-static double paths_bound(bounder *state, const gp_dag *dag, double *work_left)
+static double paths_bound(bound_search *state, const gp_dag *dag, double *work_left)
 {
     double best = 0, effort = state->effort;
-    state->window.count = 0;
+    state->set.count = 0;
     for (int k = 1, next_try = 2; k < dag->sms && effort > 0; k++) {
-        int before = state->window.count;
+        int before = state->set.count;
         take_heaviest_path(state, dag, work_left);
-        if (state->window.count == before)
+        if (state->set.count == before)
             break;
         effort -= gp_dag_size(dag);
         if (k == next_try) {
-            best = gp_later(best, gp_window_work_bound(&state->window, k));
-            effort -= WINDOW_COST * state->window.count;
+            best = gp_later(best, gp_energetic_bound(&state->set, k));
+            effort -= SET_BOUND_COST * state->set.count;
             next_try += 1 + k / 8;
         }
     }
@@ -164,26 +165,26 @@ static double paths_bound(bounder *state, const gp_dag *dag, double *work_left)
 bool gp_dag_bound(gp_ctx *ctx, const gp_dag *dag, double effort, double *bound)
 {
     GP_SCRATCH(scratch, ctx->error);
-    bounder state = {
+    bound_search state = {
         .distance = GP_NEW(&scratch, double, dag->tasks),
-        .margins = {GP_NEW(&scratch, double, dag->tasks), GP_NEW(&scratch, double, dag->tasks)},
+        .head_tail = {GP_NEW(&scratch, double, dag->tasks), GP_NEW(&scratch, double, dag->tasks)},
         .effort = effort / 3};
     double *work_left = gp_copy(&scratch, dag->work, dag->tasks, sizeof *work_left);
-    if (!state.distance || !state.margins[0] || !state.margins[1] || !work_left ||
-        !gp_window_make(&scratch, dag, &state.window))
+    if (!state.distance || !state.head_tail[0] || !state.head_tail[1] || !work_left ||
+        !gp_task_set_make(&scratch, dag, &state.set))
         return false;
     gp_dag reversed = gp_dag_reversed(dag);
-    find_heads(&state, dag, state.margins[0]);
-    find_heads(&state, &reversed, state.margins[1]);
+    find_heads(&state, dag, state.head_tail[0]);
+    find_heads(&state, &reversed, state.head_tail[1]);
 
     *bound = 0;
-    state.window.count = 0;
+    state.set.count = 0;
     for (int t = 0; t < dag->tasks; t++) {
-        *bound = gp_later(*bound, state.margins[0][t] + shortest(dag, t) + state.margins[1][t]);
-        add_to_window(&state, dag, t);
+        *bound = gp_later(*bound, state.head_tail[0][t] + shortest(dag, t) + state.head_tail[1][t]);
+        add_to_set(&state, dag, t);
     }
-    *bound = gp_later(*bound, gp_window_work_bound(&state.window, dag->sms));
-    *bound = gp_later(*bound, gp_window_packing_bound(&state.window));
+    *bound = gp_later(*bound, gp_energetic_bound(&state.set, dag->sms));
+    *bound = gp_later(*bound, gp_packing_bound(&state.set));
     if (dag->speed[dag->sms - 1] < dag->speed[0])
         *bound = gp_later(*bound, paths_bound(&state, dag, work_left));
     return true;

@@ -1,4 +1,4 @@
-/* A time that no schedule can beat. */
+/* A lower bound on the makespan. */
 #ifndef GP_SOLVER_GRAPH_BOUND_H
 #define GP_SOLVER_GRAPH_BOUND_H
 

@@ -1,6 +1,7 @@
-/* A binary for each task and SM, and for each ordered pair of unrelated tasks one that says the
- * first ends before the second starts. Time is in units of the best makespan known, and the model
- * asks only for schedules that beat it by the gap, so that "infeasible" is the proof. */
+/* The disjunctive MILP for a small graph. It has a binary for each task and SM, and for each
+ * ordered pair of unrelated tasks one that says the first ends before the second starts. Time is in
+ * units of the best makespan known, and the model asks only for schedules that beat it by the gap,
+ * so that "infeasible" is the proof. */
 #include "solver/graph/exact.h"
 
 #include "solver/milp.h"
@@ -27,10 +28,10 @@ static double length(const model *m, int task, int sm)
     return m->dag->work[task] / m->dag->speed[sm] / m->unit;
 }
 
-static void find_margins(const model *m, const gp_dag *dag, double *margins)
+static void find_heads(const model *m, const gp_dag *dag, double *margins)
 {
     for (int i = 0; i < dag->tasks; i++)
-        GP_EACH_LINK (input, dag->inputs, dag->order[i])
+        GP_EACH_ARC (input, dag->inputs, dag->order[i])
             margins[dag->order[i]] =
                 gp_later(margins[dag->order[i]], margins[input->task] + length(m, input->task, 0));
 }
@@ -104,7 +105,7 @@ static void add_exclusion(const model *m, int a, int b)
     }
 }
 
-/* On each SM, the tasks whose margins are at least this task's fit between those margins. */
+/* On each SM, the tasks whose heads and tails are at least these fit between them. */
 static void add_loads(const model *m, double head, double tail)
 {
     for (int sm = 0; sm < m->sms; sm++) {
@@ -126,7 +127,7 @@ static void add_rows(model *m)
             gp_milp_add(m->milp, once, place(m, task, sm), 1);
         add_after(m, task, m->makespan, m->tails[task]);
         add_loads(m, m->heads[task], m->tails[task]);
-        GP_EACH_LINK (input, dag->inputs, task) {
+        GP_EACH_ARC (input, dag->inputs, task) {
             add_edge(m, input->task, task, input->delay / m->unit);
             m->ancestors[task] |= m->ancestors[input->task] | (uint64_t)1 << input->task;
         }
@@ -149,7 +150,7 @@ static bool take_solution(gp_ctx *ctx, const model *m, const double *columns, gp
             if (columns[place(m, task, sm)] > 0.5)
                 found.sm[task] = sm;
         found.start[task] = columns[m->starts + task];
-        GP_EACH_LINK (input, dag->inputs, task)
+        GP_EACH_ARC (input, dag->inputs, task)
             found.start[task] = gp_later(found.start[task], found.end[input->task]);
         found.end[task] = found.start[task] + length(m, task, found.sm[task]);
     }
@@ -174,8 +175,8 @@ bool gp_dag_solve_exactly(gp_ctx *ctx, const gp_dag *dag, const gp_solve_options
     if (!m.milp || *bound >= m.limit * m.unit)
         return m.milp;
     gp_dag reversed = gp_dag_reversed(dag);
-    find_margins(&m, dag, m.heads);
-    find_margins(&m, &reversed, m.tails);
+    find_heads(&m, dag, m.heads);
+    find_heads(&m, &reversed, m.tails);
     add_columns(&m, *bound);
     add_rows(&m);
 

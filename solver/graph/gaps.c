@@ -1,5 +1,6 @@
-/* A treap ordered by start. Each node sums up its subtree, so that a search skips the gaps that are
- * too short or too early, and stops at those that are too late. Node 0 is the empty tree. */
+/* The idle intervals, in a treap ordered by start. Each node sums up its subtree, so that a search
+ * skips the gaps that are too short or too early, and stops at those that are too late. Node 0 is
+ * the empty tree. */
 #include "solver/graph/gaps.h"
 
 #include <stdint.h>
@@ -49,7 +50,7 @@ static uint64_t sm_bit(int sm)
     return sm < 0 ? UINT64_MAX : (uint64_t)1 << sm % 64;
 }
 
-static void sum_up(gap *nodes, int node)
+static void update_summary(gap *nodes, int node)
 {
     gap *own = &nodes[node];
     const gap *left = &nodes[own->child[0]], *right = &nodes[own->child[1]];
@@ -62,7 +63,7 @@ static void sum_up(gap *nodes, int node)
 static int insert(gap *nodes, int tree, int node)
 {
     if (!tree) {
-        sum_up(nodes, node);
+        update_summary(nodes, node);
         return node;
     }
     int side = side_of(nodes, node, tree);
@@ -70,10 +71,10 @@ static int insert(gap *nodes, int tree, int node)
     if (child == node && heap_rank(child) > heap_rank(tree)) {
         nodes[tree].child[side] = nodes[child].child[!side];
         nodes[child].child[!side] = tree;
-        sum_up(nodes, tree);
+        update_summary(nodes, tree);
         tree = child;
     }
-    sum_up(nodes, tree);
+    update_summary(nodes, tree);
     return tree;
 }
 
@@ -86,7 +87,7 @@ static int join(gap *nodes, int left, int right)
         nodes[left].child[1] = join(nodes, nodes[left].child[1], right);
     else
         nodes[right].child[0] = join(nodes, left, nodes[right].child[0]);
-    sum_up(nodes, top);
+    update_summary(nodes, top);
     return top;
 }
 
@@ -96,7 +97,7 @@ static int erase(gap *nodes, int tree, int node)
         return join(nodes, nodes[node].child[0], nodes[node].child[1]);
     int side = side_of(nodes, node, tree);
     nodes[tree].child[side] = erase(nodes, nodes[tree].child[side], node);
-    sum_up(nodes, tree);
+    update_summary(nodes, tree);
     return tree;
 }
 

@@ -1,4 +1,4 @@
-/* The idle spells between the tasks placed so far, on all SMs, in one search tree. */
+/* The idle intervals between the tasks placed so far, on all SMs, in one search tree. */
 #ifndef GP_SOLVER_GRAPH_GAPS_H
 #define GP_SOLVER_GRAPH_GAPS_H
 

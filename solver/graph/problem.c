@@ -1,3 +1,5 @@
+/* Builds the graph in the form that the schedulers use, and copies, mirrors and left-shifts their
+ * schedules. */
 #include "solver/graph/problem.h"
 
 #include <string.h>
@@ -6,8 +8,8 @@ bool gp_dag_make(gp_ctx *ctx, const gp_graph *graph, double seconds_per_byte, gp
 {
     double *work = GP_NEW(ctx, double, graph->task_count);
     int *reverse_order = GP_NEW(ctx, int, graph->task_count);
-    gp_link *inputs = GP_NEW(ctx, gp_link, graph->edge_count);
-    gp_link *outputs = GP_NEW(ctx, gp_link, graph->edge_count);
+    gp_dag_arc *inputs = GP_NEW(ctx, gp_dag_arc, graph->edge_count);
+    gp_dag_arc *outputs = GP_NEW(ctx, gp_dag_arc, graph->edge_count);
     if (!work || !reverse_order || !inputs || !outputs)
         return false;
     *dag = (gp_dag){.tasks = graph->task_count,
@@ -22,8 +24,8 @@ bool gp_dag_make(gp_ctx *ctx, const gp_graph *graph, double seconds_per_byte, gp
     }
     for (int e = 0; e < graph->edge_count; e++) {
         const gp_edge *out = &graph->edges[e], *in = &graph->edges[graph->inputs[e]];
-        outputs[e] = (gp_link){out->to, out->bytes * seconds_per_byte};
-        inputs[e] = (gp_link){in->from, in->bytes * seconds_per_byte};
+        outputs[e] = (gp_dag_arc){out->to, out->bytes * seconds_per_byte};
+        inputs[e] = (gp_dag_arc){in->from, in->bytes * seconds_per_byte};
         dag->has_delays |= outputs[e].delay > 0;
     }
     return true;

@@ -8,24 +8,24 @@
 typedef struct {
     int task;
     double delay; /* paid when the two tasks are on different SMs */
-} gp_link;
+} gp_dag_arc;
 
 /* One side of every task: its inputs, or its outputs. */
 typedef struct {
     const int *first;
-    const gp_link *links;
-} gp_links;
+    const gp_dag_arc *arcs;
+} gp_adjacency;
 
-#define GP_EACH_LINK(link, side, task)                                                             \
-    for (const gp_link *(link) = (side).links + (side).first[task],                                \
-                       *link##_end = (side).links + (side).first[(task) + 1];                      \
-         (link) < link##_end; (link)++)
+#define GP_EACH_ARC(arc, side, task)                                                               \
+    for (const gp_dag_arc *(arc) = (side).arcs + (side).first[task],                               \
+                          *arc##_end = (side).arcs + (side).first[(task) + 1];                     \
+         (arc) < arc##_end; (arc)++)
 
 typedef struct {
     int tasks, sms;
     const double *work;  /* seconds at speed 1 */
     const double *speed; /* of each SM, fastest first */
-    gp_links inputs, outputs;
+    gp_adjacency inputs, outputs;
     const int *order, *reverse_order; /* in `order`, every task comes after its inputs */
     bool has_delays;
 } gp_dag;
@@ -71,11 +71,11 @@ int *gp_timing_sequence(gp_ctx *ctx, const gp_dag *dag, const gp_timing *timing)
 bool gp_timing_tighten(gp_ctx *ctx, const gp_dag *dag, gp_timing *timing);
 
 /* When a task's inputs have all reached an SM. */
-static inline double gp_inputs_arrive(gp_links inputs, const int *sms, const double *ends, int task,
-                                      int sm)
+static inline double gp_inputs_arrive(gp_adjacency inputs, const int *sms, const double *ends,
+                                      int task, int sm)
 {
     double time = 0;
-    GP_EACH_LINK (input, inputs, task)
+    GP_EACH_ARC (input, inputs, task)
         time = gp_later(time, ends[input->task] + (sms[input->task] == sm ? 0 : input->delay));
     return time;
 }

@@ -1,3 +1,5 @@
+/* Schedules a task graph: HEFT, forward-backward improvement, tabu search and, for a small graph, a
+ * MILP. It then finds the fewest SMs that do nearly as well. */
 #include "solver/graph/schedule.h"
 
 #include "solver/graph/bound.h"
@@ -8,17 +10,20 @@
 #include <stdlib.h>
 
 /* Effort is counted in visits to tasks and edges, never in time, so that results repeat. Small
- * graphs run out of things to try, so they get effort in proportion to their size squared. */
+ * graphs run out of things to try, so they get effort in proportion to their size squared. The
+ * figures are empirical; bench/graph_schedule measures a change to them. */
 #define MOST_VISITS 6e7
 #define VISITS_A_SQUARED_SIZE 300.0
 #define PASSES_PART 0.25 /* of the visits; the rest are the tabu search's */
 #define VISITS_TO_PLACE_A_TASK 30.0
-enum { MOST_AUTO_EXACT_TASKS = 12, AUTO_EXACT_NODES = 1500, PASSES_A_START = 8, LEAST_PASSES = 3 };
+/* GLPK's time grows too fast beyond these for it to be used unasked. */
+enum { MOST_AUTO_EXACT_TASKS = 12, AUTO_EXACT_NODES = 1500 };
+enum { PASSES_A_START = 8, LEAST_PASSES = 3 };
 
 typedef struct {
     gp_dag dag;
     const gp_solve_options *options;
-    gp_lister lister;
+    gp_list_scheduler scheduler;
     gp_timing trial, best;
     int *sm_ids; /* by rank of speed */
     double visits, bound;
@@ -70,8 +75,9 @@ static double pass_visits(const gp_dag *dag)
     return gp_dag_size(dag) + dag->tasks * (VISITS_TO_PLACE_A_TASK + dag->sms / 8.0);
 }
 
-/* Passes alternate in direction, each packing the one before it, with a fresh start every so often.
- * The first is HEFT's and the second start is HEFT's on the reversed graph. */
+/* Forward-backward improvement: passes alternate in direction, each justifying the one before it,
+ * with a fresh start every so often. The first is HEFT's and the second start is HEFT's on the
+ * reversed graph. */
 static void run_passes(solver *state, const gp_dag *dag, int first, int count, double target,
                        gp_timing *best)
 {
@@ -84,9 +90,9 @@ static void run_passes(solver *state, const gp_dag *dag, int first, int count, d
         const gp_dag *facing = backwards ? &reversed : dag;
         double noise = start < 2 ? 0 : 0.1 * (1 + start / 2 % 8);
         if (turn == 0)
-            gp_list_by_rank(&state->lister, facing, noise, &state->trial);
+            gp_list_by_rank(&state->scheduler, facing, noise, &state->trial);
         else
-            gp_list_from_other_end(&state->lister, facing, noise / 2, &state->trial);
+            gp_list_justify(&state->scheduler, facing, noise / 2, &state->trial);
         if (state->trial.makespan < best->makespan) {
             gp_timing_copy(dag, &state->trial, best);
             if (backwards)
@@ -131,8 +137,11 @@ static bool find_fewest_sms(gp_ctx *ctx, solver *state, double slack, gp_schedul
         work += fewer.work[t];
         enough = gp_max(enough, state->best.sm[t] + 1);
     }
-    while (too_few + 1 < enough && (work -= fewer.speed[too_few] * allowed) > 0)
-        too_few++;
+    for (; too_few + 1 < enough; too_few++) {
+        work -= fewer.speed[too_few] * allowed;
+        if (work <= 0)
+            break;
+    }
     int passes = 1 + (int)fmin(state->visits / 20 / pass_visits(&fewer), 2 * PASSES_A_START);
     double makespan = state->best.makespan;
     while (too_few + 1 < enough && !gp_search_must_end(state->options)) {
@@ -200,7 +209,7 @@ gp_schedule *gp_schedule_graph(gp_ctx *ctx, const gp_graph *graph, const gp_devi
     double seconds_per_byte = options->bandwidth_gbs ? 1e-9 / options->bandwidth_gbs : 0;
     if (!schedule || !gp_dag_make(&scratch, graph, seconds_per_byte, dag) ||
         !rank_sms(&scratch, device, options, &state) ||
-        !gp_lister_make(&scratch, dag, &state.lister) ||
+        !gp_list_scheduler_make(&scratch, dag, &state.scheduler) ||
         !gp_timing_make(&scratch, dag, &state.trial) || !gp_timing_make(&scratch, dag, &state.best))
         return NULL;
     double size = gp_dag_size(dag);

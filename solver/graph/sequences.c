@@ -1,3 +1,4 @@
+/* Edits the SMs' sequences, and finds heads and tails in the disjunctive graph that they give. */
 #include "solver/graph/sequences.h"
 
 bool gp_sequences_make(gp_ctx *ctx, const gp_dag *dag, gp_sequences *s)
@@ -24,12 +25,16 @@ void gp_sequences_select(gp_sequences *s, const int *tasks, int count)
     s->count = count;
     for (int i = 0; i < count; i++) {
         int inputs = 0;
-        GP_EACH_LINK (input, s->dag->inputs, tasks[i])
+        GP_EACH_ARC (input, s->dag->inputs, tasks[i])
             inputs += s->inner_inputs[input->task] >= 0;
-        s->inner_inputs[s->slice[i] = tasks[i]] = inputs;
+        s->slice[i] = tasks[i];
+        s->inner_inputs[tasks[i]] = inputs;
     }
-    for (int sm = 0; sm < s->dag->sms; sm++)
-        s->now.sm[s->slice[count + sm] = s->dag->tasks + sm] = sm;
+    for (int sm = 0; sm < s->dag->sms; sm++) {
+        int marker = s->dag->tasks + sm;
+        s->slice[count + sm] = marker;
+        s->now.sm[marker] = sm;
+    }
 }
 
 static void link_before(gp_sequences *s, int task, int other)
@@ -57,20 +62,20 @@ void gp_sequences_move(gp_sequences *s, int task, int other)
 }
 
 /* The greatest of `times` over one side of a task, with delays and, in `plain`, without. */
-static inline double gather(gp_links side, const int *sms, const double *times, int task,
+static inline double gather(gp_adjacency side, const int *sms, const double *times, int task,
                             double *plain)
 {
     double delayed = 0, greatest = 0;
-    GP_EACH_LINK (link, side, task) {
-        double time = times[link->task];
+    GP_EACH_ARC (arc, side, task) {
+        double time = times[arc->task];
         greatest = gp_later(greatest, time);
-        delayed = gp_later(delayed, time + link->delay * (sms[link->task] != sms[task]));
+        delayed = gp_later(delayed, time + arc->delay * (sms[arc->task] != sms[task]));
     }
     *plain = greatest;
     return delayed;
 }
 
-/* Without a branch, as whether a task is ready is a toss-up. Outside the slice nothing ever is. */
+/* Without a branch, which would often be mispredicted. A task outside the slice is never ready. */
 static inline int count_input(gp_sequences *s, int task, int ready)
 {
     s->order[ready] = task;
@@ -93,7 +98,7 @@ bool gp_sequences_time(gp_sequences *s)
         double arrival = gather(dag->inputs, now->sm, now->end, task, &s->inputs_end[task]);
         now->start[task] = gp_later(arrival, now->end[s->previous[task]]);
         now->end[task] = now->start[task] + dag->work[task] / dag->speed[now->sm[task]];
-        GP_EACH_LINK (output, dag->outputs, task)
+        GP_EACH_ARC (output, dag->outputs, task)
             ready = count_input(s, output->task, ready);
         ready = count_input(s, s->next[task], ready);
     }

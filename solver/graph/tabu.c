@@ -1,6 +1,7 @@
-/* Each step moves a critical task to another SM, or swaps it with another task. Moves are rated by
- * the longest path through the tasks that move, which needs no walk over the graph, and which also
- * makes headway where many paths are critical. A large schedule is searched a slice at a time. */
+/* Tabu search. Each step moves a critical task to another SM, or swaps it with another task. Moves
+ * are estimated by the longest path through the tasks that move, which needs no walk over the
+ * graph, and which also makes progress where many paths are critical. A large schedule is searched
+ * a slice at a time. */
 #include "solver/graph/tabu.h"
 
 #include "solver/graph/sequences.h"
@@ -8,8 +9,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Each step tries a few critical tasks, and freezes what it moves for up to TENURE more steps.
- * After PATIENCE steps with no gain, the search returns to its best. */
+/* Each step tries a few critical tasks, and what it moves is tabu for up to TENURE more steps.
+ * After PATIENCE steps with no gain, the search returns to its best. These and the sizes of slices
+ * are empirical; bench/graph_schedule measures a change to them. */
 enum { TASKS_TRIED = 4, TENURE = 4, PATIENCE = 400 };
 enum { SLICE_TASKS_AN_SM = 6, LEAST_SLICE = 48 };
 /* In one sweep. Many short sweeps beat a few long ones, as each cuts the slices elsewhere. */
@@ -19,9 +21,9 @@ typedef struct {
     gp_sequences sequences;
     const gp_solve_options *options;
     double target;
-    long *frozen_until, step;
+    long *tabu_until, step;
     int *critical;
-    int *kept_order, *kept_sms; /* the best form of the slice so far */
+    int *best_order, *best_sms; /* the best form of the slice so far */
     int *follower;              /* of each task and marker on its SM, as a sweep found them */
     unsigned short random[3];
 } search;
@@ -66,7 +68,7 @@ static bool can_replace(const gp_sequences *s, int task, int other)
     return s->now.end[other] > s->inputs_end[task] && s->rest[other] > s->outputs_rest[task];
 }
 
-static void rate_passing_next(const gp_sequences *s, int task, move *best)
+static void evaluate_swap_with_next(const gp_sequences *s, int task, move *best)
 {
     const gp_dag *dag = s->dag;
     const gp_timing *now = &s->now;
@@ -86,7 +88,7 @@ static void rate_passing_next(const gp_sequences *s, int task, move *best)
         *best = (move){task, s->next[other], false, length};
 }
 
-static void rate_moves(search *state, int task, move *best)
+static void evaluate_moves(search *state, int task, move *best)
 {
     const gp_sequences *s = &state->sequences;
     int tasks = s->dag->tasks, places = s->count + s->dag->sms;
@@ -100,7 +102,7 @@ static void rate_moves(search *state, int task, move *best)
         double length = length_between(s, task, before, other, best->length);
         if (length < best->length)
             *best = (move){task, other, false, length};
-        if (other >= tasks || state->frozen_until[other] > state->step ||
+        if (other >= tasks || state->tabu_until[other] > state->step ||
             !can_replace(s, task, other) || !can_replace(s, other, task))
             continue;
         length = length_between(s, task, before, s->next[other], best->length);
@@ -110,8 +112,8 @@ static void rate_moves(search *state, int task, move *best)
         if (length < best->length)
             *best = (move){task, other, true, length};
     }
-    if (s->next[task] < tasks && state->frozen_until[s->next[task]] <= state->step)
-        rate_passing_next(s, task, best);
+    if (s->next[task] < tasks && state->tabu_until[s->next[task]] <= state->step)
+        evaluate_swap_with_next(s, task, best);
 }
 
 static void take_step(search *state)
@@ -121,21 +123,23 @@ static void take_step(search *state)
     int count = 0;
     state->step++;
     for (int i = 0; i < s->count; i++) {
-        int task = state->critical[count] = s->slice[i];
-        count += (s->now.start[task] + s->rest[task] >= critical) &
-                 (state->frozen_until[task] <= state->step);
+        int task = s->slice[i];
+        bool is_critical = s->now.start[task] + s->rest[task] >= critical;
+        /* Without a branch, which would often be mispredicted. */
+        state->critical[count] = task;
+        count += is_critical & (state->tabu_until[task] <= state->step);
     }
     move best = {.length = INFINITY};
     for (int tried = 0; tried < TASKS_TRIED && count > 0; tried++) {
         int *pick = &state->critical[nrand48(state->random) % count];
-        rate_moves(state, *pick, &best);
+        evaluate_moves(state, *pick, &best);
         *pick = state->critical[--count];
     }
     if (best.length == INFINITY)
         return;
-    state->frozen_until[best.task] = state->step + 2 + nrand48(state->random) % TENURE;
+    state->tabu_until[best.task] = state->step + 2 + nrand48(state->random) % TENURE;
     if (best.swap)
-        state->frozen_until[best.other] = state->frozen_until[best.task];
+        state->tabu_until[best.other] = state->tabu_until[best.task];
     move undo = apply(s, best);
     if (!gp_sequences_time(s)) {
         apply(s, undo);
@@ -143,9 +147,9 @@ static void take_step(search *state)
     }
 }
 
-static void return_to_kept(search *state)
+static void restore_best(search *state)
 {
-    gp_sequences_link(&state->sequences, state->kept_order, state->kept_sms);
+    gp_sequences_link(&state->sequences, state->best_order, state->best_sms);
     gp_sequences_time(&state->sequences);
 }
 
@@ -153,8 +157,8 @@ static void search_slice(search *state, const int *tasks, int count, long steps)
 {
     gp_sequences *s = &state->sequences;
     gp_sequences_select(s, tasks, count);
-    memcpy(state->kept_order, tasks, count * sizeof *tasks);
-    return_to_kept(state);
+    memcpy(state->best_order, tasks, count * sizeof *tasks);
+    restore_best(state);
     double best = s->now.makespan;
     for (long step = 0, stale = 0; step < steps && best > state->target; step++) {
         if (step % 16 == 0 && gp_search_must_end(state->options))
@@ -163,13 +167,16 @@ static void search_slice(search *state, const int *tasks, int count, long steps)
         stale = s->now.makespan < best ? 0 : stale + 1;
         if (s->now.makespan <= best) {
             best = s->now.makespan;
-            for (int i = 0; i < count; i++)
-                state->kept_sms[state->kept_order[i] = s->order[i]] = s->now.sm[s->order[i]];
+            for (int i = 0; i < count; i++) {
+                int task = s->order[i];
+                state->best_order[i] = task;
+                state->best_sms[task] = s->now.sm[task];
+            }
         }
         if (stale % PATIENCE == PATIENCE - 1)
-            return_to_kept(state);
+            restore_best(state);
     }
-    return_to_kept(state);
+    restore_best(state);
 }
 
 /* Searches slices of the given size from the start of the schedule to its end. */
@@ -184,13 +191,12 @@ static bool sweep(gp_ctx *ctx, search *state, int size, double steps_a_task, gp_
     int *ahead = state->follower + dag->tasks; /* each SM's first task after the slice */
     for (int marker = dag->tasks; marker < dag->tasks + dag->sms; marker++)
         s->now.end[marker] = s->rest[marker] = 0;
-    memcpy(state->kept_sms, best->sm, dag->tasks * sizeof *best->sm);
+    memcpy(state->best_sms, best->sm, dag->tasks * sizeof *best->sm);
     search_slice(state, order, dag->tasks, 0);
     memcpy(state->follower, s->next, (dag->tasks + dag->sms) * sizeof *s->next);
 
     int count = size < dag->tasks ? 1 + (int)(nrand48(state->random) % size) : dag->tasks;
-    for (int first = 0; first < dag->tasks;
-         first += count, count = gp_min(size, dag->tasks - first)) {
+    for (int first = 0; first < dag->tasks;) {
         for (int i = first; i < first + count; i++)
             ahead[best->sm[order[i]]] = state->follower[order[i]];
         for (int sm = 0; sm < dag->sms; sm++)
@@ -198,6 +204,8 @@ static bool sweep(gp_ctx *ctx, search *state, int size, double steps_a_task, gp_
         search_slice(state, order + first, count, (long)fmin(steps_a_task * count, 1e18));
         for (int marker = dag->tasks; marker < dag->tasks + dag->sms; marker++)
             s->now.end[marker] = s->now.end[s->previous[marker]];
+        first += count;
+        count = gp_min(size, dag->tasks - first);
     }
     s->now.makespan = 0;
     for (int t = 0; t < dag->tasks; t++)
@@ -215,18 +223,18 @@ bool gp_tabu_search(gp_ctx *ctx, const gp_dag *dag, const gp_solve_options *opti
     size = 2 * size < dag->tasks ? size : dag->tasks;
     double step_visits = 4 * (gp_dag_size(dag) * size / dag->tasks + dag->sms);
     double steps_a_task = visits / step_visits / dag->tasks;
-    /* A few steps make no mark. */
+    /* So few steps would improve nothing. */
     if (steps_a_task < 0.1 || best->makespan <= target)
         return true;
     search state = {.options = options,
                     .target = target,
-                    .frozen_until = GP_NEW(&scratch, long, dag->tasks),
+                    .tabu_until = GP_NEW(&scratch, long, dag->tasks),
                     .critical = GP_NEW(&scratch, int, dag->tasks),
-                    .kept_order = GP_NEW(&scratch, int, dag->tasks),
-                    .kept_sms = GP_NEW(&scratch, int, dag->tasks),
+                    .best_order = GP_NEW(&scratch, int, dag->tasks),
+                    .best_sms = GP_NEW(&scratch, int, dag->tasks),
                     .follower = GP_NEW(&scratch, int, dag->tasks + dag->sms),
                     .random = {4, 5, 6}};
-    if (!state.frozen_until || !state.critical || !state.kept_order || !state.kept_sms ||
+    if (!state.tabu_until || !state.critical || !state.best_order || !state.best_sms ||
         !state.follower || !gp_sequences_make(&scratch, dag, &state.sequences))
         return false;
     long sweeps = size < dag->tasks ? (long)fmin(ceil(steps_a_task / MOST_STEPS_A_TASK), 1e18) : 1;

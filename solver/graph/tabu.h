@@ -1,4 +1,4 @@
-/* Local search on the critical path. */
+/* Tabu search on the critical path. */
 #ifndef GP_SOLVER_GRAPH_TABU_H
 #define GP_SOLVER_GRAPH_TABU_H
 

@@ -19,21 +19,21 @@ typedef struct {
     gp_chunk last, largest, smaller; /* finished; `smaller` was the largest before */
     int blocks, chunks;              /* finished */
     double end;
-} gp_taker;
+} gp_split_worker;
 
 typedef struct {
-    gp_taker *takers;
-    int taker_count;
+    gp_split_worker *workers;
+    int worker_count;
     int total, left; /* blocks, and those that no device has taken */
 } gp_chunking;
 
 /* 0 retires the device. `settings` is the policy's own. */
-typedef int gp_chunk_policy(const gp_chunking *job, int taker, double now, const void *settings);
+typedef int gp_chunk_policy(const gp_chunking *job, int worker, double now, const void *settings);
 
 /* After CAP (Wang et al.): chunks grow until each device's speed settles, and then shrink so that
  * all end together. It takes no settings. */
 gp_chunk_policy gp_adaptive_chunk;
 
-void gp_taker_finish(gp_taker *taker, double now);
+void gp_split_worker_finish(gp_split_worker *worker, double now);
 
 #endif

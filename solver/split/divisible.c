@@ -1,3 +1,4 @@
+/* Divisible load scheduling where each device has its own link, by bisection on the makespan. */
 #include "solver/split/divisible.h"
 
 static double seconds_a_unit(const gp_split_device *device)
@@ -39,11 +40,16 @@ static double total_capacity(const gp_split *split, double time, double extensio
 static double least_that_holds(const gp_split *split, double load, bool extension)
 {
     double low = 0, high = 1e150;
-    for (double middle; (middle = (low + high) / 2) > low && middle < high;) {
+    for (;;) {
+        double middle = (low + high) / 2;
+        if (middle <= low || middle >= high)
+            return high;
         double held = total_capacity(split, extension ? INFINITY : middle, extension ? middle : 0);
-        *(held >= load ? &high : &low) = middle;
+        if (held >= load)
+            high = middle;
+        else
+            low = middle;
     }
-    return high;
 }
 
 static bool refuse(gp_ctx *ctx, const gp_split *split, double most)

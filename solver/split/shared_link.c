@@ -1,12 +1,15 @@
-/* With start-up costs, the best order on a shared link is NP-hard. The link has a turn for each
- * device; a binary gives a device a turn, and a continuous column its load in that turn, as a
- * fraction of the most that it could take. Two good orders are solved first, then all orders. */
+/* Divisible load scheduling on a shared link, as a MILP. With start-up costs it is NP-hard. The
+ * link has a turn for each device; a binary gives a device a turn, and a continuous column its load
+ * in that turn, as a fraction of the most that it could take. Two good orders are solved first,
+ * then all orders. */
 #include "solver/split/divisible.h"
 
 #include "solver/milp.h"
 
 #include <stdlib.h>
 
+/* The MILP over all orders has a binary for each device and turn, so it is limited to keep the
+ * default quick. A step of the dynamic programme is half the default gap. */
 enum { MOST_DEVICES_IN_ANY_ORDER = 12, NODE_LIMIT = 4000, TIME_STEPS = 2048 };
 
 typedef struct {
@@ -131,7 +134,7 @@ static bool solve(link_model *m, bool all_orders)
     return true;
 }
 
-static double or_endless(double limit)
+static double or_infinity(double limit)
 {
     return limit ? limit : INFINITY;
 }
@@ -141,7 +144,7 @@ static int fastest_link_first(const void *a, const void *b, void *devices)
 {
     int i = ((const choice *)a)->device, j = ((const choice *)b)->device;
     const gp_split_device *all = devices;
-    int order = GP_ORDER(or_endless(all[j].transfer_rate), or_endless(all[i].transfer_rate));
+    int order = GP_ORDER(or_infinity(all[j].transfer_rate), or_infinity(all[i].transfer_rate));
     return order ? order : i - j;
 }
 
@@ -149,7 +152,7 @@ static int earliest_deadline_first(const void *a, const void *b, void *devices)
 {
     int i = ((const choice *)a)->device, j = ((const choice *)b)->device;
     const gp_split_device *all = devices;
-    int order = GP_ORDER(or_endless(all[i].deadline), or_endless(all[j].deadline));
+    int order = GP_ORDER(or_infinity(all[i].deadline), or_infinity(all[j].deadline));
     return order ? order : fastest_link_first(a, b, devices);
 }
 
@@ -165,7 +168,7 @@ static double load_within(const link_model *m, const double *loads, double time)
 static double whole_load(const gp_split_device *device, double time)
 {
     return fmax(time - device->startup, 0) /
-           (1 / or_endless(device->transfer_rate) + 1 / device->compute_rate);
+           (1 / or_infinity(device->transfer_rate) + 1 / device->compute_rate);
 }
 
 static double load_with(const link_model *m, int turn, const double *later, double time)
@@ -199,7 +202,8 @@ static bool choose_devices(link_model *m)
             load_with(m, turn, loads[turn + 1], time) <= load_within(m, loads[turn + 1], time);
         time = c->left_out ? time : whole_load(device, time) / device->compute_rate;
     }
-    return m->chosen = true;
+    m->chosen = true;
+    return true;
 }
 
 /* The makespan with no start-up costs or limits, which no order can beat. */
@@ -212,7 +216,7 @@ static double least_makespan(const link_model *m)
     double rate = 0; /* of the devices from this turn on, together */
     for (int turn = devices - 1; turn >= 0; turn--) {
         const gp_split_device *device = &m->split->devices[m->choices[turn].device];
-        double sending = 1 / or_endless(device->transfer_rate),
+        double sending = 1 / or_infinity(device->transfer_rate),
                computing = 1 / device->compute_rate;
         rate = fmax(rate, (1 + computing * rate) / (sending + computing));
     }
@@ -237,9 +241,10 @@ static bool solve_orders(link_model *m)
     for (int order = 0; order <= deadlines; order++) {
         qsort_r(m->choices, devices, sizeof *m->choices,
                 order ? earliest_deadline_first : fastest_link_first, split->devices);
-        if (!may_search && !deadlines && !limits && !(choose_devices(m) && solve(m, false)))
+        bool by_programme = !may_search && !deadlines && !limits;
+        if (by_programme && (!choose_devices(m) || !solve(m, false)))
             return false;
-        /* The programme's rounding can leave it just short where one device is all but enough. */
+        /* The dynamic programme's rounding may choose too few devices; the MILP then chooses. */
         bool done = m->chosen && m->best;
         m->chosen = false;
         if (!done && !solve(m, false))

@@ -14,29 +14,29 @@ typedef struct {
 static double play(const model_device *devices, int count, int blocks, double noise, int *chunks)
 {
     unsigned short random[3] = {3, count, 5};
-    gp_taker takers[4] = {{0}};
-    gp_chunking job = {takers, count, blocks, blocks};
+    gp_split_worker workers[4] = {{0}};
+    gp_chunking job = {workers, count, blocks, blocks};
     double ends[4] = {0}, makespan = 0;
     for (int i = 0; i < count; i++)
-        takers[i] = (gp_taker){.sms = devices[i].wave, .wave = devices[i].wave};
+        workers[i] = (gp_split_worker){.sms = devices[i].wave, .wave = devices[i].wave};
     for (;;) {
         int next = 0;
         for (int i = 1; i < count; i++)
             next = ends[i] < ends[next] ? i : next;
         double now = ends[next];
-        gp_taker *taker = &takers[next];
+        gp_split_worker *worker = &workers[next];
         if (now == INFINITY)
             break;
-        if (taker->running)
-            gp_taker_finish(taker, makespan = now);
-        job.left -= taker->running =
+        if (worker->running)
+            gp_split_worker_finish(worker, makespan = now);
+        job.left -= worker->running =
             job.left ? fmin(gp_adaptive_chunk(&job, next, now, NULL), job.left) : 0;
-        taker->began = now;
-        taker->retired = !taker->running;
-        *chunks += !taker->retired;
-        double length = devices[next].launch + taker->running / devices[next].rate;
+        worker->began = now;
+        worker->retired = !worker->running;
+        *chunks += !worker->retired;
+        double length = devices[next].launch + worker->running / devices[next].rate;
         ends[next] =
-            taker->retired ? INFINITY : now + length * (1 + noise * (2 * erand48(random) - 1));
+            worker->retired ? INFINITY : now + length * (1 + noise * (2 * erand48(random) - 1));
     }
     ck_assert_int_eq(job.left, 0);
     return makespan;

@@ -37,14 +37,14 @@ struct feeder {
 static gp_submission take_chunk(chunk_queue *shared, int target, double now)
 {
     gp_chunking *job = shared->job;
-    gp_taker *taker = &job->takers[target];
+    gp_split_worker *worker = &job->workers[target];
     int wanted =
         job->left && !shared->failed ? shared->policy(job, target, now, shared->settings) : 0;
     gp_submission chunk = {1, job->total - job->left, gp_min(wanted, job->left)};
-    taker->running = chunk.block_count;
-    taker->began = now;
-    taker->retired = !chunk.block_count;
-    job->left -= taker->running;
+    worker->running = chunk.block_count;
+    worker->began = now;
+    worker->retired = !chunk.block_count;
+    job->left -= worker->running;
     return chunk;
 }
 
@@ -72,7 +72,7 @@ static gp_submission finish_and_take_chunk(feeder *self, int target, double now)
     self->reached = now;
     if (self->group->simulated)
         await_others(self);
-    gp_taker_finish(&shared->job->takers[target], now);
+    gp_split_worker_finish(&shared->job->workers[target], now);
     gp_submission chunk = take_chunk(shared, target, now);
     pthread_mutex_unlock(&shared->lock);
     return chunk;

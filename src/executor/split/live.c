@@ -76,7 +76,7 @@ static bool stop_group(gp_ctx *ctx, const gp_split_group *group, const gp_chunki
     if (!proofs || !group->session->stop(ctx, group->session, proofs))
         return false;
     for (int i = 0; i < group->target_count; i++) {
-        int given = job->takers[group->targets[i]].blocks;
+        int given = job->workers[group->targets[i]].blocks;
         if (proofs[i].blocks != (gp_u64)given)
             return gp_fail(ctx, GP_CHECK_FAILED, "%s ran %llu blocks, not the %d that it was given",
                            group->backend->name, proofs[i].blocks, given);
@@ -87,27 +87,27 @@ static bool stop_group(gp_ctx *ctx, const gp_split_group *group, const gp_chunki
 static gp_split *summarise(gp_ctx *ctx, const gp_live_split *live, const gp_chunking *job)
 {
     gp_split *split = GP_NEW(ctx, gp_split, 1);
-    gp_split_device *devices = GP_NEW(ctx, gp_split_device, job->taker_count);
+    gp_split_device *devices = GP_NEW(ctx, gp_split_device, job->worker_count);
     if (!split || !devices)
         return NULL;
     *split = (gp_split){.load = job->total,
                         .devices = devices,
-                        .device_count = job->taker_count,
+                        .device_count = job->worker_count,
                         .status = GP_SPLIT_RAN,
                         .kernel = live->kernel->name,
                         .backend = live->groups[0].backend->name};
-    for (int i = 0; split->backend && i < job->taker_count; i++) {
-        const gp_taker *taker = &job->takers[i];
+    for (int i = 0; split->backend && i < job->worker_count; i++) {
+        const gp_split_worker *worker = &job->workers[i];
         const char *backend = live->targets.items[i].backend->name;
         devices[i] =
             (gp_split_device){.name = live->targets.items[i].name,
                               .backend = backend,
-                              .compute_rate = taker->blocks ? taker->blocks / taker->end : 0,
-                              .load = taker->blocks,
-                              .end = taker->end,
-                              .chunks = taker->chunks};
-        split->makespan = fmax(split->makespan, taker->end);
-        split->synchronisations += taker->chunks;
+                              .compute_rate = worker->blocks ? worker->blocks / worker->end : 0,
+                              .load = worker->blocks,
+                              .end = worker->end,
+                              .chunks = worker->chunks};
+        split->makespan = fmax(split->makespan, worker->end);
+        split->synchronisations += worker->chunks;
         if (!strstr(split->backend, backend))
             split->backend = gp_format(ctx, "%s+%s", split->backend, backend);
     }
@@ -119,10 +119,11 @@ gp_split *gp_live_split_run(gp_ctx *ctx, const gp_live_split *live, int blocks,
 {
     GP_SCRATCH(scratch, ctx->error);
     int total = blocks ? blocks : (int)live->shape.blocks, count = live->targets.count;
-    gp_chunking job = {GP_NEW(&scratch, gp_taker, count), count, total, total};
-    bool ran = job.takers;
+    gp_chunking job = {GP_NEW(&scratch, gp_split_worker, count), count, total, total};
+    bool ran = job.workers;
     for (int i = 0; ran && i < count; i++)
-        job.takers[i] = (gp_taker){.sms = live->targets.items[i].sms.count, .wave = live->waves[i]};
+        job.workers[i] =
+            (gp_split_worker){.sms = live->targets.items[i].sms.count, .wave = live->waves[i]};
     for (int i = 0; ran && i < live->group_count; i++)
         ran = live->groups[i].session->start(ctx, live->groups[i].session);
     ran = ran && gp_split_drive(ctx, live, &job, policy, settings) &&
