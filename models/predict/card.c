@@ -12,6 +12,15 @@ double gp_pressing_time(const gp_model *model, double rate, double throughput_al
     return model->limits_tails ? 1 : busy_fraction(rate, throughput_alone);
 }
 
+gp_pressure gp_pressure_on(const gp_tenant *tenants, int count, int self)
+{
+    gp_pressure others = {0};
+    for (int i = 0; i < count; i++)
+        if (i != self && tenants[i].instance == tenants[self].instance)
+            others = gp_pressure_plus(others, tenants[i].demand.pressure);
+    return others;
+}
+
 static void slow_tenants(const gp_model *model, int type, gp_tenant *tenants, int count)
 {
     const gp_device *device = model->workload->types[type].device;
@@ -20,10 +29,7 @@ static void slow_tenants(const gp_model *model, int type, gp_tenant *tenants, in
             gp_demand_of(device, &tenant->outcome.alone, tenant->setting.size.sms,
                          gp_pressing_time(model, tenant->rate, tenant->outcome.alone.throughput));
     for (gp_tenant *tenant = tenants; tenant < tenants + count; tenant++) {
-        gp_pressure others = {0};
-        for (const gp_tenant *other = tenants; other < tenants + count; other++)
-            if (other != tenant && other->instance == tenant->instance)
-                others = gp_pressure_plus(others, other->demand.pressure);
+        gp_pressure others = gp_pressure_on(tenants, count, (int)(tenant - tenants));
         tenant->slowdown = gp_slowdown(device, &tenant->demand, others);
         gp_outcome_slow(model, tenant->job, type, tenant->slowdown, &tenant->outcome);
     }

@@ -23,6 +23,9 @@ typedef struct {
  * when all are busy at once, so where any job limits its p99 this is all of the time. */
 double gp_pressing_time(const gp_model *model, double rate, double throughput_alone);
 
+/* The summed pressure of those that contend with tenant `self`, once their demands are filled. */
+gp_pressure gp_pressure_on(const gp_tenant *tenants, int count, int self);
+
 /* False if some tenant's setting cannot run. */
 bool gp_card_outcomes(const gp_model *model, int type, gp_tenant *tenants, int count);
 

@@ -1,13 +1,16 @@
+/* The model of jobs that share SMs, and the rules that a plan with them must keep. */
 #include "models/predict/sharing.h"
 
 #include "models/core/number.h"
+#include "models/predict/goal.h"
 
 #include <stdlib.h>
 
-/* Kept in hand against limits for the errors of this model, unless the workload sets a margin. */
+/* Kept in hand against limits for the errors of this model, unless the workload sets a margin. It
+ * is a judgement, which bench/shared_sms tries on the simulator; no GPU has confirmed it. */
 #define SHARING_MARGIN 0.03
-/* A job that is this fast gains nothing from another block. */
-#define FULL_SPEED 0.995
+/* A quota is this far above its goal, so that a run that keeps to it is not judged to miss. */
+#define QUOTA_HEADROOM 1.005
 
 static const gp_profile *profile_of(const gp_model *model, int job, int type)
 {
@@ -44,6 +47,12 @@ double gp_pipeline_use(const gp_profile *profile, gp_sm_pipeline pipeline)
     return percent > 0 ? percent / 100 : 1;
 }
 
+double gp_goal_quota(const gp_model *model, int job, int batch)
+{
+    return model->workload->jobs[job].rate ? 0
+                                           : QUOTA_HEADROOM * gp_goal_throughput(model, job, batch);
+}
+
 static double dominant_part(const gp_device *device, const gp_block_use *block)
 {
     gp_footprint footprint = gp_block_footprint(device, block);
@@ -70,9 +79,10 @@ bool gp_fair_blocks(const gp_device *device, const gp_profile *const *profiles,
         for (int i = 1; i < count; i++)
             if (blocks[i] * cost[i] < blocks[poorest] * cost[poorest])
                 poorest = i;
-        bool content =
-            gp_resident_speed(device, profiles[poorest], blocks[poorest]++) >= FULL_SPEED;
-        if (content || !gp_blocks_fit(device, kernels, blocks, count)) {
+        bool at_full_speed =
+            gp_resident_speed(device, profiles[poorest], blocks[poorest]) >= GP_FULL_SPEED;
+        blocks[poorest]++;
+        if (at_full_speed || !gp_blocks_fit(device, kernels, blocks, count)) {
             blocks[poorest]--;
             cost[poorest] = INFINITY;
             open--;
@@ -81,21 +91,18 @@ bool gp_fair_blocks(const gp_device *device, const gp_profile *const *profiles,
     return true;
 }
 
-/* The SMs whose pipelines the tenant can keep busy: it does no more than its curve, its rate or its
- * quota allow, and each item takes as much of a pipeline as it does on the fewest SMs. */
-static double busy_sms(const gp_model *model, int type, const gp_tenant *tenant)
+double gp_busy_sms_per_item(const gp_model *model, int type, int job, gp_setting setting,
+                            double mhz)
 {
-    gp_setting fewest = tenant->setting;
-    gp_outcome lean;
-    fewest.size.sms = (int)profile_of(model, tenant->job, type)->points->size[GP_UNIT_SMS];
-    double work = fmin(tenant->outcome.throughput, tenant->rate ? tenant->rate : INFINITY);
-    return fewest.size.sms &&
-                   gp_model_outcome(model, tenant->job, type, fewest, tenant->mhz, 1, &lean)
-               ? fewest.size.sms * work / lean.throughput
-               : INFINITY;
+    gp_outcome smallest;
+    setting.size.sms = (int)profile_of(model, job, type)->points->size[GP_UNIT_SMS];
+    if (!setting.size.sms || !gp_model_outcome(model, job, type, setting, mhz, 1, &smallest))
+        return INFINITY;
+    return setting.size.sms / smallest.throughput;
 }
 
-/* The most that one job gets of a pipeline, when those that ask for less have all they ask for. */
+/* Max-min fairness: the most that one job gets of a pipeline, when those that ask for less have all
+ * that they ask for. */
 static double fair_part(double *asked, int count)
 {
     double left = 1;
@@ -106,35 +113,44 @@ static double fair_part(double *asked, int count)
     return INFINITY;
 }
 
-/* The speed that tenant `self` reaches flat out, while the others keep to their pace. */
-static double speed_among(const gp_model *model, int type, const gp_tenant *tenants,
-                          const gp_residence *residences, int count, int self)
+double gp_speed_among(const gp_sharer *sharers, int count, int self)
 {
-    const gp_device *device = model->workload->types[type].device;
-    double asked[GP_PIPELINES][GP_MOST_SHARERS], speed = 0;
-    int sharers = 0;
-    for (int i = 0; i < count; i++) {
-        if (!residences[i].blocks || residences[i].group != residences[self].group)
-            continue;
-        const gp_profile *profile = profile_of(model, tenants[i].job, type);
-        double wanted = gp_resident_speed(device, profile, residences[i].blocks);
-        if (i == self)
-            speed = wanted;
-        else
-            wanted = fmin(wanted, residences[i].busy_sms / residences[i].sms);
-        for (int p = 0; p < GP_PIPELINES; p++)
-            asked[p][sharers] = wanted * gp_pipeline_use(profile, p);
-        sharers++;
+    double speed = sharers[self].resident_speed;
+    for (int p = 0; p < GP_PIPELINES; p++) {
+        double asked[GP_MOST_SHARERS], total = 0;
+        for (int i = 0; i < count; i++) {
+            const gp_sharer *each = &sharers[i];
+            double wanted = fmin(each->resident_speed, i == self ? 1 : each->busy_fraction);
+            asked[i] = wanted * gp_pipeline_use(each->profile, p);
+            total += asked[i];
+        }
+        if (total > 1)
+            speed =
+                fmin(speed, fair_part(asked, count) / gp_pipeline_use(sharers[self].profile, p));
     }
-    const gp_profile *own = profile_of(model, tenants[self].job, type);
-    for (int p = 0; p < GP_PIPELINES; p++)
-        speed = fmin(speed, fair_part(asked[p], sharers) / gp_pipeline_use(own, p));
     return speed;
 }
 
+static double speed_in_group(const gp_model *model, int type, const gp_tenant *tenants,
+                             const gp_residence *residences, int count, int self)
+{
+    gp_sharer sharers[GP_MOST_SHARERS];
+    int sharer_count = 0, own_place = 0;
+    for (int i = 0; i < count; i++) {
+        const gp_residence *each = &residences[i];
+        if (!each->blocks || each->group != residences[self].group)
+            continue;
+        if (i == self)
+            own_place = sharer_count;
+        sharers[sharer_count++] = (gp_sharer){profile_of(model, tenants[i].job, type),
+                                              each->resident_speed, each->busy_sms / each->sms};
+    }
+    return gp_speed_among(sharers, sharer_count, own_place);
+}
+
 /* The SMs of its own that are as good, or the next size on which it can run. */
-static int worth_in_sms(const gp_model *model, int type, const gp_tenant *tenant,
-                        const gp_residence *residence)
+static int equivalent_sms(const gp_model *model, int type, const gp_tenant *tenant,
+                          const gp_residence *residence)
 {
     gp_setting setting = tenant->setting;
     gp_outcome alone;
@@ -156,30 +172,22 @@ static double throughput_at(const gp_residence *residence, const gp_tenant *tena
     return fmax(whole * speed, fmin(on_fewer, whole / (1 - c + c / speed)));
 }
 
-/* With too few blocks to fill an SM, nothing hides a longer trip to memory. */
-static double exposed_slowdown(const gp_model *model, int type, const gp_tenant *tenants, int count,
-                               int self)
+double gp_low_occupancy_slowdown(const gp_device *device, gp_demand demand, gp_pressure others)
 {
-    gp_demand demand = tenants[self].demand;
-    gp_pressure others = {0};
-    for (int i = 0; i < count; i++)
-        if (i != self)
-            others = gp_pressure_plus(others, tenants[i].demand.pressure);
     demand.clock_share = 0;
-    return fmax(tenants[self].slowdown,
-                gp_slowdown(model->workload->types[type].device, &demand, others));
+    return gp_slowdown(device, &demand, others);
 }
 
 /* A quota needs no margin of its own: the margin is held against what the job could do without. */
-static void settle(const gp_model *model, int type, const gp_residence *residence,
-                   gp_tenant *tenant)
+static void apply_speed_and_quota(const gp_model *model, int type, const gp_residence *residence,
+                                  gp_tenant *tenant)
 {
     gp_outcome *outcome = &tenant->outcome;
     double margin =
         model->workload->margin >= 0 ? outcome->margin : hypot(outcome->margin, SHARING_MARGIN);
     double could = throughput_at(residence, tenant) / tenant->slowdown;
     double does = residence->quota ? fmin(could, residence->quota) : could;
-    /* A dip of the curve at that size is no part of its lot. */
+    /* Its curve may dip at the equivalent size, on which it does not really run. */
     double dip = fmin(outcome->alone.throughput / does, 1);
     outcome->alone.throughput /= dip;
     outcome->alone.latency_ms *= dip;
@@ -203,26 +211,30 @@ bool gp_shared_outcomes(const gp_model *model, int type, gp_tenant *tenants,
             return false;
         residences[i].sms = tenant->setting.size.sms;
         residences[i].whole = tenant->outcome.alone;
-        residences[i].busy_sms = busy_sms(model, type, tenant);
+        residences[i].resident_speed =
+            gp_resident_speed(model->workload->types[type].device,
+                              profile_of(model, tenant->job, type), residences[i].blocks);
+        residences[i].busy_sms =
+            fmin(tenant->outcome.throughput, tenant->rate ? tenant->rate : INFINITY) *
+            gp_busy_sms_per_item(model, type, tenant->job, tenant->setting, tenant->mhz);
     }
     for (int i = 0; i < count; i++)
         if (residences[i].blocks) {
-            residences[i].speed = speed_among(model, type, tenants, residences, count, i);
-            tenants[i].setting.size.sms = worth_in_sms(model, type, &tenants[i], &residences[i]);
+            residences[i].speed = speed_in_group(model, type, tenants, residences, count, i);
+            tenants[i].setting.size.sms = equivalent_sms(model, type, &tenants[i], &residences[i]);
         }
     if (!gp_card_outcomes(model, type, tenants, count))
         return false;
     for (int i = 0; i < count; i++) {
         if (!residences[i].blocks)
             continue;
-        const gp_profile *profile = profile_of(model, tenants[i].job, type);
-        if (model->contended[type] &&
-            gp_resident_speed(model->workload->types[type].device, profile, residences[i].blocks) <
-                FULL_SPEED) {
-            tenants[i].slowdown = exposed_slowdown(model, type, tenants, count, i);
+        if (model->contended[type] && residences[i].resident_speed < GP_FULL_SPEED) {
+            tenants[i].slowdown =
+                gp_low_occupancy_slowdown(model->workload->types[type].device, tenants[i].demand,
+                                          gp_pressure_on(tenants, count, i));
             gp_outcome_slow(model, tenants[i].job, type, tenants[i].slowdown, &tenants[i].outcome);
         }
-        settle(model, type, &residences[i], &tenants[i]);
+        apply_speed_and_quota(model, type, &residences[i], &tenants[i]);
     }
     return true;
 }
@@ -236,12 +248,16 @@ static const char *objection(const gp_model *model, int type, const gp_partition
         return "blocks-per-sm needs a workload that sets share-sms, under pin";
     if (partition->quota && model->workload->jobs[job].rate)
         return "its rate paces it, so it takes no quota";
+    double most = gp_goal_quota(model, job, partition->batch);
+    if (partition->quota && !(gp_at_most(partition->quota, most) &&
+                              gp_at_least(partition->quota, most / QUOTA_HEADROOM)))
+        return "its quota is not the work that its min-share or max-service-ms asks for";
     return gp_can_share(model, job, type)
                ? NULL
                : "it cannot share SMs without its profile's <block> and the device's <limits>";
 }
 
-/* Seats partition `last` with the earlier ones that name the same SMs. */
+/* Groups partition `last` with the earlier ones that name the same SMs. */
 static const char *join_group(const gp_model *model, int type, const gp_plan_gpu *gpu,
                               const gp_tenant *tenants, int last, gp_residence *residence)
 {
@@ -250,6 +266,8 @@ static const char *join_group(const gp_model *model, int type, const gp_plan_gpu
     for (int i = last; i >= 0; i--) {
         if (!gp_share_sms(&gpu->partitions[i], &gpu->partitions[last]))
             continue;
+        if (i < last && tenants[i].job == tenants[last].job)
+            return "its replicas share SMs with each other";
         if (count == GP_MOST_SHARERS)
             return "too many jobs share its SMs";
         residence->group = i;

@@ -1,3 +1,4 @@
+/* Runs the study: for each die and mix of jobs, the baselines and the planner at both clockings. */
 #include "solver/analysis/study.h"
 
 #include "models/predict/baseline.h"
@@ -77,8 +78,9 @@ static int *ranking(gp_ctx *ctx, double *keys, int count)
     return order;
 }
 
-/* Keeps the plan's counts, and deals the SMs afresh to be run at their own clocks. */
-static bool deal_sms(trial *run, gp_plan plan, double *job_keys, double *sm_keys, gp_policy policy)
+/* Keeps the plan's counts, and assigns the SMs afresh to be run at their own clocks. */
+static bool assign_sms(trial *run, gp_plan plan, double *job_keys, double *sm_keys,
+                       gp_policy policy)
 {
     const gp_device *die = run->own->workload->types->device;
     const int *jobs = ranking(run->ctx, job_keys, plan.gpus->partition_count);
@@ -119,8 +121,8 @@ static bool try_policies(trial *run)
     run->values[GP_CURVE_GLOBAL] = by_curve.value;
     for (int job = 0; job < jobs; job++)
         clock_shares[job] = card.tenants[job].outcome.alone.clock_share;
-    if (!deal_sms(run, by_curve, NULL, NULL, GP_CURVE_OWN) ||
-        !deal_sms(run, by_curve, clock_shares, run->own->top_mhz[0], GP_SENSITIVITY))
+    if (!assign_sms(run, by_curve, NULL, NULL, GP_CURVE_OWN) ||
+        !assign_sms(run, by_curve, clock_shares, run->own->top_mhz[0], GP_SENSITIVITY))
         return false;
     /* Those two are plans for the same die, which a search that ends early can miss. */
     optimum.value =

@@ -13,7 +13,8 @@ typedef enum {
     GP_SWEEP_MAX_SERVICE,
     GP_SWEEP_P99,
     GP_SWEEP_WEIGHT,
-    GP_SWEEP_POWER_CAP
+    GP_SWEEP_POWER_CAP,
+    GP_SWEEP_GPUS
 } gp_swept_limit;
 extern const char *const gp_swept_limit_names[];
 
@@ -25,6 +26,15 @@ typedef enum {
 } gp_point_status;
 extern const char *const gp_point_status_names[];
 
+/* How a point's value differs from the one before. */
+typedef enum {
+    GP_NO_STEP,       /* one of the two has no plan */
+    GP_STEP_NONE,     /* both are optimal, and are within the gap of each other */
+    GP_STEP_UNPROVEN, /* the best values may be equal, so the search may be the cause */
+    GP_STEP_PROVEN
+} gp_sweep_step;
+extern const char *const gp_sweep_step_names[];
+
 /* Figures are NAN, and counts 0, where there is no plan or no job. */
 typedef struct {
     double limit;
@@ -32,12 +42,14 @@ typedef struct {
     double value, bound;
     double share, others, power_w; /* `others` is the other jobs' weighted shares */
     int sms, gpus;
+    gp_sweep_step step;
 } gp_tradeoff_point;
 
 typedef struct {
     gp_swept_limit limit;
-    const char *job; /* NULL for the power cap */
-    double from, to; /* 0 for half and one and a half times the workload's own */
+    const char *job;    /* or a pipeline; NULL for a limit on the cards */
+    const char *device; /* the type of card whose limit it is; NULL for all */
+    double from, to;    /* 0 for half and one and a half times the workload's own */
     int point_count;
 
     /* Results. */

@@ -1,3 +1,4 @@
+/* Turns the limits of pipelines into caps on their stages, and back. */
 #include "solver/pipeline/budgets.h"
 
 #include "models/predict/pipeline.h"
@@ -41,6 +42,15 @@ double gp_budget_sum(const gp_budget *budget, const double *terms)
     return sum;
 }
 
+void gp_budgets_fill(const gp_budgets *budgets, double *terms)
+{
+    for (const gp_budget *each = budgets->items; each < budgets->items + budgets->count; each++) {
+        double factor = each->limit_ms / gp_budget_sum(each, terms);
+        for (int i = 0; i < each->count; i++)
+            terms[each->first + i] *= factor;
+    }
+}
+
 double *gp_budgets_spent(gp_ctx *ctx, const gp_budgets *budgets, const gp_plan *plan)
 {
     GP_SCRATCH(scratch, ctx->error);
@@ -80,11 +90,8 @@ const gp_model *gp_model_budgeted_as(gp_ctx *ctx, const gp_model *model, const g
     gp_budgets budgets;
     double *caps =
         gp_budgets_of(ctx, model, &budgets) ? gp_budgets_spent(ctx, &budgets, plan) : NULL;
-    for (int b = 0; caps && b < budgets.count; b++) {
-        const gp_budget *budget = &budgets.items[b];
-        double stretch = budget->limit_ms / gp_budget_sum(budget, caps);
-        for (int i = 0; i < budget->count; i++)
-            caps[budget->first + i] *= stretch;
-    }
-    return caps ? gp_budgets_impose(ctx, &budgets, caps) : NULL;
+    if (!caps)
+        return NULL;
+    gp_budgets_fill(&budgets, caps);
+    return gp_budgets_impose(ctx, &budgets, caps);
 }

@@ -22,6 +22,8 @@ typedef struct {
 
 bool gp_budgets_of(gp_ctx *ctx, const gp_model *model, gp_budgets *budgets);
 double gp_budget_sum(const gp_budget *budget, const double *terms);
+/* Scales each budget's terms so that they sum to its limit. */
+void gp_budgets_fill(const gp_budgets *budgets, double *terms);
 /* What each stage takes in this plan. */
 double *gp_budgets_spent(gp_ctx *ctx, const gp_budgets *budgets, const gp_plan *plan);
 /* The model with these caps on its jobs, beside their own limits, and with no pipelines. */

@@ -1,18 +1,31 @@
-/* Branch and bound over how each budget is divided. A node is a box of stage latencies, and the
- * other solvers bound it by planning with its upper corner as caps. If their plan overspends a
- * budget, a point is chosen below it that spends the budget exactly. Any plan that holds must be
- * at or below that point in some stage, which gives one child for each stage. */
+/* Divides each pipeline's limit on latency among its stages. The aggregate relaxation gives a bound
+ * and divisions to try. Monotonic branch and bound then closes what it can of the gap: a node is a
+ * box of stage latencies, and the other solvers bound it by planning with its upper corner as caps.
+ * If their plan overspends a budget, a point is chosen below it that spends the budget exactly. Any
+ * plan that holds is at or below that point in some stage, which gives a child for each stage. */
 #include "solver/pipeline/pipelines.h"
 
 #include "models/predict/pipeline.h"
+#include "solver/aggregate/aggregate.h"
+#include "solver/analysis/variant.h"
 #include "solver/fleet/fleet.h"
 #include "solver/pipeline/budgets.h"
 #include "solver/solve.h"
 
-/* Counted in plans, so that the same input gives the same result. */
+#include <limits.h>
+
+/* Counted in plans, so that the same input gives the same result. A plan for one card takes about
+ * 10 ms. CURE_STEPS of bisection bring FARTHEST_CURE within CURE_TOLERANCE. */
 enum { MOST_TRIES_TO_IMPROVE = 150, MOST_TRIES = 1000, MOST_CURE_TRIES = 60, CURE_STEPS = 12 };
+/* Boxes multiply with the stages. On bench/gaps, 150 plans closed the gap only for up to three. */
+enum { FEW_TERMS = 3, TRIES_TO_POLISH = 10 };
 /* A plan that stays unproven was slow to make, and leaves a gap that no division can close. */
 #define UNPROVEN_TRIES 15
+/* The relaxation stops at this gap, which is about what it loses by taking parts of replicas. It
+ * holds every setting of every job, so it is left out beyond this many. */
+#define USEFUL_GAP 0.01
+#define NEEDED_GAP 0.025
+#define MOST_RELAXED_JOBS 256
 /* A cure is sought up to this many times the limits, and to within this fraction. */
 #define FARTHEST_CURE 1e6
 #define CURE_TOLERANCE 0.01
@@ -34,6 +47,7 @@ typedef struct {
     gp_ctx *scratch;
     box *open;
     int open_count, tries;
+    double root_bound;
     double closed_bound; /* of the boxes that were left without being proven empty */
     gp_plan best;
     double *best_spent; /* NULL until there is a plan */
@@ -47,7 +61,7 @@ typedef struct {
 
 static double score(const search *self, double value)
 {
-    return gp_objective_minimises(self->budgets->model->workload->objective) ? -value : value;
+    return gp_score(self->budgets->model->workload->objective, value);
 }
 
 /* The allowance for rounding is a fraction of the whole limit, which a short stage needs. */
@@ -126,10 +140,14 @@ static bool try_caps(search *self, const double *caps, attempt *result)
     return true;
 }
 
+static bool is_within(const search *self, double bound, double gap)
+{
+    return self->best_spent && bound <= score(self, self->best.value) + gap * self->best.value;
+}
+
 static bool is_beaten(const search *self, double bound)
 {
-    return self->best_spent &&
-           bound <= score(self, self->best.value) + self->options->gap * self->best.value;
+    return is_within(self, bound, self->options->gap);
 }
 
 static double *copy_terms(const search *self, const double *terms)
@@ -220,10 +238,11 @@ static bool run_search(search *self, double *bound)
     GP_SCRATCH(scratch, self->ctx->error);
     self->scratch = &scratch;
     self->closed_bound = -INFINITY;
-    box root = {copy_terms(self, self->least), copy_terms(self, self->least), INFINITY}, *next;
+    box root = {copy_terms(self, self->least), copy_terms(self, self->least), self->root_bound},
+        *next;
     for (int term = 0; root.high && term < self->budgets->term_count; term++)
         root.high[term] = INFINITY;
-    bool working = add_box(self, root);
+    bool working = root.bound == -INFINITY || add_box(self, root);
     while ((next = most_promising(self)) && working && !is_beaten(self, next->bound) &&
            self->tries < (self->best_spent ? self->most_tries_to_improve : self->most_tries) &&
            !(self->tries && gp_search_must_end(self->options))) {
@@ -290,6 +309,55 @@ static double *least_terms(gp_ctx *ctx, const gp_budgets *budgets)
     return least;
 }
 
+static bool try_hints(void *caller, const gp_hint *hints, double *best_score)
+{
+    search *self = caller;
+    const gp_budgets *budgets = self->budgets;
+    double *caps = copy_terms(self, self->least);
+    if (!caps)
+        return false;
+    for (const gp_budget *each = budgets->items; each < budgets->items + budgets->count; each++)
+        for (int term = each->first; term < each->first + each->count; term++)
+            caps[term] = hints[budgets->jobs[term]].latency_ms[each->kind];
+    gp_budgets_fill(budgets, caps);
+    /* On one card a quick search comes close to the best plan, and the rest of its time is proof.
+     */
+    const gp_solve_options *asked = self->options;
+    gp_solve_options quick = *asked;
+    if (gp_is_one_card(budgets->model))
+        quick.solver = GP_SOLVER_HEURISTIC;
+    attempt found;
+    self->options = &quick;
+    bool tried = try_caps(self, caps, &found);
+    self->options = asked;
+    if (!tried)
+        return false;
+    if (self->best_spent)
+        *best_score = score(self, self->best.value);
+    return true;
+}
+
+/* Sets the root's bound, and may find a plan. */
+static bool bound_by_relaxation(search *self)
+{
+    const gp_model *model = self->budgets->model;
+    const gp_workload *workload = model->workload;
+    if (!self->budgets->count || workload->job_count > MOST_RELAXED_JOBS)
+        return true;
+    GP_SCRATCH(scratch, self->ctx->error);
+    self->scratch = &scratch;
+    gp_aggregate_request request = {-INFINITY, USEFUL_GAP, NEEDED_GAP, try_hints, self};
+    bool bounded = gp_aggregate_bound(&scratch, model, self->options, request, &self->root_bound);
+    self->scratch = NULL;
+    self->tries = 0;
+    /* Cards come whole. */
+    double cost = workload->types->cost;
+    if (workload->objective == GP_COST && workload->type_count == 1 && cost > 0)
+        self->root_bound =
+            cost * floor(self->root_bound / cost + GP_PRECISION * workload->types->count);
+    return bounded;
+}
+
 bool gp_pipelines_solve(gp_ctx *ctx, const gp_model *model, gp_idset lost,
                         const gp_solve_options *options, gp_plan *plan)
 {
@@ -299,12 +367,19 @@ bool gp_pipelines_solve(gp_ctx *ctx, const gp_model *model, gp_idset lost,
                     .lost = lost,
                     .options = options,
                     .stretch = 1,
+                    .root_bound = INFINITY,
                     .most_tries = MOST_TRIES,
                     .most_tries_to_improve = MOST_TRIES_TO_IMPROVE};
     if (!gp_budgets_of(ctx, model, &budgets) || !(fresh.least = least_terms(ctx, &budgets)))
         return false;
     search whole = fresh;
     double bound;
+    if (!bound_by_relaxation(&whole))
+        return false;
+    if (budgets.term_count > FEW_TERMS && is_within(&whole, whole.root_bound, NEEDED_GAP))
+        whole.most_tries_to_improve = TRIES_TO_POLISH;
+    if (options->deadline && options->solver != GP_SOLVER_HEURISTIC)
+        whole.most_tries = whole.most_tries_to_improve = INT_MAX;
     if (!run_search(&whole, &bound))
         return false;
     if (!whole.best_spent)

@@ -1,3 +1,5 @@
+/* Plans a card with shared SMs: the spatial plan, then local search over groupings, then the
+ * aggregate relaxation, which gives the bound and further starting points. */
 #include "solver/sharing/sharing.h"
 
 #include "models/predict/evaluate.h"
@@ -7,6 +9,16 @@
 
 /* Sharing gives up isolation and is harder to predict, so it must gain at least this much. */
 #define LEAST_GAIN 1.02
+/* The model's mean error on the simulator is larger, so a closer proof would tell little. */
+#define USEFUL_GAP 0.04
+/* With what LEAST_GAIN may give up, this keeps a plan within 10% of its bound. */
+#define NEEDED_GAP 0.075
+
+typedef struct {
+    const gp_model *model;
+    const gp_solve_options *options;
+    gp_grouping best;
+} incumbent;
 
 bool gp_sharing_applies(const gp_model *model)
 {
@@ -37,33 +49,54 @@ static bool fail_to_share(gp_ctx *ctx, bool proven)
     return gp_fail_within(ctx, "the search found no plan that shares SMs; with SMs apart");
 }
 
+/* Under the cost objective, every plan for one card is as good as any other. */
+static double score_of(const incumbent *self)
+{
+    const gp_workload *workload = self->model->workload;
+    if (self->best.violation > 0)
+        return -INFINITY;
+    return workload->objective == GP_COST ? -workload->types->cost : self->best.value;
+}
+
+static bool try_hints(void *caller, const gp_hint *hints, double *score)
+{
+    incumbent *self = caller;
+    gp_grouping found = gp_search_from_hints(self->model, self->options, hints);
+    if (gp_is_better_grouping(&found, &self->best))
+        self->best = found;
+    *score = fmax(*score, score_of(self));
+    return true;
+}
+
 bool gp_sharing_solve(gp_ctx *ctx, const gp_model *model, const gp_solve_options *options,
                       gp_plan *plan)
 {
-    double bound;
-    if (!check_scope(ctx, model) || !gp_sharing_bound(ctx, model, &bound))
+    if (!check_scope(ctx, model))
         return false;
-    bool spatial = gp_partition_solve(ctx, model, options, plan);
-    bool by_cost = model->workload->objective == GP_COST;
-    if (spatial ? by_cost
+    /* The spatial plan gets half of the time, and sharing the rest. */
+    gp_solve_options first_half = *options;
+    if (options->deadline)
+        first_half.deadline = (gp_now() + options->deadline) / 2;
+    gp_objective objective = model->workload->objective;
+    bool spatial = gp_partition_solve(ctx, model, &first_half, plan);
+    if (spatial && objective == GP_COST)
+        return true;
+    if (spatial ? !gp_evaluate_plan(ctx, model, plan)
                 : ctx->error->status != GP_INFEASIBLE && ctx->error->status != GP_OUT_OF_TIME)
-        return spatial;
-    if (!spatial && isinf(bound))
-        return fail_to_share(ctx, true);
+        return false;
 
-    gp_plan shared = {0};
-    gp_grouping best = gp_grouping_search(model, options, spatial ? plan : NULL);
-    if (best.shortfall > 0 && !spatial)
-        return fail_to_share(ctx, false);
+    incumbent shared = {model, options, gp_search_groupings(model, options, spatial ? plan : NULL)};
+    gp_aggregate_request request = {fmax(score_of(&shared), spatial ? plan->value : -INFINITY),
+                                    USEFUL_GAP, NEEDED_GAP, try_hints, &shared};
+    double bound;
+    if (!gp_aggregate_bound(ctx, model, options, request, &bound))
+        return false;
+    if (!spatial && shared.best.violation > 0)
+        return fail_to_share(ctx, bound == -INFINITY);
     gp_clear_error(ctx);
-    if (spatial && !gp_evaluate_plan(ctx, model, plan))
+    if ((!spatial || score_of(&shared) > LEAST_GAIN * plan->value) &&
+        !gp_grouping_to_plan(ctx, model, &shared.best, plan))
         return false;
-    if (best.shortfall == 0 &&
-        !(gp_grouping_to_plan(ctx, model, &best, &shared) && gp_evaluate_plan(ctx, model, &shared)))
-        return false;
-    bound = by_cost ? shared.value : fmax(bound, spatial ? plan->bound : 0);
-    if (!spatial || shared.value > LEAST_GAIN * plan->value)
-        *plan = shared;
-    plan->bound = bound;
+    plan->bound = objective == GP_COST ? model->workload->types->cost : bound;
     return true;
 }

@@ -1,5 +1,4 @@
 #include "models/predict/check.h"
-#include "solver/solve.h"
 #include "src/cli/analysis.h"
 #include "src/format/documents.h"
 #include "src/format/load.h"
@@ -8,17 +7,21 @@
 
 typedef struct {
     const char *output;
-    gp_solve_options solve;
+    gp_explain_request request;
 } explain_options;
 
 static const gp_field options[] = {
     GP_FIELD(explain_options, output, "output", PATH,
              .help = "Also write it to an .html or .txt file", .letter = 'o'),
-    GP_FIELD(explain_options, solve.solver, "solver", CHOICE, .help = "How to plan again",
+    GP_FIELD(explain_options, request.only, "job", TEXT,
+             .help = "Explain only this job or pipeline", .placeholder = "NAME"),
+    GP_FIELD(explain_options, request.solve.solver, "solver", CHOICE, .help = "How to plan again",
              .choices = gp_solver_names),
-    GP_FIELD(explain_options, solve.gap, "gap", REAL,
+    GP_FIELD(explain_options, request.solve.gap, "gap", REAL,
              .help = "How near the best those plans must be", .max = 1, .absent = GP_DEFAULT_GAP,
              .placeholder = "G"),
+    GP_FIELD(explain_options, request.seconds, "time-limit", REAL, .help = "For each plan",
+             .positive = true, .placeholder = "S"),
     {0}};
 
 static bool check_stored(gp_ctx *ctx, const char *path, const gp_model *model, const gp_plan *plan)
@@ -39,18 +42,19 @@ static bool run(gp_invocation *call, const void *values)
     if (!root)
         return false;
     bool stored = strcmp(root, "plan") == 0;
-    gp_plan *plan = stored ? gp_plan_load(ctx, path) : GP_NEW(ctx, gp_plan, 1);
-    const gp_workload *workload = !plan    ? NULL
-                                  : stored ? gp_plan_workload(ctx, plan)
-                                           : gp_workload_read(ctx, &file);
+    gp_plan *plan = stored ? gp_plan_load(ctx, path) : NULL;
+    if (stored && !plan)
+        return false;
+    const gp_workload *workload =
+        stored ? gp_plan_workload(ctx, plan) : gp_workload_read(ctx, &file);
     if (!workload || !gp_file_check_writable(ctx, chosen->output))
         return false;
     const gp_model *model = gp_model_new(ctx, workload);
     gp_explanation explanation;
-    return model &&
-           (stored ? check_stored(ctx, path, model, plan)
-                   : gp_solve(ctx, model, &chosen->solve, plan)) &&
-           gp_explain(ctx, model, plan, &chosen->solve, &explanation) &&
+    gp_explain_request request = chosen->request;
+    request.solve.stop = gp_catch_interrupt();
+    return model && (!stored || check_stored(ctx, path, model, plan)) &&
+           gp_explain(ctx, model, plan, &request, &explanation) &&
            gp_present(call, chosen->output, gp_report_explanation, &gp_explanation_element,
                       &explanation);
 }

@@ -12,7 +12,10 @@ typedef struct {
 #define OPTION(...) GP_FIELD(sweep_options, __VA_ARGS__)
 static const gp_field options[] = {
     OPTION(sweep.limit, "limit", CHOICE, .help = "What to vary", .choices = gp_swept_limit_names),
-    OPTION(sweep.job, "job", TEXT, .help = "Whose limit it is", .placeholder = "NAME"),
+    OPTION(sweep.job, "job", TEXT, .help = "The job or pipeline whose limit it is",
+           .placeholder = "NAME"),
+    OPTION(sweep.device, "device", TEXT, .help = "The type of GPU whose limit it is",
+           .placeholder = "NAME"),
     OPTION(sweep.from, "from", REAL, .help = "The first value", .positive = true),
     OPTION(sweep.to, "to", REAL, .help = "The last value", .positive = true),
     OPTION(sweep.point_count, "points", INT, .help = "How many values", .min = 2,

@@ -88,7 +88,7 @@ TEST(a_sweep_gives_the_trade_off_and_marks_where_it_ends)
     assert_near(number_at(sweep, "points.0.others"), 0.75, 1e-8);
     assert_near(number_at(sweep, "points.1.value"), 1.4, 1e-8);
     ck_assert_str_eq(text_at(sweep, "points.2.status"), "infeasible");
-    assert_contains(read_text("s.csv"), "\n0.9,optimal,1.4,1.4,0.9,2,0.5,,1\n1,infeasible,");
+    assert_contains(read_text("s.csv"), "\n0.9,optimal,1.4,1.4,0.9,2,0.5,,1,proven\n1,infeasible,");
     ck_assert(strstr(read_text("s.svg"), "flat") && !strstr(read_text("s.svg"), "<flat"));
     assert_contains(shell_expect(2, "gpuplan sweep w.xml --job nobody"), "no job \"nobody\"");
     assert_contains(shell_expect(2, "gpuplan sweep w.xml --limit power-cap-w"),
@@ -123,4 +123,122 @@ TEST(the_study_takes_a_users_device_and_profiles)
     assert_contains(rows, ",optimum,1.55,0.55\n");
     assert_contains(shell_expect(2, "gpuplan study --sigma 0.05,x"), "--sigma");
     assert_contains(shell_expect(2, "gpuplan study --dies 100000"), "at most");
+}
+
+TEST(a_fleet_is_explained_card_by_card)
+{
+    write_inputs();
+    write_text("fleet.xml", "<workload version='1'><gpu device='die.xml' count='3'/>"
+                            "<job name='big' profile='steep.csv' rate='50'/>"
+                            "<job name='small' profile='flat.csv' rate='70'/></workload>");
+    json_t *said = shell_json("gpuplan explain fleet.xml --json");
+    ck_assert(number_at(said, "gpus") == 2 && number_at(said, "jobs.0.replicas") == 2);
+    ck_assert(number_at(said, "jobs.0.cost_to_value") == 1 &&
+              number_at(said, "jobs.0.least_cost") == 1);
+    ck_assert(number_at(said, "jobs.1.cost_to_value") == 0 &&
+              number_at(said, "jobs.1.most_cost") == 0);
+    const char *text = shell_expect(0, "gpuplan explain fleet.xml --job big");
+    assert_contains(text, "2 of 3 GPUs");
+    assert_contains(text, "Serving it costs 1 in the cost of cards");
+    ck_assert(!strstr(text, "small:"));
+    assert_contains(shell_expect(2, "gpuplan explain fleet.xml --job nobody"),
+                    "no job or pipeline");
+}
+
+TEST(a_mig_plan_is_explained_in_instances)
+{
+    write_text("m.csv", "slices,throughput\n1,10\n2,20\n3,30\n4,40\n7,70\n");
+    write_text("w.xml", "<workload version='1'><gpu device='a100-sxm-40gb'/>"
+                        "<job name='floor' profile='m.csv' min-share='0.4'/>"
+                        "<job name='rest' profile='m.csv' weight='2'/></workload>");
+    json_t *said =
+        shell_json("gpuplan plan w.xml -o plan.xml >/dev/null && gpuplan explain plan.xml --json");
+    ck_assert_str_eq(text_at(said, "jobs.0.mig_profile"), "3g.20gb");
+    ck_assert_str_eq(text_at(said, "jobs.0.more_mig_profile"), "4g.20gb");
+    ck_assert_str_eq(text_at(said, "jobs.0.fewer_mig_profile"), "2g.10gb");
+    ck_assert(json_is_true(json_at(said, "jobs.0.fewer_breaks_limits")));
+    assert_near(number_at(said, "jobs.0.gain"), 1.0 / 7, 1e-6);
+}
+
+/* The bound on shared SMs is some percent wide, and a floor of 1% costs less than that. */
+TEST(a_cost_within_the_gap_is_not_stated_as_a_figure)
+{
+    shell_expect(
+        0, "cp '%s'/* . && chmod u+w * && sed -i 's/nbody.xml\"/& min-share=\"0.01\"/' sharing.xml",
+        source_path("examples/live"));
+    json_t *said = shell_json("gpuplan explain sharing.xml --json");
+    ck_assert_str_eq(text_at(said, "jobs.0.shares_with"), "weather");
+    ck_assert(number_at(said, "idle_sms") < 132 && number_at(said, "jobs.0.loss") > 0);
+    ck_assert(json_is_false(json_at(said, "proven")) &&
+              !json_object_get(json_at(said, "jobs.0"), "cost_to_value"));
+    ck_assert(number_at(said, "jobs.0.least_cost") == 0 && number_at(said, "jobs.0.most_cost") > 0);
+    assert_contains(shell_expect(0, "gpuplan explain sharing.xml"),
+                    "cannot tell that from nothing");
+
+    json_t *sweep = shell_json(
+        "gpuplan sweep sharing.xml --job physics --from 0.01 --to 0.1 --points 3 --json");
+    for (int i = 1; i < 3; i++) {
+        json_t *point = json_array_get(json_at(sweep, "points"), i);
+        ck_assert_str_eq(text_at(point, "step"), "unproven");
+        ck_assert(number_at(point, "value") == number_at(sweep, "points.0.value"));
+    }
+}
+
+/* Each stage takes 100 ms on one SM, so 100 ms for both takes two SMs each. */
+TEST(a_pipeline_is_explained_and_swept_as_a_whole)
+{
+    write_text("die.xml", "<device version='1' sms='6' boost-mhz='1000'/>");
+    write_text("c.csv", "sms,throughput\n1,10\n2,20\n3,30\n4,40\n5,50\n6,60\n");
+    write_text("w.xml",
+               "<workload version='1'><gpu device='die.xml'/><job name='a' profile='c.csv'/>"
+               "<job name='b' profile='c.csv'/><job name='rest' profile='c.csv'/>"
+               "<pipeline name='line' rate='5' max-service-ms='100'><stage job='a'/>"
+               "<stage job='b'/></pipeline></workload>");
+    json_t *said = shell_json("gpuplan explain w.xml --json");
+    assert_near(number_at(said, "pipelines.0.cost_to_others"), 2.0 / 6, 1e-6);
+    assert_near(number_at(said, "jobs.0.service_ms"), 50, 1e-6);
+    json_t *sweep = shell_json("gpuplan sweep w.xml --job line --limit max-service-ms --from 50 "
+                               "--to 200 --points 4 --json");
+    ck_assert_str_eq(text_at(sweep, "points.0.status"), "infeasible");
+    assert_near(number_at(sweep, "points.3.value") - number_at(sweep, "points.1.value"), 2.0 / 6,
+                1e-6);
+    sweep = shell_json(
+        "gpuplan sweep w.xml --job line --limit rate --from 5 --to 25 --points 2 --json");
+    ck_assert_str_eq(text_at(sweep, "points.1.status"), "infeasible");
+    assert_contains(shell_expect(2, "gpuplan sweep w.xml --job a --limit rate"),
+                    "sweep --job \"line\"");
+    assert_contains(shell_expect(2, "gpuplan sweep w.xml --job line"),
+                    "a pipeline has no min-share");
+}
+
+TEST(a_sweep_counts_cards_and_says_which_steps_are_proven)
+{
+    write_inputs();
+    json_t *sweep = shell_json("gpuplan sweep w.xml --limit gpus --from 1 --to 3 --json");
+    ck_assert_int_eq(json_array_size(json_at(sweep, "points")), 3);
+    assert_near(number_at(sweep, "points.1.value"), 2, 1e-8);
+    ck_assert_str_eq(text_at(sweep, "points.1.step"), "proven");
+    ck_assert_str_eq(text_at(sweep, "points.2.step"), "none");
+    assert_contains(shell_expect(2, "gpuplan sweep w.xml --limit gpus --device l4"),
+                    "no GPU \"l4\"");
+}
+
+/* The quick solver's plans for contending jobs vary by more than these floors cost. */
+TEST(easing_a_limit_never_makes_a_sweep_worse)
+{
+    const char *jobs = "";
+    static const char *const kernels[] = {"attention", "bfs", "chase", "hgemm", "stencil"};
+    for (int job = 0; job < 7; job++)
+        jobs = gp_format(test_ctx, "%s<job name='j%d' profile='%s/%s.xml' min-share='0.1'/>", jobs,
+                         job, source_path("examples/h100"), kernels[job % GP_LENGTH(kernels)]);
+    write_text("w.xml", "<workload version='1'><gpu device='h100-sxm' count='2'/>%s</workload>",
+               jobs);
+    json_t *points = json_at(
+        shell_json("gpuplan sweep w.xml --job j3 --to 0.6 --points 6 --solver heuristic --json"),
+        "points");
+    for (size_t i = 1; i < json_array_size(points); i++) {
+        json_t *looser = json_array_get(points, i - 1), *tighter = json_array_get(points, i);
+        ck_assert_double_ge(number_at(looser, "value"), number_at(tighter, "value"));
+        ck_assert_double_ge(number_at(looser, "bound"), number_at(tighter, "bound"));
+    }
 }

@@ -97,7 +97,7 @@ TEST(check_refuses_sharing_that_is_not_allowed)
         {"s/ blocks-per-sm=\"[0-9]*\"//", "overlap on SM"},
         {"s/blocks-per-sm=/quota=/", "a quota needs blocks-per-sm"},
         {"/physics/s/sms=.* sm-ids=\"[^\"]*/sms=\"5\" sm-ids=\"0-4/", "overlap on SM"},
-        {"/physics/s/blocks-per-sm=/quota=\"1\" &/", "but the model gives 1"}};
+        {"/physics/s/blocks-per-sm=/quota=\"1\" &/", "its quota is not the work"}};
     copy_examples();
     shell_expect(0, "gpuplan plan sharing.xml -o plan.xml");
     for (int i = 0; i < GP_LENGTH(faults); i++)

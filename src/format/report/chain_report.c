@@ -1,3 +1,4 @@
+/* The parts of a plan's report that cover pipelines and language models. */
 #include "src/format/report/chain_report.h"
 
 #include <math.h>

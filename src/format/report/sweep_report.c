@@ -1,3 +1,4 @@
+/* The table and chart of gpuplan sweep, and its JSON. */
 #include "src/format/picture/chart.h"
 #include "src/format/report/analysis_report.h"
 
@@ -13,6 +14,8 @@ static const gp_field point_fields[] = {
     POINT(others, "others", REAL, .help = "The other jobs' weighted shares", .always = true),
     POINT(power_w, "power-w", REAL, .help = "Mean power"),
     POINT(gpus, "gpus", INT, .help = "The cards used"),
+    POINT(step, "step", CHOICE, .help = "Whether the change in value from the row before is proven",
+          .choices = gp_sweep_step_names),
     {0}};
 static const gp_element point_element = {"point", "A plan for each value",
                                          sizeof(gp_tradeoff_point), .fields = point_fields};
@@ -32,14 +35,19 @@ const gp_element gp_tradeoff_element = {"sweep", "The trade-off curve of one lim
 
 static double figure_of(const gp_tradeoff_point *point, int series)
 {
-    return series == 0 ? point->value : series == 1 ? point->others : point->share;
+    const double figures[] = {point->value, point->bound, point->others, point->share};
+    return figures[series];
 }
 
 static bool draw_sweep(gp_sheet *sheet, const gp_tradeoff *sweep)
 {
-    const char *const names[] = {gp_objective_names[sweep->objective], "the others", sweep->job};
+    const char *const names[] = {gp_objective_names[sweep->objective], "its bound", "the others",
+                                 sweep->job};
     /* Shares go on one axis with the objective only when it is made of them. */
-    int series_count = sweep->job && !gp_objective_minimises(sweep->objective) ? 3 : 1;
+    int series_count = 2;
+    for (int i = 0; i < sweep->point_count && !gp_objective_minimises(sweep->objective); i++)
+        if (!isnan(sweep->points[i].share))
+            series_count = GP_LENGTH(names);
     double *xy = GP_NEW(sheet->ctx, double, 2 * sweep->point_count);
     if (!xy)
         return false;
@@ -52,11 +60,12 @@ static bool draw_sweep(gp_sheet *sheet, const gp_tradeoff *sweep)
                             1.05 * figure_of(&sweep->points[i / series_count], i % series_count));
     gp_svg_open(&sheet->svg, 660, 335, "The best plan against one limit; gaps have no plan");
     gp_chart_axes(&chart);
-    for (int series = 0; series < series_count; series++) {
+    /* Backwards, so that the value covers a bound that equals it. */
+    for (int series = series_count - 1; series >= 0; series--) {
         int count = 0;
         for (const gp_tradeoff_point *point = sweep->points;
              point < sweep->points + sweep->point_count; point++) {
-            if (isnan(point->value))
+            if (isnan(figure_of(point, series)))
                 continue;
             xy[2 * count] = point->limit;
             xy[2 * count++ + 1] = figure_of(point, series);
@@ -76,6 +85,15 @@ bool gp_report_sweep(gp_sheet *sheet, const void *subject)
     gp_sheet_title(sheet, "Predicted %s against %s%s%s", gp_objective_names[sweep->objective],
                    gp_swept_limit_names[sweep->limit], sweep->job ? " of " : "",
                    sweep->job ? sweep->job : "");
-    return (!gp_sheet_figure(sheet) || draw_sweep(sheet, sweep)) &&
-           gp_sheet_children(sheet, sweep_children, sweep);
+    if ((gp_sheet_figure(sheet) && !draw_sweep(sheet, sweep)) ||
+        !gp_sheet_children(sheet, sweep_children, sweep))
+        return false;
+    bool unproven = false;
+    for (int i = 0; i < sweep->point_count; i++)
+        unproven |= sweep->points[i].step == GP_STEP_UNPROVEN;
+    if (unproven)
+        gp_sheet_line(sheet,
+                      "An unproven step lies within the rows' bounds, so the search may be its "
+                      "cause and not the limit; --time-limit lets the search go on.");
+    return true;
 }
