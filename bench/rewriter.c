@@ -1,4 +1,5 @@
-/* Times `gpuplan pin` beside ptxas on the same PTX files, as whole processes.
+/* Times the rewriter beside ptxas on the same PTX files, and `gpuplan pin` as a whole, which also
+ * runs ptxas on both forms.
  *
  * Usage: rewriter [FILE.ptx...]
  *
@@ -7,9 +8,12 @@
 #include "bench/harness.h"
 #include "kernels/images.h"
 #include "src/format/file.h"
+#include "src/ptx/pin.h"
+#include "src/ptx/registers.h"
 
 #include <stdio.h>
 #include <string.h>
+#include <time.h>
 
 enum { REPEATS = 9, PTXAS_REPEATS = 3 };
 
@@ -58,19 +62,35 @@ static bench_run timed(const char *const *argv, int repeats)
     return run;
 }
 
+static double rewriting_seconds(const char *path, const gp_file *file)
+{
+    clock_t began = clock();
+    for (int i = 0; i < REPEATS; i++) {
+        GP_SCRATCH(ctx, bench_ctx->error);
+        gp_pin_request request = {path, file->bytes, file->size, .protocol = gp_claim_ptx()};
+        gp_pinned pinned;
+        bench_require(gp_ptx_pin(&ctx, &request, &pinned));
+        const int *unknown = GP_NEW(&ctx, int, pinned.kernel_count);
+        bench_require(unknown &&
+                      gp_ptx_limit_registers(&ctx, pinned.text, unknown, pinned.kernel_count));
+    }
+    return (double)(clock() - began) / CLOCKS_PER_SEC / REPEATS;
+}
+
 static void compare(const char *path)
 {
     gp_file file;
     bench_require(gp_file_read(bench_ctx, path, &file));
-    bench_run pin =
-        timed((const char *[]){bench_gpuplan(), "pin", path, "-o", "/dev/null", NULL}, REPEATS);
+    bench_run pin = timed((const char *[]){bench_gpuplan(), "pin", path, "-o", "/dev/null", NULL},
+                          PTXAS_REPEATS);
     bench_run ptxas = timed((const char *[]){"ptxas", "-arch=sm_90", path, "-o", "/dev/null", NULL},
                             PTXAS_REPEATS);
     const char *name = gp_path_stem(bench_ctx, path);
-    printf("%s, %.1f KiB: pin %.2f ms, ptxas %.1f ms of CPU time\n", name, file.size / 1024.0,
-           1e3 * pin.cpu_seconds, 1e3 * ptxas.cpu_seconds);
-    bench_at_most(gp_format(bench_ctx, "pin / ptxas on %s", name),
-                  pin.cpu_seconds / ptxas.cpu_seconds, 0.1);
+    double rewriting = rewriting_seconds(path, &file);
+    printf("%s, %.1f KiB: rewriting %.2f ms, ptxas %.1f ms, all of pin %.1f ms of CPU time\n", name,
+           file.size / 1024.0, 1e3 * rewriting, 1e3 * ptxas.cpu_seconds, 1e3 * pin.cpu_seconds);
+    bench_at_most(gp_format(bench_ctx, "rewriting / ptxas on %s", name),
+                  rewriting / ptxas.cpu_seconds, 0.1);
 }
 
 int main(int argc, char **argv)
@@ -80,9 +100,6 @@ int main(int argc, char **argv)
         puts("SKIP: built without the CUDA toolkit");
         return 77;
     }
-    bench_run start =
-        bench_process((const char *[]){bench_gpuplan(), "--version", NULL}, NULL, REPEATS);
-    printf("Starting gpuplan takes %.2f ms of CPU time.\n", 1e3 * start.cpu_seconds);
     for (int i = 1; i < argc; i++)
         compare(argv[i]);
     for (int i = 0; argc == 1 && i < GP_LENGTH(sources); i++) {

@@ -1,16 +1,16 @@
 /* How a block becomes a worker. The hardware decides where blocks land, so a launch has a block for
- * every place on the device, and those that find no slot leave. */
+ * every place that may be free, and the surplus, which find no slot of the job's, leave. */
 #ifndef GP_KERNELS_ADMIT_H
 #define GP_KERNELS_ADMIT_H
 
 #include "kernels/queue.h"
 
 #define GP_NO_SLOT GP_MOST_SLOTS
-#define GP_POLL_NS 200
+#define GP_POLL_NS 200 /* about one trip to L2 */
 #ifdef __CUDACC__
 #define GP_STALL_NS 10000 /* with no arrival, after which the device is taken to be full */
 #else
-#define GP_STALL_NS 10000000
+#define GP_STALL_NS 10000000 /* a thread may wait a time slice to start */
 #endif
 
 GP_DEVICE uint32_t gp_take_slot(gp_queue *queue, uint32_t sm)
@@ -56,7 +56,7 @@ GP_DEVICE void gp_hold_place(gp_admission *admission)
 {
     while (gp_slots_wanted(admission) && gp_blocks_pending(admission))
         gp_pause(GP_POLL_NS);
-    gp_add(&admission->surplus_gone, (gp_u64)1);
+    gp_count(&admission->surplus_gone, (gp_u64)1);
 }
 
 /* Pending blocks on a full device would hold back later launches for as long as the job runs. As
@@ -68,11 +68,11 @@ GP_DEVICE bool gp_must_give_way(gp_admission *admission)
     while (gp_blocks_pending(admission)) {
         gp_u64 to_drain = gp_load(&admission->to_drain);
         if (to_drain)
-            return gp_add(&admission->drained, (gp_u64)1) < to_drain;
+            return gp_add_global(&admission->drained, (gp_u64)1) < to_drain;
         gp_u64 arrived = gp_load(&admission->arrived), admitted = gp_load(&admission->admitted);
         gp_u64 gone = gp_load(&admission->surplus_gone), now = gp_clock_ns();
         bool surplus = arrived > admitted + gone;
-        /* Where surplus have found room, the other blocks will follow them out. */
+        /* Where surplus blocks have found room, the other blocks will follow them out. */
         if (brief && (surplus || gone))
             return false;
         if (arrived != seen || surplus || gp_slots_wanted(admission)) {
@@ -95,11 +95,11 @@ GP_DEVICE uint32_t gp_admit(gp_admission *admission, uint32_t sm)
         gp_hold_place(admission);
         return GP_NO_SLOT;
     }
-    gp_add(&admission->admitted, (gp_u64)1);
-    gp_add(&admission->arrived, (gp_u64)1);
+    gp_count(&admission->admitted, (gp_u64)1);
+    gp_count(&admission->arrived, (gp_u64)1);
     if (!admission->may_queue || !gp_must_give_way(admission))
         return slot;
-    gp_add(&admission->admitted, ~(gp_u64)0);
+    gp_count(&admission->admitted, ~(gp_u64)0);
     gp_free_slot(admission->queue, sm, slot);
     /* The block that takes this place must find the slot free. */
     gp_add_release(&admission->surplus_gone, (gp_u64)1);

@@ -5,13 +5,15 @@ extern "C" {
 
 __shared__ gp_worker gpuplan_worker;
 
-__device__ uint32_t gpuplan_first(gp_admission *admission)
+__device__ uint32_t gpuplan_join(gp_admission *admission)
 {
-    return gp_first_block(&gpuplan_worker, admission);
+    return gp_join(&gpuplan_worker, admission);
 }
 
-__device__ uint32_t gpuplan_next(void)
+__device__ gp_u64 gpuplan_next_ticket(void)
 {
-    return gp_next_block(&gpuplan_worker);
+    if (!gp_next_ticket(&gpuplan_worker))
+        return GP_NO_BLOCK;
+    return (gp_u64)gpuplan_worker.end << 32 | gpuplan_worker.first;
 }
 }

@@ -1,15 +1,20 @@
-/* The claiming protocol, which one thread of each worker runs between blocks.
+/* The claiming protocol, which one thread of each worker runs between tickets. A ticket is a
+ * range of consecutive blocks.
  *
- * A worker always runs a ticket that it has claimed, and waits only for earlier tickets of its own
- * job, which are therefore in running hands. So no block is lost, and no job can stall another. */
+ * A worker always runs a ticket that it has claimed, and waits only for earlier blocks of its own
+ * job, which running workers therefore hold. So no block is lost, and no job can stall another. */
 #ifndef GP_KERNELS_CLAIM_H
 #define GP_KERNELS_CLAIM_H
 
 #include "kernels/admit.h"
 #include "kernels/images.h"
+#include "kernels/ticket.h"
 
-#define GP_GATE_POLL_NS 2000
-#define GP_LONGEST_PAUSE_NS 50000
+#define GP_GATE_POLL_NS 2000      /* jobs start within this of each other */
+#define GP_LONGEST_PAUSE_NS 50000 /* a resting worker gives up its slot within this */
+/* After a ticket that took less, reading the control block before the claim would cost over 1%. */
+#define GP_SHORT_TICKET_NS (2 * GP_TICKET_NS)
+/* Long beside a sleep's error, which on a CPU is tens of microseconds. A power of two. */
 #ifdef __CUDACC__
 #define GP_DUTY_PERIOD_NS ((gp_u64)1 << 20)
 #else
@@ -19,16 +24,21 @@
 typedef struct {
     gp_admission *admission;
     gp_queue *queue;
-    uint32_t *visits;
-    uint32_t sm, slot;
-    uint32_t block, end; /* the block to run now, and the end of its ticket */
-    uint32_t step;
-    uint32_t unsettled; /* tickets finished and not yet reported */
-    gp_u64 round, first_ticket;
+    uint32_t *run_differences;
+    gp_u64 round, round_end;        /* the latter as the cursor counts */
+    uint32_t grid_blocks, grid_end; /* the latter as blocks are numbered */
+    uint32_t first, end;            /* the blocks of the ticket that fall in this round */
+    uint32_t carried;               /* the number that fall in later ones */
+    uint32_t unpublished; /* blocks finished in this round that gp_publish has yet to count */
+    uint32_t sm, slot, step;
+    /* From the control block, as last read. */
+    uint32_t workers;
+    uint32_t unhindered;      /* it need neither leave nor rest */
+    uint32_t ticket_began_ns; /* the clock's low half */
     gp_u64 began_ns, resumed_ns;
 } gp_worker;
 
-GP_DEVICE bool gp_dismissed(const gp_worker *worker)
+GP_DEVICE bool gp_must_leave(const gp_worker *worker)
 {
     gp_u64 leave = gp_load(&worker->admission->leave);
     gp_u64 slots = gp_load(&worker->queue->control.rules[worker->sm].slots);
@@ -38,15 +48,14 @@ GP_DEVICE bool gp_dismissed(const gp_worker *worker)
 
 /* Publishes the worker's results, and opens the next round if they were the last. Fences are slow,
  * so this is put off until the worker waits or leaves. */
-GP_DEVICE void gp_settle(gp_worker *worker)
+GP_DEVICE void gp_publish(gp_worker *worker)
 {
     gp_queue_state *state = &worker->queue->state;
-    gp_u64 tickets = worker->unsettled;
-    worker->unsettled = 0;
-    if (!tickets || gp_add_release(&state->settled.value, tickets) + tickets !=
-                        worker->first_ticket + state->pass.tickets)
+    gp_u64 blocks = worker->unpublished;
+    worker->unpublished = 0;
+    if (!blocks || gp_add_release(&state->published.value, blocks) + blocks != worker->round_end)
         return;
-    (void)gp_acquire(&state->settled.value);
+    (void)gp_acquire(&state->published.value);
     bool last = worker->round + 1 == state->pass.rounds ||
                 (worker->step + 1 == state->pass.steps && gp_load(&worker->queue->control.finish));
     gp_release(last ? &state->closed : &state->round, last ? 1 : worker->round + 1);
@@ -55,7 +64,7 @@ GP_DEVICE void gp_settle(gp_worker *worker)
 GP_DEVICE void gp_rest_until(gp_worker *worker, gp_u64 until_ns)
 {
     gp_u64 now;
-    while ((now = gp_clock_ns()) < until_ns && !gp_dismissed(worker) &&
+    while ((now = gp_clock_ns()) < until_ns && !gp_must_leave(worker) &&
            !gp_load(&worker->queue->control.finish)) {
         gp_u64 half = (until_ns - now) / 2; /* a GPU may sleep twice as long as it is asked to */
         gp_pause(half < GP_LONGEST_PAUSE_NS ? half : GP_LONGEST_PAUSE_NS);
@@ -75,33 +84,62 @@ GP_DEVICE void gp_keep_duty(gp_worker *worker, gp_u64 idle)
     if (!resumed || now < resumed + period - (resumed & (period - 1)))
         return;
     if (endless)
-        gp_settle(worker);
+        gp_publish(worker);
     gp_u64 until = now + (now - resumed) * idle / GP_IDLE_UNIT;
     gp_rest_until(worker, until);
     /* Oversleeping is credited against the next rest. */
     gp_u64 woke = gp_clock_ns();
-    gp_u64 credit = woke > until ? (woke - until) * GP_IDLE_UNIT / idle : 0;
-    worker->resumed_ns = woke + (credit < GP_DUTY_PERIOD_NS ? credit : GP_DUTY_PERIOD_NS);
+    float credit = woke > until ? gp_divide((float)(woke - until) * GP_IDLE_UNIT, (float)idle) : 0;
+    worker->resumed_ns = woke + (credit < GP_DUTY_PERIOD_NS ? (uint32_t)credit : GP_DUTY_PERIOD_NS);
 }
 
-GP_DEVICE void gp_keep_quota(gp_worker *worker, gp_u64 ticket_ns)
+GP_DEVICE void gp_keep_quota(gp_worker *worker, gp_u64 charge_ns)
 {
     gp_u64 *due_ns = &worker->queue->state.due_ns.value;
     gp_u64 now = gp_clock_ns(), carry = gp_load(&worker->queue->control.carry_ns);
     gp_u64 earliest = now > worker->began_ns + carry ? now - carry : worker->began_ns;
     gp_raise(due_ns, earliest);
-    gp_u64 due = gp_add(due_ns, ticket_ns);
+    gp_u64 due = gp_add_global(due_ns, charge_ns);
     if (due > now)
-        gp_settle(worker);
+        gp_publish(worker);
     gp_rest_until(worker, due);
 }
 
-GP_DEVICE bool gp_await_round(gp_worker *worker, gp_u64 ticket)
+/* Rests for as long as the SM's duty and the job's quota ask, before a ticket of so many blocks.
+ * False if the worker is to leave instead. */
+GP_DEVICE bool gp_obey_control(gp_worker *worker, uint32_t blocks)
+{
+    const gp_control_block *control = &worker->queue->control;
+    gp_u64 idle = gp_load(&control->rules[worker->sm].idle);
+    gp_u64 quota_ticks = gp_load(&control->quota_ticks);
+    if (gp_must_leave(worker))
+        return false;
+    if (idle)
+        gp_keep_duty(worker, idle);
+    else
+        worker->resumed_ns = 0;
+    if (quota_ticks)
+        gp_keep_quota(worker, blocks * quota_ticks / GP_QUOTA_TICKS_PER_NS);
+    return !(idle || quota_ticks) || !gp_must_leave(worker);
+}
+
+/* Notes what the next claim needs to know. */
+GP_DEVICE void gp_read_control(gp_worker *worker)
+{
+    const gp_control_block *control = &worker->queue->control;
+    gp_u64 idle = gp_load(&control->rules[worker->sm].idle);
+    gp_u64 quota_ticks = gp_load(&control->quota_ticks), workers = gp_load(&control->workers);
+    worker->unhindered = !(gp_must_leave(worker) | (idle != 0) | (quota_ticks != 0));
+    worker->workers = (uint32_t)workers;
+}
+
+/* Waits for the round that holds this position of the cursor. False if it will never open. */
+GP_DEVICE bool gp_await_round(gp_worker *worker, gp_u64 position)
 {
     gp_queue_state *state = &worker->queue->state;
-    gp_settle(worker);
-    while (ticket >= worker->first_ticket + state->pass.tickets) {
-        worker->first_ticket += state->pass.tickets;
+    gp_publish(worker);
+    while (position >= worker->round_end) {
+        worker->round_end += worker->grid_blocks;
         worker->round++;
         worker->step = worker->step + 1 == state->pass.steps ? 0 : worker->step + 1;
     }
@@ -112,45 +150,55 @@ GP_DEVICE bool gp_await_round(gp_worker *worker, gp_u64 ticket)
             return false;
         gp_pause(GP_POLL_NS);
     }
+    gp_read_control(worker);
     (void)gp_acquire(&state->round);
     return true;
 }
 
-GP_DEVICE bool gp_claim_ticket(gp_worker *worker)
+/* Counts the blocks from worker->first to before worker->end. Nothing waits for these additions. */
+GP_DEVICE void gp_report_ticket(gp_worker *worker)
 {
     gp_queue *queue = worker->queue;
-    gp_u64 idle = gp_load(&queue->control.rules[worker->sm].idle);
-    gp_u64 ticket_ns = gp_load(&queue->control.ticket_ns);
-    if (gp_dismissed(worker))
-        return false;
-    if (idle)
-        gp_keep_duty(worker, idle);
-    else
-        worker->resumed_ns = 0;
-    if (ticket_ns)
-        gp_keep_quota(worker, ticket_ns);
-    if ((idle || ticket_ns) && gp_dismissed(worker))
-        return false;
-
-    gp_pass pass = queue->state.pass;
-    gp_u64 ticket = gp_add(&queue->state.cursor.value, (gp_u64)1);
-    if (ticket >= worker->first_ticket + pass.tickets && !gp_await_round(worker, ticket))
-        return false;
-    gp_u64 offset = (ticket - worker->first_ticket) * pass.chunk;
-    worker->block = pass.first_block + offset;
-    worker->end =
-        pass.first_block + (offset + pass.chunk < pass.blocks ? offset + pass.chunk : pass.blocks);
-    return true;
+    uint32_t first = worker->first, end = worker->end, *differences = worker->run_differences;
+    gp_u64 blocks = end - first;
+    worker->unpublished += end - first;
+    gp_count(&queue->ran[gp_sm_id() % GP_SM_ID_LIMIT], blocks);
+    gp_count(&queue->state.done.value, blocks);
+    if (differences) {
+        gp_count(&differences[first], 1u);
+        gp_count(&differences[end], ~0u);
+    }
 }
 
-GP_DEVICE uint32_t gp_claim_or_leave(gp_worker *worker)
+/* Reports the last ticket, and sets `first` and `end` to the next. False if there is none. */
+GP_DEVICE bool gp_claim_ticket(gp_worker *worker)
 {
-    if (!gp_claim_ticket(worker)) {
-        gp_settle(worker);
-        gp_free_slot(worker->queue, worker->sm, worker->slot);
-        worker->block = GP_NO_BLOCK;
+    uint32_t ran = worker->end - worker->first, blocks = worker->carried;
+    gp_u64 position = worker->round_end;
+    if (ran)
+        gp_report_ticket(worker);
+    if (!blocks) {
+        /* A ticket of over 4 s may be taken for a shorter one, which is harmless. */
+        uint32_t ns = (uint32_t)gp_clock_ns() - worker->ticket_began_ns;
+        blocks =
+            gp_ticket_blocks(ran, (float)ns, worker->grid_end - worker->first, worker->workers);
+        /* After a short ticket the control block is read along with the claim, so that the two
+         * waits overlap. A change to it then takes effect one ticket later. */
+        bool overlaps = worker->unhindered & (ns < GP_SHORT_TICKET_NS) & (gp_sm_id() == worker->sm);
+        if (!overlaps && !gp_obey_control(worker, blocks))
+            return false;
+        position = gp_add_global(&worker->queue->state.cursor.value, (gp_u64)blocks);
+        gp_read_control(worker);
     }
-    return worker->block;
+    if (position >= worker->round_end && !gp_await_round(worker, position))
+        return false;
+    uint32_t left = (uint32_t)(worker->round_end - position);
+    uint32_t in_round = blocks < left ? blocks : left;
+    worker->first = worker->grid_end - left;
+    worker->end = worker->grid_end - left + in_round;
+    worker->carried = blocks - in_round;
+    worker->ticket_began_ns = (uint32_t)gp_clock_ns();
+    return true;
 }
 
 /* Takes a slot and waits at the gate. False if the block is to exit. */
@@ -160,42 +208,36 @@ GP_DEVICE bool gp_join(gp_worker *worker, gp_admission *admission)
     gp_queue_state *state = &queue->state;
     worker->admission = admission;
     worker->queue = queue;
-    worker->visits = state->pass.visits;
     worker->sm = gp_sm_id();
-    worker->block = GP_NO_BLOCK;
-    worker->unsettled = 0;
-    worker->resumed_ns = 0;
     worker->slot = gp_admit(admission, worker->sm);
     if (worker->slot == GP_NO_SLOT)
         return false;
-    while (!gp_load(&queue->control.gate_open) && !gp_dismissed(worker))
+    worker->run_differences = state->pass.run_differences;
+    worker->grid_blocks = (uint32_t)state->pass.blocks;
+    worker->grid_end = (uint32_t)(state->pass.first_block + state->pass.blocks);
+    worker->first = worker->end = worker->carried = worker->unpublished = 0;
+    worker->workers = worker->unhindered = worker->ticket_began_ns = 0;
+    worker->resumed_ns = 0;
+    while (!gp_load(&queue->control.gate_open) && !gp_must_leave(worker))
         gp_pause(GP_GATE_POLL_NS);
     worker->began_ns = gp_clock_ns();
-    /* The job may have been running for a while. Any ticket claimed from now on is in this round
+    /* The job may have been running for a while. Any block claimed from now on is in this round
      * or a later one. */
     worker->round = gp_acquire(&state->round);
-    worker->first_ticket = worker->round * state->pass.tickets;
+    worker->round_end = (worker->round + 1) * state->pass.blocks;
     worker->step = worker->round ? worker->round % state->pass.steps : 0;
     return true;
 }
 
-/* These give the block to run, whose step is worker->step, or GP_NO_BLOCK. */
-GP_DEVICE uint32_t gp_first_block(gp_worker *worker, gp_admission *admission)
+/* Call this after gp_join, and again when every thread has finished the blocks from worker->first
+ * to before worker->end, whose step is worker->step. False once the worker has left its slot. */
+GP_DEVICE bool gp_next_ticket(gp_worker *worker)
 {
-    return gp_join(worker, admission) ? gp_claim_or_leave(worker) : GP_NO_BLOCK;
-}
-
-GP_DEVICE uint32_t gp_next_block(gp_worker *worker)
-{
-    gp_queue *queue = worker->queue;
-    if (worker->visits)
-        gp_add(&worker->visits[worker->block], 1u);
-    gp_add(&queue->ran[gp_sm_id() % GP_SM_ID_LIMIT], (gp_u64)1);
-    gp_add(&queue->state.done.value, (gp_u64)1);
-    if (++worker->block < worker->end)
-        return worker->block;
-    worker->unsettled++;
-    return gp_claim_or_leave(worker);
+    if (gp_claim_ticket(worker))
+        return true;
+    gp_publish(worker);
+    gp_free_slot(worker->queue, worker->sm, worker->slot);
+    return false;
 }
 
 #endif

@@ -25,18 +25,20 @@ typedef unsigned long long gp_u64;
 #include "kernels/device_cpu.h"
 #endif
 
-/* Both also define these, for T of uint32_t or gp_u64, with the whole device as their scope:
+/* Both also define these, for T of uint32_t or gp_u64, with the whole device as their scope. Only
+ * gp_add and gp_exchange may be used on GP_SHARED memory.
  *
- *     T gp_load(const T *), gp_store(T *, T)                   relaxed
+ *     T gp_load(const T *), gp_store(T *, T)                 relaxed
  *     T gp_acquire(const T *), gp_release(T *, T)
- *     T gp_add(T *, T), gp_or, gp_and, gp_exchange             relaxed; give the old value
- *     T gp_add_ordered(T *, T)                                 acquires and releases
+ *     T gp_add(T *, T), gp_add_global, gp_or, gp_exchange    relaxed; give the old value
+ *     void gp_count(T *, T), gp_and, gp_raise                relaxed add, and, max; with no wait
+ *     T gp_add_ordered(T *, T)                               acquires and releases
  *     T gp_add_release(T *, T)
- *     bool gp_swap_if(T *, T expected, T value)                acquires and releases
- *     void gp_raise(gp_u64 *, gp_u64 least)
+ *     bool gp_swap_if(T *, T expected, T value)              acquires and releases
+ *     float gp_divide(float, float)                          quick, and not exact
  *     uint32_t gp_sm_id(void)
- *     gp_u64 gp_clock_ns(void)                                 the same on every SM
- *     void gp_pause(uint32_t ns)                               one step of a wait; of no exact
- * length */
+ *     gp_u64 gp_clock_ns(void)                               the same on every SM
+ *     void gp_pause(uint32_t ns)                             a step of a wait, of no exact length
+ */
 
 #endif

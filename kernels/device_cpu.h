@@ -18,12 +18,15 @@
 #define gp_acquire(at) __atomic_load_n(at, __ATOMIC_ACQUIRE)
 #define gp_release(at, value) __atomic_store_n(at, value, __ATOMIC_RELEASE)
 #define gp_add(at, value) __atomic_fetch_add(at, value, __ATOMIC_RELAXED)
+#define gp_add_global(at, value) gp_add(at, value)
+#define gp_count(at, value) ((void)gp_add(at, value))
 #define gp_or(at, value) __atomic_fetch_or(at, value, __ATOMIC_RELAXED)
 #define gp_and(at, value) __atomic_fetch_and(at, value, __ATOMIC_RELAXED)
 #define gp_exchange(at, value) __atomic_exchange_n(at, value, __ATOMIC_RELAXED)
 #define gp_add_ordered(at, value) __atomic_fetch_add(at, value, __ATOMIC_ACQ_REL)
 #define gp_add_release(at, value) __atomic_fetch_add(at, value, __ATOMIC_RELEASE)
 #define gp_swap_if(at, expected, value) __sync_bool_compare_and_swap(at, expected, value)
+#define gp_divide(a, b) ((a) / (b))
 
 static inline void gp_raise(unsigned long long *at, unsigned long long least)
 {

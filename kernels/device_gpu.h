@@ -12,69 +12,60 @@
 #define GP_OWN(name, t) (name)[0]
 #define GP_UNROLL _Pragma("unroll")
 
-#define GP_ATOMICS(T, width, constraint)                                                           \
-    GP_DEVICE T gp_load(const T *at)                                                               \
+/* The state space is named because an atomic on a generic address is followed by a branch that
+ * waits for it. */
+#define GP_GLOBAL(at) "l"(__cvta_generic_to_global(at))
+#define GP_LOAD(name, T, instruction, constraint)                                                  \
+    GP_DEVICE T name(const T *at)                                                                  \
     {                                                                                              \
         T value;                                                                                   \
-        asm volatile("ld.relaxed.gpu." width " %0, [%1];"                                          \
-                     : "=" constraint(value)                                                       \
-                     : "l"(at)                                                                     \
-                     : "memory");                                                                  \
+        asm volatile(instruction " %0, [%1];" : "=" constraint(value) : GP_GLOBAL(at) : "memory"); \
         return value;                                                                              \
-    }                                                                                              \
-    GP_DEVICE T gp_acquire(const T *at)                                                            \
+    }
+#define GP_WRITE(name, T, instruction, constraint)                                                 \
+    GP_DEVICE void name(T *at, T value)                                                            \
     {                                                                                              \
-        T value;                                                                                   \
-        asm volatile("ld.acquire.gpu." width " %0, [%1];"                                          \
-                     : "=" constraint(value)                                                       \
-                     : "l"(at)                                                                     \
-                     : "memory");                                                                  \
-        return value;                                                                              \
-    }                                                                                              \
-    GP_DEVICE void gp_store(T *at, T value)                                                        \
-    {                                                                                              \
-        asm volatile("st.relaxed.gpu." width " [%0], %1;" ::"l"(at), constraint(value)             \
-                     : "memory");                                                                  \
-    }                                                                                              \
-    GP_DEVICE void gp_release(T *at, T value)                                                      \
-    {                                                                                              \
-        asm volatile("st.release.gpu." width " [%0], %1;" ::"l"(at), constraint(value)             \
-                     : "memory");                                                                  \
-    }                                                                                              \
-    GP_DEVICE T gp_add_ordered(T *at, T value)                                                     \
+        asm volatile(instruction " [%0], %1;" ::GP_GLOBAL(at), constraint(value) : "memory");      \
+    }
+#define GP_UPDATE(name, T, instruction, constraint)                                                \
+    GP_DEVICE T name(T *at, T value)                                                               \
     {                                                                                              \
         T old;                                                                                     \
-        asm volatile("atom.acq_rel.gpu.add." width " %0, [%1], %2;"                                \
+        asm volatile(instruction " %0, [%1], %2;"                                                  \
                      : "=" constraint(old)                                                         \
-                     : "l"(at), constraint(value)                                                  \
+                     : GP_GLOBAL(at), constraint(value)                                            \
                      : "memory");                                                                  \
         return old;                                                                                \
-    }                                                                                              \
-    GP_DEVICE T gp_add_release(T *at, T value)                                                     \
-    {                                                                                              \
-        T old;                                                                                     \
-        asm volatile("atom.release.gpu.add." width " %0, [%1], %2;"                                \
-                     : "=" constraint(old)                                                         \
-                     : "l"(at), constraint(value)                                                  \
-                     : "memory");                                                                  \
-        return old;                                                                                \
-    }                                                                                              \
-    GP_DEVICE bool gp_swap_if(T *at, T expected, T value)                                          \
-    {                                                                                              \
-        __threadfence();                                                                           \
-        bool swapped = atomicCAS(at, expected, value) == expected;                                 \
-        __threadfence();                                                                           \
-        return swapped;                                                                            \
     }
 
-GP_ATOMICS(uint32_t, "u32", "r")
-GP_ATOMICS(gp_u64, "u64", "l")
+#define GP_ATOMICS(T, bits, constraint)                                                            \
+    GP_LOAD(gp_load, T, "ld.relaxed.gpu.global.u" bits, constraint)                                \
+    GP_LOAD(gp_acquire, T, "ld.acquire.gpu.global.u" bits, constraint)                             \
+    GP_WRITE(gp_store, T, "st.relaxed.gpu.global.u" bits, constraint)                              \
+    GP_WRITE(gp_release, T, "st.release.gpu.global.u" bits, constraint)                            \
+    GP_WRITE(gp_count, T, "red.relaxed.gpu.global.add.u" bits, constraint)                         \
+    GP_WRITE(gp_and, T, "red.relaxed.gpu.global.and.b" bits, constraint)                           \
+    GP_WRITE(gp_raise, T, "red.relaxed.gpu.global.max.u" bits, constraint)                         \
+    GP_UPDATE(gp_add_global, T, "atom.relaxed.gpu.global.add.u" bits, constraint)                  \
+    GP_UPDATE(gp_or, T, "atom.relaxed.gpu.global.or.b" bits, constraint)                           \
+    GP_UPDATE(gp_add_ordered, T, "atom.acq_rel.gpu.global.add.u" bits, constraint)                 \
+    GP_UPDATE(gp_add_release, T, "atom.release.gpu.global.add.u" bits, constraint)                 \
+    GP_DEVICE bool gp_swap_if(T *at, T expected, T value)                                          \
+    {                                                                                              \
+        T old;                                                                                     \
+        asm volatile("atom.acq_rel.gpu.global.cas.b" bits " %0, [%1], %2, %3;"                     \
+                     : "=" constraint(old)                                                         \
+                     : GP_GLOBAL(at), constraint(expected), constraint(value)                      \
+                     : "memory");                                                                  \
+        return old == expected;                                                                    \
+    }
+
+GP_ATOMICS(uint32_t, "32", "r")
+GP_ATOMICS(gp_u64, "64", "l")
 
 #define gp_add(at, value) atomicAdd(at, value)
-#define gp_or(at, value) atomicOr(at, value)
-#define gp_and(at, value) atomicAnd(at, value)
-#define gp_raise(at, least) ((void)atomicMax(at, least))
 #define gp_exchange(at, value) atomicExch(at, value)
+#define gp_divide(a, b) __fdividef(a, b)
 
 GP_DEVICE uint32_t gp_sm_id(void)
 {

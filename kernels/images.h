@@ -13,14 +13,15 @@ const void *gp_built_in_image(const char *name);
  * or .address_size, needs PTX 6.3, sm_70 and 64-bit addresses, and every name that it defines
  * starts with gpuplan_. NULL in a build without the CUDA toolkit. It defines
  *
- *     .func (.param .b32 block) gpuplan_first(.param .b64 admission)
- *     .func (.param .b32 block) gpuplan_next()
+ *     .func (.param .b32 joined) gpuplan_join(.param .b64 admission)
+ *     .func (.param .b64 ticket) gpuplan_next_ticket()
  *
  * A pinned entry keeps its name, its block shape and its parameters, and takes four more at the
  * end: .u64 admission, then the .u32 x, y and z of the grid that the user asked for. One thread of
- * each resident block calls gpuplan_first, and gpuplan_next after each virtual block, once a
- * barrier has shown that every thread finished it. It passes the result to the others through a
- * second barrier. The result is x + X * (y + Y * z), or GP_NO_BLOCK, on which all threads exit. */
+ * each resident block calls gpuplan_join, and the block exits if that gives 0. The thread then
+ * calls gpuplan_next_ticket, and again whenever a barrier has shown that every thread has finished
+ * the ticket. A ticket's low half is its first block, as x + X * (y + Y * z), or GP_NO_BLOCK, on
+ * which all threads exit. Its high half is the block after its last. */
 const char *gp_claim_ptx(void);
 #define GP_NO_BLOCK 0xffffffffu
 

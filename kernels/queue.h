@@ -10,6 +10,7 @@
 #define GP_MOST_SLOTS 32    /* workers of one job on one SM */
 #define GP_LAUNCH_STREAMS 2 /* launches of one job that may be alive at once */
 #define GP_IDLE_UNIT 65536
+#define GP_QUOTA_TICKS_PER_NS 1024 /* a whole GPU may finish more than a block a nanosecond */
 #define GP_ENDLESS (~(gp_u64)0)
 
 /* A job's entry for one SM in the ownership table. */
@@ -21,21 +22,24 @@ typedef struct {
 /* Written only by the host, at any time. */
 typedef struct {
     gp_u64 gate_open;
-    gp_u64 finish;              /* end with the pass that is under way */
-    gp_u64 ticket_ns, carry_ns; /* the quota; 0 for none */
+    gp_u64 finish;      /* end with the pass that is under way */
+    gp_u64 quota_ticks; /* the time that the quota charges for a block; 0 for no quota */
+    gp_u64 carry_ns;    /* of unused quota, which the job may catch up on */
+    gp_u64 workers;     /* the sum of the rules' slots */
     gp_sm_rule rules[GP_SM_ID_LIMIT];
 } gp_control_block;
 
-/* A round is one grid, dealt out as tickets of `chunk` blocks. A pass is `steps` rounds. */
+/* A round is one grid. A pass is `steps` rounds. */
 typedef struct {
-    gp_u64 first_block, blocks, chunk, tickets;
+    gp_u64 first_block, blocks;
     gp_u64 steps, rounds;
-    uint32_t *visits; /* counts the runs of each block; may be NULL */
+    /* For each block, how much more often it has run than the one before; may be NULL. */
+    uint32_t *run_differences;
 } gp_pass;
 
 GP_DEVICE bool gp_all_claimed(const gp_pass *pass, gp_u64 cursor)
 {
-    return pass->rounds != GP_ENDLESS && cursor >= pass->rounds * pass->tickets;
+    return pass->rounds != GP_ENDLESS && cursor >= pass->rounds * pass->blocks;
 }
 
 typedef enum { GP_STAY, GP_RETIRE, GP_ABANDON } gp_leave;
@@ -63,10 +67,10 @@ typedef struct {
 
 /* Set up by the host while the job has no workers. */
 typedef struct {
-    gp_counter cursor;  /* tickets claimed */
-    gp_counter done;    /* blocks finished */
-    gp_counter settled; /* tickets finished, with their results visible to other SMs */
-    gp_counter due_ns;  /* when the quota allows the next ticket */
+    gp_counter cursor;    /* blocks claimed, through all rounds */
+    gp_counter done;      /* blocks finished, counted as each ticket ends */
+    gp_counter published; /* blocks finished, with their results visible to other SMs */
+    gp_counter due_ns;    /* when the quota allows the next ticket */
     gp_admission admissions[GP_LAUNCH_STREAMS];
     gp_u64 round;  /* the one that may run */
     gp_u64 closed; /* the last round has ended */

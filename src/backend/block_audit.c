@@ -2,18 +2,19 @@
 
 #include <string.h>
 
-static size_t visit_bytes(const gp_block_audit *audit)
+static size_t array_bytes(const gp_block_audit *audit)
 {
-    return audit->blocks * sizeof *audit->visits;
+    return (audit->blocks + (size_t)1) * sizeof *audit->on_machine;
 }
 
 bool gp_audit_open(gp_ctx *ctx, gp_persistent_launch *launch, uint32_t blocks,
                    gp_block_audit *audit)
 {
     *audit = (gp_block_audit){.launch = launch, .blocks = blocks};
-    return (audit->counted = GP_NEW(ctx, uint32_t, blocks)) &&
+    return (audit->counted = GP_NEW(ctx, uint32_t, blocks + 1)) &&
            (audit->expected = GP_NEW(ctx, uint32_t, blocks + 1)) &&
-           (audit->visits = launch->machine->allocate(ctx, launch->machine, visit_bytes(audit)));
+           (audit->on_machine =
+                launch->machine->allocate(ctx, launch->machine, array_bytes(audit)));
 }
 
 bool gp_audit_clear(gp_ctx *ctx, gp_block_audit *audit)
@@ -21,9 +22,9 @@ bool gp_audit_clear(gp_ctx *ctx, gp_block_audit *audit)
     gp_persistent_launch *launch = audit->launch;
     gp_machine *machine = launch->machine;
     memset(audit->allowed, 0, sizeof audit->allowed);
-    memset(audit->expected, 0, visit_bytes(audit));
-    return machine->upload(ctx, launch->copies, audit->visits, audit->expected,
-                           visit_bytes(audit)) &&
+    memset(audit->expected, 0, array_bytes(audit));
+    return machine->upload(ctx, launch->copies, audit->on_machine, audit->expected,
+                           array_bytes(audit)) &&
            machine->upload(ctx, launch->copies, launch->queue->ran, launch->sent->ran,
                            sizeof launch->sent->ran) &&
            machine->flush(ctx, launch->copies);
@@ -43,12 +44,13 @@ void gp_audit_expect(gp_block_audit *audit, const gp_pass *pass, gp_u64 rounds)
 
 static bool verify_counts(gp_ctx *ctx, const gp_block_audit *audit)
 {
-    uint32_t expected = 0;
-    for (uint32_t block = 0; block < audit->blocks; block++) {
+    uint32_t expected = 0, runs = 0;
+    for (uint32_t block = 0; block <= audit->blocks; block++) {
         expected += audit->expected[block];
-        if (audit->counted[block] != expected)
-            return gp_fail(ctx, GP_CHECK_FAILED, "block %u ran %u times in %u grids", block,
-                           audit->counted[block], expected);
+        runs += audit->counted[block];
+        if (runs != expected)
+            return gp_fail(ctx, GP_CHECK_FAILED, "block %u ran %u times in %u grids", block, runs,
+                           expected);
     }
     return true;
 }
@@ -58,8 +60,8 @@ bool gp_audit_verify(gp_ctx *ctx, gp_block_audit *audit, gp_proof *proof)
     gp_persistent_launch *launch = audit->launch;
     gp_machine *machine = launch->machine;
     gp_u64 *ran = launch->seen->ran, blocks = 0;
-    if (!machine->download(ctx, launch->copies, audit->counted, audit->visits,
-                           visit_bytes(audit)) ||
+    if (!machine->download(ctx, launch->copies, audit->counted, audit->on_machine,
+                           array_bytes(audit)) ||
         !machine->download(ctx, launch->copies, ran, launch->queue->ran,
                            sizeof launch->seen->ran) ||
         !machine->flush(ctx, launch->copies) || !verify_counts(ctx, audit))

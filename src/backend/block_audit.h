@@ -7,9 +7,9 @@
 typedef struct {
     gp_persistent_launch *launch;
     uint32_t blocks;
-    uint32_t *visits;   /* on the machine: how often each block has run */
-    uint32_t *counted;  /* their copy on the host */
-    uint32_t *expected; /* how much more often each block should have run than the one before */
+    /* Difference arrays: how much more often each block has run than the one before. */
+    uint32_t *on_machine, *counted; /* the second is the host's copy */
+    uint32_t *expected;
     bool allowed[GP_SM_ID_LIMIT];
 } gp_block_audit;
 

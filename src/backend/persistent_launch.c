@@ -4,12 +4,9 @@
 
 #include <string.h>
 
+/* For which surplus blocks wait while slots are empty: longer than most blocks of other work. */
 #define PATIENCE_NS 2000000
-/* Short blocks are claimed several at a time, but never so many that a round's tail grows by more
- * than about a hundredth. */
-#define TICKETS_PER_WORKER 64
-#define LARGEST_CHUNK 16
-#define LEAST_DUTY 0.01
+#define LEAST_DUTY 0.01 /* bounds the rest after a ticket at a hundred times its length */
 
 bool gp_persistent_open(gp_ctx *ctx, gp_machine *machine, gp_stream *copies, bool urgent,
                         gp_persistent_launch *launch)
@@ -65,6 +62,7 @@ void gp_persistent_set_slots(gp_persistent_launch *launch, gp_idset sms, const d
     /* Spare workers would let a small grid bunch up on a few SMs, which the hardware never does. */
     if (sms.count && divide_up(blocks, sms.count) < slots)
         slots = divide_up(blocks, sms.count);
+    launch->sent->control.workers = slots * sms.count;
     for (int i = 0; i < sms.count; i++) {
         double working = duty ? fmin(fmax(duty[i], LEAST_DUTY), 1) : 1;
         rules[sms.ids[i]] = (gp_sm_rule){slots, llround(GP_IDLE_UNIT * (1 / working - 1))};
@@ -88,23 +86,6 @@ void gp_persistent_invalidate_control(gp_persistent_launch *launch)
     launch->seen->control.gate_open = !launch->sent->control.gate_open;
 }
 
-static gp_u64 places(const gp_persistent_launch *launch)
-{
-    return (gp_u64)launch->code->blocks_per_sm * launch->machine->sms.count;
-}
-
-gp_pass gp_persistent_pass(const gp_persistent_launch *launch, gp_u64 first_block, gp_u64 blocks)
-{
-    gp_u64 chunk = blocks / (places(launch) * TICKETS_PER_WORKER);
-    chunk = chunk < 1 ? 1 : chunk > LARGEST_CHUNK ? LARGEST_CHUNK : chunk;
-    return (gp_pass){.first_block = first_block,
-                     .blocks = blocks,
-                     .chunk = chunk,
-                     .tickets = divide_up(blocks, chunk),
-                     .steps = 1,
-                     .rounds = 1};
-}
-
 int gp_persistent_vacancies(const gp_persistent_launch *launch, int sm)
 {
     gp_u64 slots = ((gp_u64)1 << launch->sent->control.rules[sm].slots) - 1;
@@ -112,10 +93,11 @@ int gp_persistent_vacancies(const gp_persistent_launch *launch, int sm)
 }
 
 /* Fills in a stream's admission, and gives the SMs that it is for. */
-static gp_idset prepare_admission(gp_persistent_launch *launch, int stream)
+static gp_idset prepare_admission(gp_persistent_launch *launch, int stream, gp_u64 most_blocks)
 {
     gp_idset all = launch->machine->sms, vacant = {launch->vacant_sms, 0};
-    gp_u64 vacancies = 0;
+    gp_u64 vacancies = 0, places = (gp_u64)launch->code->blocks_per_sm * all.count;
+    places = places < most_blocks ? places : most_blocks;
     for (int i = 0; i < all.count; i++) {
         int slots = gp_persistent_vacancies(launch, all.ids[i]);
         vacancies += slots;
@@ -124,7 +106,7 @@ static gp_idset prepare_admission(gp_persistent_launch *launch, int stream)
     }
     launch->sent->state.admissions[stream] = launch->seen->state.admissions[stream] =
         (gp_admission){.queue = launch->queue,
-                       .grid = launch->machine->is_gpu ? places(launch) : vacancies,
+                       .grid = launch->machine->is_gpu ? places : vacancies,
                        .vacancies = vacancies,
                        .patience_ns = PATIENCE_NS,
                        .may_queue = launch->machine->is_gpu};
@@ -144,7 +126,7 @@ bool gp_persistent_begin(gp_ctx *ctx, gp_persistent_launch *launch, gp_pass pass
 {
     launch->sent->state = launch->seen->state = (gp_queue_state){.pass = pass};
     memset(launch->seen->taken, 0, launch->id_limit * sizeof(gp_u64));
-    gp_idset vacant = prepare_admission(launch, 0);
+    gp_idset vacant = prepare_admission(launch, 0, GP_EVERY_PLACE);
     return send(ctx, launch, &launch->sent->state, sizeof launch->sent->state) &&
            launch_workers(ctx, launch, 0, vacant);
 }
@@ -201,14 +183,15 @@ static bool dismiss(gp_ctx *ctx, gp_persistent_launch *launch, int stream, gp_le
     return send(ctx, launch, leave, sizeof *leave);
 }
 
-bool gp_persistent_refill(gp_ctx *ctx, gp_persistent_launch *launch, bool *launched)
+bool gp_persistent_refill(gp_ctx *ctx, gp_persistent_launch *launch, gp_u64 most_blocks,
+                          bool *launched)
 {
     const gp_admission *seen = launch->seen->state.admissions;
     int smallest = 0;
     *launched = false;
     for (int stream = 0; stream < GP_LAUNCH_STREAMS; stream++) {
         if (!launch->alive[stream]) {
-            gp_idset vacant = prepare_admission(launch, stream);
+            gp_idset vacant = prepare_admission(launch, stream, most_blocks);
             *launched = true;
             return send(ctx, launch, &launch->sent->state.admissions[stream],
                         sizeof(gp_admission)) &&

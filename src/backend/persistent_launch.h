@@ -11,15 +11,14 @@
 typedef struct {
     gp_machine *machine;
     const gp_code *code;
-    gp_stream *copies; /* for copies */
+    gp_stream *copies;
     gp_stream *streams[GP_LAUNCH_STREAMS];
     bool alive[GP_LAUNCH_STREAMS];
     int id_limit; /* one more than the largest SM id */
 
     gp_queue *queue; /* on the machine */
     gp_queue *sent;  /* the host's side of uploads; its control block is the current one */
-    gp_queue
-        *seen; /* as of the last gp_persistent_observe, with the control block that was last sent */
+    gp_queue *seen;  /* as last observed, with the control block that was last sent */
     int *vacant_sms;
 } gp_persistent_launch;
 
@@ -42,8 +41,6 @@ bool gp_persistent_send_control(gp_ctx *ctx, gp_persistent_launch *launch);
  * same. */
 void gp_persistent_invalidate_control(gp_persistent_launch *launch);
 
-/* A pass over these blocks, in tickets of a size that suits the machine. */
-gp_pass gp_persistent_pass(const gp_persistent_launch *launch, gp_u64 first_block, gp_u64 blocks);
 /* Starts the queue afresh and launches its first workers. No launch may be alive. */
 bool gp_persistent_begin(gp_ctx *ctx, gp_persistent_launch *launch, gp_pass pass);
 /* Updates `alive`, which costs no copy. */
@@ -55,8 +52,11 @@ bool gp_persistent_observe(gp_ctx *ctx, gp_persistent_launch *launch);
 /* As last observed. */
 bool gp_persistent_is_admitting(const gp_persistent_launch *launch);
 int gp_persistent_vacancies(const gp_persistent_launch *launch, int sm);
-/* Launches workers for the vacant slots. With no stream free it retires a launch instead. */
-bool gp_persistent_refill(gp_ctx *ctx, gp_persistent_launch *launch, bool *launched);
+/* Launches workers for the vacant slots: on a GPU, a block for every place, up to `most_blocks`.
+ * With no stream free it retires a launch instead. */
+#define GP_EVERY_PLACE (~(gp_u64)0)
+bool gp_persistent_refill(gp_ctx *ctx, gp_persistent_launch *launch, gp_u64 most_blocks,
+                          bool *launched);
 /* Tells every worker to drop what it has claimed and leave. */
 bool gp_persistent_abandon(gp_ctx *ctx, gp_persistent_launch *launch);
 

@@ -50,17 +50,6 @@ static bool choose_sms(gp_ctx *ctx, pinned *self)
     return true;
 }
 
-/* Whether a worker that has lost its slot is still finishing a block where this job wants room. */
-static bool awaits_leavers(const pinned *self, const gp_persistent_launch *launch)
-{
-    for (const gp_pinned_job *other = self->jobs; other < self->end; other++)
-        for (int sm = 0; gp_persistent_is_alive(&other->launch) && sm < launch->id_limit; sm++)
-            if (other->launch.seen->taken[sm] >> other->launch.sent->control.rules[sm].slots &&
-                gp_persistent_vacancies(launch, sm))
-                return true;
-    return false;
-}
-
 static bool supervise(gp_ctx *ctx, pinned *self, bool *ended)
 {
     self->observed_at = gp_now();
@@ -72,7 +61,7 @@ static bool supervise(gp_ctx *ctx, pinned *self, bool *ended)
             continue;
         if (gp_job_conclude(job, self->observed_at))
             *ended = true;
-        else if ((!awaits_leavers(self, &job->launch) && !gp_job_refill(ctx, job)) ||
+        else if (!gp_job_refill(ctx, job, self->jobs, self->end) ||
                  !gp_job_check_progress(ctx, job, self->hang_seconds))
             return blame(ctx, job);
     }
@@ -127,7 +116,8 @@ static bool admit(gp_ctx *ctx, pinned *self, gp_pinned_job *job)
         return false;
     while (job->may_need_refill) {
         gp_sleep(BUSY_POLL_SECONDS);
-        if (!gp_persistent_observe(ctx, &job->launch) || !gp_job_refill(ctx, job) ||
+        if (!gp_persistent_observe(ctx, &job->launch) ||
+            !gp_job_refill(ctx, job, self->jobs, self->end) ||
             !gp_job_check_progress(ctx, job, self->hang_seconds))
             return false;
     }

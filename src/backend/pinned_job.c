@@ -1,5 +1,6 @@
 #include "src/backend/pinned_job.h"
 
+#include "kernels/ticket.h"
 #include "models/core/number.h"
 
 #include <limits.h>
@@ -50,16 +51,15 @@ static double blocks_per_item(const gp_pinned_job *job)
 bool gp_job_send_control(gp_ctx *ctx, gp_pinned_job *job, bool gate_open, bool finish)
 {
     gp_control_block *control = &job->launch.sent->control;
-    gp_pass pass = gp_persistent_pass(&job->launch, 0, job->work.block_count);
-    double items_per_ticket = (double)pass.blocks / pass.tickets / blocks_per_item(job);
+    double blocks_per_ns = job->share.quota * blocks_per_item(job) / 1e9;
     control->gate_open = gate_open;
     control->finish = finish;
-    control->ticket_ns =
-        job->share.quota > 0 ? llround(1e9 * items_per_ticket / job->share.quota) : 0;
+    control->quota_ticks = blocks_per_ns > 0 ? llround(GP_QUOTA_TICKS_PER_NS / blocks_per_ns) : 0;
     control->carry_ns = llround(1e9 * job->share.carry_over);
 
     gp_idset sms = gp_job_has_sms(job) ? job->share.sms : (gp_idset){0};
-    gp_persistent_set_slots(&job->launch, sms, job->duty, job->share.blocks_per_sm, pass.blocks);
+    gp_persistent_set_slots(&job->launch, sms, job->duty, job->share.blocks_per_sm,
+                            job->work.block_count);
     gp_audit_allow(&job->audit, sms);
     job->may_need_refill = true;
     job->fewest_vacancies = INT_MAX;
@@ -70,10 +70,12 @@ bool gp_job_begin(gp_ctx *ctx, gp_pinned_job *job, gp_submission work)
 {
     if (!gp_buffers_resolve(ctx, &job->buffers, &work))
         return false;
-    gp_pass pass = gp_persistent_pass(&job->launch, work.first_block, work.block_count);
-    pass.steps = job->buffers.shape.steps;
-    pass.rounds = job->spec.on_demand ? pass.steps : GP_ENDLESS;
-    pass.visits = job->audit.visits;
+    gp_u64 steps = job->buffers.shape.steps;
+    gp_pass pass = {.first_block = work.first_block,
+                    .blocks = work.block_count,
+                    .steps = steps,
+                    .rounds = job->spec.on_demand ? steps : GP_ENDLESS,
+                    .run_differences = job->audit.on_machine};
     job->work = work;
     if (!gp_job_send_control(ctx, job, job->spec.on_demand, false))
         return false;
@@ -99,7 +101,8 @@ bool gp_job_check_progress(gp_ctx *ctx, gp_pinned_job *job, double hang_seconds)
         job->done_before = state->done.value;
         job->moved_at = now;
     }
-    if (now - job->moved_at < hang_seconds + launch->sent->control.ticket_ns * 1e-9)
+    double quota_seconds = 1e-9 * launch->sent->control.quota_ticks / GP_QUOTA_TICKS_PER_NS;
+    if (now - job->moved_at < hang_seconds + GP_MOST_TICKET_BLOCKS * quota_seconds)
         return true;
     for (int stream = 0; stream < GP_LAUNCH_STREAMS; stream++) {
         const gp_admission *admission = &state->admissions[stream];
@@ -112,9 +115,9 @@ bool gp_job_check_progress(gp_ctx *ctx, gp_pinned_job *job, double hang_seconds)
     }
     return gp_fail(ctx, GP_SYSTEM_FAILED,
                    "it has hung: no block has finished for %.3g s (%llu had; in grid %llu, with "
-                   "%llu tickets claimed and %llu settled)",
+                   "%llu claimed and %llu published)",
                    hang_seconds, state->done.value, state->round, state->cursor.value,
-                   state->settled.value);
+                   state->published.value);
 }
 
 bool gp_job_conclude(gp_pinned_job *job, double now)

@@ -39,7 +39,12 @@ bool gp_job_begin(gp_ctx *ctx, gp_pinned_job *job, gp_submission work);
 
 /* These act on what the job's launch last observed. */
 double gp_job_items(const gp_pinned_job *job);
-bool gp_job_refill(gp_ctx *ctx, gp_pinned_job *job);
+/* The session's jobs are from `all` to before `end`. */
+bool gp_job_refill(gp_ctx *ctx, gp_pinned_job *job, const gp_pinned_job *all,
+                   const gp_pinned_job *end);
+/* At least as many of its blocks as fit beside the session's workers, by threads and registers. */
+gp_u64 gp_job_free_places(const gp_pinned_job *job, const gp_pinned_job *all,
+                          const gp_pinned_job *end);
 bool gp_job_check_progress(gp_ctx *ctx, gp_pinned_job *job, double hang_seconds);
 /* Books the work of a job whose last round has ended and whose workers have left. */
 bool gp_job_conclude(gp_pinned_job *job, double now);

@@ -4,25 +4,55 @@
 
 enum { PLACE_BYTES = 32, PADDING_BYTES = 32 };
 
-static const char publish[] = ".func gpuplan_publish(.reg .b32 %block)\n"
-                              "{\n"
-                              "\t.reg .b32 %x, %y, %z, %rows, %width, %height;\n"
-                              "\t.reg .pred %flat;\n"
-                              "\tld.shared.v2.u32 {%width, %height}, [gpuplan_place+16];\n"
-                              "\tmov.u32 %x, %block;\n"
-                              "\tmov.u32 %y, 0;\n"
-                              "\tmov.u32 %z, 0;\n"
-                              "\tsetp.lt.u32 %flat, %block, %width;\n"
-                              "\tsetp.eq.or.s32 %flat, %block, -1, %flat;\n"
-                              "\t@%flat bra $store;\n"
-                              "\tdiv.u32 %rows, %block, %width;\n"
-                              "\trem.u32 %x, %block, %width;\n"
-                              "\tdiv.u32 %z, %rows, %height;\n"
-                              "\trem.u32 %y, %rows, %height;\n"
-                              "$store:\n"
-                              "\tst.shared.v4.u32 [gpuplan_place], {%x, %y, %z, 0};\n"
-                              "\tret;\n"
-                              "}\n";
+/* A ticket that crosses rows of the grid is run a row at a time, so that only x changes in between.
+ * The word at 28 of gpuplan_place counts its blocks in later rows. Joining happens here because,
+ * with a second call in the kernel itself, ptxas spilled in twice as many of ggml's kernels. */
+static const char next_row[] =
+    ".func gpuplan_next_row(.reg .b64 %admission)\n"
+    "{\n"
+    "\t.reg .b32 %x, %y, %z, %end, %width, %height, %depth, %left, %rows;\n"
+    "\t.reg .b64 %ticket;\n"
+    "\t.reg .pred %holds;\n"
+    "\tld.shared.v4.u32 {%width, %height, %depth, %left}, [gpuplan_place+16];\n"
+    "\tsetp.eq.u32 %holds, %left, 0;\n"
+    "\t@%holds bra $claim;\n"
+    "\tld.shared.v2.u32 {%y, %z}, [gpuplan_place+8];\n"
+    "\tmov.u32 %x, 0;\n"
+    "\tadd.u32 %y, %y, 1;\n"
+    "\tsetp.eq.u32 %holds, %y, %height;\n"
+    "\t@%holds mov.u32 %y, 0;\n"
+    "\t@%holds add.u32 %z, %z, 1;\n"
+    "\tbra $store;\n"
+    "$claim:\n"
+    "\tld.shared.u32 %x, [gpuplan_place];\n"
+    "\tsetp.ne.s32 %holds, %x, -1;\n"
+    "\t@%holds bra $joined;\n"
+    "\tcall (%x), gpuplan_join, (%admission);\n"
+    "\tsetp.eq.u32 %holds, %x, 0;\n"
+    "\t@%holds ret;\n"
+    "$joined:\n"
+    "\tcall (%ticket), gpuplan_next_ticket;\n"
+    "\tmov.b64 {%x, %end}, %ticket;\n"
+    "\tsub.u32 %left, %end, %x;\n"
+    "\tmov.u32 %y, 0;\n"
+    "\tmov.u32 %z, 0;\n"
+    "\tld.shared.v2.u32 {%width, %height}, [gpuplan_place+16];\n"
+    "\tsetp.lt.u32 %holds, %x, %width;\n"
+    "\tsetp.eq.or.s32 %holds, %x, -1, %holds;\n"
+    "\t@%holds bra $store;\n"
+    "\tdiv.u32 %rows, %x, %width;\n"
+    "\trem.u32 %x, %x, %width;\n"
+    "\tdiv.u32 %z, %rows, %height;\n"
+    "\trem.u32 %y, %rows, %height;\n"
+    "$store:\n"
+    "\tsub.u32 %end, %width, %x;\n"
+    "\tmin.u32 %end, %end, %left;\n"
+    "\tsub.u32 %left, %left, %end;\n"
+    "\tadd.u32 %end, %end, %x;\n"
+    "\tst.shared.v4.u32 [gpuplan_place], {%x, %end, %y, %z};\n"
+    "\tst.shared.u32 [gpuplan_place+28], %left;\n"
+    "\tret;\n"
+    "}\n";
 
 /* A thread's word of gpuplan_threads is 0 while it runs, its mask while it gathers, and all bits
  * but its lane's once it has left, which is no mask that it could gather with. */
@@ -115,7 +145,7 @@ static const char gather[] =
 
 void gp_ptx_print_helpers(FILE *stream, int tracked_threads)
 {
-    fprintf(stream, ".shared .align 16 .b8 gpuplan_place[%d];\n%s", PLACE_BYTES, publish);
+    fprintf(stream, ".shared .align 16 .b8 gpuplan_place[%d];\n%s", PLACE_BYTES, next_row);
     if (tracked_threads)
         fprintf(stream, ".shared .align 4 .b32 gpuplan_threads[%d];\n%s%s", tracked_threads,
                 tracking, gather);

@@ -1,7 +1,10 @@
 /* The PTX that a pinned module gains besides the claiming protocol.
  *
- *     gpuplan_place            shared: the block's x, y and z, and at 16 the grid's
- *     gpuplan_publish(block)   sets the first of those from a claimed index; x is -1 for none
+ *     gpuplan_place            shared: the block's x, the x at which its ticket or row ends, its y
+ *                              and its z; and at 16, the grid's x, y and z
+ *     gpuplan_next_row(admission)
+ *                              sets the first four for the ticket's next row, or else from a new
+ *                              ticket; x is -1 before the first ticket and after the last
  *
  * and, where threads are tracked,
  *

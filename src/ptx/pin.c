@@ -39,28 +39,46 @@ static const char *place_of(gp_ctx *ctx, const gp_pin_request *request, const gp
     return request->path;
 }
 
-static bool check_obstacles(gp_ctx *ctx, const gp_pin_request *request, const gp_ptx_survey *survey)
+static bool note_refusal(gp_ctx *ctx, const gp_pin_request *request, const gp_ptx_survey *survey,
+                         int index, gp_pinned *pinned)
 {
-    const gp_ptx_module *module = survey->module;
+    const gp_ptx_function *kernel = &survey->module->functions[index];
+    const gp_ptx_obstacle *obstacle = &survey->facts[index].obstacle;
+    const char *place = place_of(ctx, request, survey->module, obstacle);
+    const char *title = gp_ptx_kernel_title(ctx, kernel);
+    gp_pin_refusal *refusal = GP_APPEND(ctx, pinned->refusals, pinned->refusal_count);
+    return place && title && refusal &&
+           (refusal->name = gp_format(ctx, "%.*s", GP_PTX_TEXT(kernel->name))) &&
+           (refusal->message =
+                gp_format(ctx, "%.150s: cannot pin %.150s: it %s.", place, title, obstacle->cause));
+}
+
+static bool fail_refused(gp_ctx *ctx, const gp_pinned *pinned, bool any_accepted)
+{
     const char *lines = "";
-    int refused = 0, accepted = 0;
-    for (int i = 0; i < module->function_count; i++) {
-        const gp_ptx_obstacle *obstacle = &survey->facts[i].obstacle;
-        if (!module->functions[i].is_kernel || !survey->facts[i].rewritten)
-            continue;
-        accepted += !obstacle->cause;
-        if (!obstacle->cause || ++refused > MOST_REFUSALS_SHOWN)
-            continue;
-        const char *place = place_of(ctx, request, module, obstacle);
-        const char *title = gp_ptx_kernel_title(ctx, &module->functions[i]);
-        if (!place || !title ||
-            !(lines = gp_format(ctx, "%s%.150s: cannot pin %.150s: it %s.\n", lines, place, title,
-                                obstacle->cause)))
-            return false;
+    for (int i = 0; lines && i < pinned->refusal_count && i < MOST_REFUSALS_SHOWN; i++)
+        lines = gp_format(ctx, "%s%s\n", lines, pinned->refusals[i].message);
+    return lines && gp_fail(ctx, GP_BAD_INPUT, "%s%s" GP_PIN_ADVICE "%s", lines,
+                            pinned->refusal_count > MOST_REFUSALS_SHOWN ? "There are more. " : "",
+                            any_accepted ? " gpuplan pin --skip-refused pins the others." : "");
+}
+
+/* Takes the kernels that cannot be pinned out of `chosen`, or fails if the request does not allow
+ * that. */
+static bool drop_refused(gp_ctx *ctx, const gp_pin_request *request, const gp_ptx_survey *survey,
+                         bool *chosen, gp_pinned *pinned)
+{
+    bool any_accepted = false;
+    for (int i = 0; i < survey->module->function_count; i++) {
+        if (chosen[i] && survey->facts[i].obstacle.cause) {
+            chosen[i] = false;
+            if (!note_refusal(ctx, request, survey, i, pinned))
+                return false;
+        }
+        any_accepted |= chosen[i];
     }
-    return !refused || gp_fail(ctx, GP_BAD_INPUT, "%s%s" GP_PIN_ADVICE "%s", lines,
-                               refused > MOST_REFUSALS_SHOWN ? "There are more. " : "",
-                               accepted ? " --kernel NAME pins one of the others." : "");
+    return !pinned->refusal_count || (request->skips_refused && any_accepted) ||
+           fail_refused(ctx, pinned, any_accepted);
 }
 
 /* Debugging data points into every kernel. */
@@ -132,6 +150,12 @@ static bool print_module(gp_ctx *ctx, const gp_pin_request *request, const gp_pt
     return true;
 }
 
+static bool fail_in_file(gp_ctx *ctx, const gp_pin_request *request)
+{
+    return request->by_source_line ? gp_fail_within(ctx, "%s", request->path)
+                                   : gp_fail_in(ctx, request->path, 1);
+}
+
 bool gp_ptx_pin(gp_ctx *ctx, const gp_pin_request *request, gp_pinned *pinned)
 {
     GP_SCRATCH(scratch, ctx->error);
@@ -142,12 +166,18 @@ bool gp_ptx_pin(gp_ctx *ctx, const gp_pin_request *request, gp_pinned *pinned)
     if (!gp_ptx_parse(&scratch, request->text, request->size, &module) ||
         !check_module(&scratch, &module) ||
         !(chosen = GP_NEW(&scratch, bool, module.function_count)) ||
-        !gp_ptx_choose_kernels(&scratch, &module, request->kernel, chosen) ||
-        !check_omissions(&scratch, &module, chosen))
-        return request->by_source_line ? gp_fail_within(ctx, "%s", request->path)
-                                       : gp_fail_in(ctx, request->path, 1);
-    if (!request->only_describe && (!gp_ptx_survey_of(&scratch, &module, chosen, &survey) ||
-                                    !check_obstacles(&scratch, request, &survey)))
+        !gp_ptx_choose_kernels(&scratch, &module, request->kernel, chosen))
+        return fail_in_file(ctx, request);
+    /* What a refused kernel needed must not shape the others, so they are surveyed again. */
+    for (int dropped = -1; !request->only_describe && dropped < pinned->refusal_count;) {
+        dropped = pinned->refusal_count;
+        if (!gp_ptx_survey_of(&scratch, &module, chosen, &survey) ||
+            !drop_refused(ctx, request, &survey, chosen, pinned))
+            return false;
+    }
+    if (!check_omissions(&scratch, &module, chosen))
+        return fail_in_file(ctx, request);
+    if (!(pinned->target = gp_format(ctx, "%.*s", GP_PTX_TEXT(module.target))))
         return false;
     for (int i = 0; i < module.function_count; i++)
         if (chosen[i] && !describe_kernel(ctx, &module, i, survey.facts, pinned))

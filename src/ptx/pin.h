@@ -16,6 +16,7 @@ typedef struct {
     const char *kernel;  /* pins only the kernels of this name, and leaves out the rest; or NULL */
     bool by_source_line; /* messages give lines of the source that the PTX was compiled from */
     bool only_describe;  /* lists the kernels and their parameters, and refuses and rewrites none */
+    bool skips_refused;  /* leaves out the kernels that cannot be pinned, unless that is all */
 } gp_pin_request;
 
 typedef struct {
@@ -37,13 +38,21 @@ typedef struct {
 } gp_pinned_kernel;
 
 typedef struct {
+    const char *name, *message;
+} gp_pin_refusal;
+
+typedef struct {
     const char *text;
     size_t size;
+    const char *target; /* of the plain PTX, such as sm_90a */
     gp_pinned_kernel *kernels;
     int kernel_count;
+    gp_pin_refusal *refusals; /* those that were skipped */
+    int refusal_count;
 } gp_pinned;
 
-/* Kernels that would not keep their meaning are bad input, and the message names each. */
+/* Kernels that would not keep their meaning are bad input, and the message names each. The
+ * result has no limit on its registers yet; see registers.h. */
 bool gp_ptx_pin(gp_ctx *ctx, const gp_pin_request *request, gp_pinned *pinned);
 
 #endif

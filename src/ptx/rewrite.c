@@ -234,34 +234,47 @@ static void put_instructions(writer *out)
     copy_up_to(out, out->function->body.end);
 }
 
-#define FIND_LEADER                                                                                \
+/* Sends all but the block's first thread to the label. */
+#define ONLY_LEADER(label)                                                                         \
     "\tmov.v4.u32 %gpuplan_tid, %tid;\n"                                                           \
     "\tor.b32 %gpuplan_word, %gpuplan_tid.x, %gpuplan_tid.y;\n"                                    \
     "\tor.b32 %gpuplan_word, %gpuplan_word, %gpuplan_tid.z;\n"                                     \
     "\tsetp.ne.u32 %gpuplan_test, %gpuplan_word, 0;\n"                                             \
-    "\t@%gpuplan_test bra $gpuplan_begin;\n"
+    "\t@%gpuplan_test bra " label ";\n"
+
+#define LOAD_Y_AND_Z                                                                               \
+    "\tld.shared.v2.u32 {%gpuplan_ctaid.y, %gpuplan_ctaid.z}, [gpuplan_place+8];\n"                \
+    "\tmov.u32 %gpuplan_ctaid.w, 0;\n"
+
+static void put_barrier_of_all(writer *out)
+{
+    if (out->facts->tracks_threads)
+        put(out, "\tcall gpuplan_enter;\n");
+    fprintf(out->stream, "\tbar.sync %d;\n", out->barrier);
+}
 
 static void put_loop_head(writer *out)
 {
     put(out, ".reg .v4 .u32 %gpuplan_ctaid, %gpuplan_nctaid, %gpuplan_tid;\n"
              "\t.reg .b64 %gpuplan_admission, %gpuplan_stack;\n"
-             "\t.reg .b32 %gpuplan_word;\n"
+             "\t.reg .b32 %gpuplan_word, %gpuplan_x, %gpuplan_end;\n"
              "\t.reg .pred %gpuplan_test;\n"
              "\tld.param.u32 %gpuplan_nctaid.x, [gpuplan_grid_x];\n"
              "\tld.param.u32 %gpuplan_nctaid.y, [gpuplan_grid_y];\n"
              "\tld.param.u32 %gpuplan_nctaid.z, [gpuplan_grid_z];\n"
-             "\tmov.u32 %gpuplan_nctaid.w, 0;\n" FIND_LEADER
-             "\tst.shared.v4.u32 [gpuplan_place+16], %gpuplan_nctaid;\n"
-             "\tld.param.u64 %gpuplan_admission, [gpuplan_admission];\n"
-             "\tcall (%gpuplan_word), gpuplan_first, (%gpuplan_admission);\n"
-             "\tcall gpuplan_publish, (%gpuplan_word);\n"
+             "\tmov.u32 %gpuplan_nctaid.w, 0;\n" ONLY_LEADER("$gpuplan_row"));
+    put(out, "\tst.shared.v4.u32 [gpuplan_place+16], %gpuplan_nctaid;\n"
+             "\tst.shared.u32 [gpuplan_place], -1;\n"
+             "$gpuplan_row:\n" ONLY_LEADER("$gpuplan_begin"));
+    put(out, "\tld.param.u64 %gpuplan_admission, [gpuplan_admission];\n"
+             "\tcall gpuplan_next_row, (%gpuplan_admission);\n"
              "$gpuplan_begin:\n");
-    if (out->facts->tracks_threads)
-        put(out, "\tcall gpuplan_enter;\n");
-    fprintf(out->stream, "\tbar.sync %d;\n", out->barrier);
-    put(out, "\tld.shared.v4.u32 %gpuplan_ctaid, [gpuplan_place];\n"
-             "\tsetp.eq.s32 %gpuplan_test, %gpuplan_ctaid.x, -1;\n"
-             "\t@%gpuplan_test ret;\n");
+    put_barrier_of_all(out);
+    put(out, "\tld.shared.u32 %gpuplan_x, [gpuplan_place];\n"
+             "\tsetp.eq.s32 %gpuplan_test, %gpuplan_x, -1;\n"
+             "\t@%gpuplan_test ret;\n"
+             "$gpuplan_block:\n"
+             "\tmov.u32 %gpuplan_ctaid.x, %gpuplan_x;\n" LOAD_Y_AND_Z);
     if (out->facts->own & GP_PTX_GROWS_STACK)
         put(out, "\tstacksave.u64 %gpuplan_stack;\n");
     put(out, "\t");
@@ -293,13 +306,20 @@ static void put_loop_tail(writer *out)
     if (traits & GP_PTX_COPIES_BULK)
         put(out,
             "\tcp.async.bulk.commit_group;\n\tcp.async.bulk.wait_group 0;\n\tfence.proxy.async;\n");
+    /* Within a row one barrier parts two blocks: every thread reads x before it, and stores the
+     * same new x after it. So no register is live through the body. */
+    put(out, "\tld.volatile.shared.v2.u32 {%gpuplan_x, %gpuplan_end}, [gpuplan_place];\n");
     if (out->facts->drains)
         put_drain(out, traits & GP_PTX_REDUCES_BLOCK ? 2 : 1);
     else
         fprintf(out->stream, "\tbar.sync %d;\n", out->barrier);
-    put(out, FIND_LEADER "\tcall (%gpuplan_word), gpuplan_next;\n"
-                         "\tcall gpuplan_publish, (%gpuplan_word);\n"
-                         "\tbra $gpuplan_begin;\n");
+    put(out, "\tadd.u32 %gpuplan_x, %gpuplan_x, 1;\n"
+             "\tsetp.eq.u32 %gpuplan_test, %gpuplan_x, %gpuplan_end;\n"
+             "\t@%gpuplan_test bra $gpuplan_row;\n"
+             "\tst.volatile.shared.u32 [gpuplan_place], %gpuplan_x;\n");
+    if (out->facts->tracks_threads)
+        put_barrier_of_all(out);
+    put(out, "\tbra $gpuplan_block;\n");
 }
 
 static void put_kernel(writer *out)
@@ -311,9 +331,6 @@ static void put_kernel(writer *out)
     put(out, ".param .u64 gpuplan_admission, .param .u32 gpuplan_grid_x,\n"
              "\t.param .u32 gpuplan_grid_y, .param .u32 gpuplan_grid_z\n");
     put(out, listed ? "" : ")\n");
-    copy_up_to(out, out->function->directives.end);
-    if (out->facts->register_limit)
-        fprintf(out->stream, ".maxnreg %d\n", out->facts->register_limit);
     copy_up_to(out, out->function->body.first);
     put_loop_head(out);
     put_instructions(out);
@@ -325,8 +342,9 @@ static void put_device_function(writer *out)
     copy_up_to(out, out->function->body.first);
     if (out->facts->own & GP_PTX_READS_PLACE)
         put(out, ".reg .v4 .u32 %gpuplan_ctaid, %gpuplan_nctaid;\n"
-                 "\tld.shared.v4.u32 %gpuplan_ctaid, [gpuplan_place];\n"
-                 "\tld.shared.v4.u32 %gpuplan_nctaid, [gpuplan_place+16];\n\t");
+                 "\tld.volatile.shared.u32 %gpuplan_ctaid.x, [gpuplan_place];\n" LOAD_Y_AND_Z
+                 "\tld.shared.v4.u32 %gpuplan_nctaid, [gpuplan_place+16];\n"
+                 "\tmov.u32 %gpuplan_nctaid.w, 0;\n\t");
     put_instructions(out);
 }
 

@@ -183,7 +183,7 @@ static bool survey_kernel(gp_ctx *ctx, gp_ptx_survey *survey, const call_walk *w
     if (kernel->tracks_threads)
         survey->tracked_threads =
             gp_max(survey->tracked_threads, most_threads(&survey->module->functions[index]));
-    return gp_ptx_survey_registers(ctx, survey, index);
+    return true;
 }
 
 /* Only targets such as sm_90a may declare more than 48 KiB. */

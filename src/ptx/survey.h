@@ -36,7 +36,6 @@ typedef struct {
 
     bool tracks_threads; /* of a kernel: each thread says in shared memory when it is done */
     uint64_t shared_bytes;
-    int register_limit;       /* to be set on a kernel; 0 for none */
     gp_ptx_obstacle obstacle; /* of a kernel, also one in what it calls */
 } gp_ptx_facts;
 
@@ -66,9 +65,6 @@ bool gp_ptx_find_obstacle(gp_ctx *ctx, const gp_ptx_module *module, const gp_ptx
 
 /* Fills in `drains` and `gathers` for a kernel whose traits are known. */
 bool gp_ptx_survey_exits(gp_ctx *ctx, gp_ptx_survey *survey, int kernel);
-
-/* Fills in `register_limit`. */
-bool gp_ptx_survey_registers(gp_ctx *ctx, gp_ptx_survey *survey, int kernel);
 
 static inline gp_ptx_obstacle gp_ptx_obstacle_at(const gp_ptx_function *function,
                                                  const gp_ptx_instruction *instruction,

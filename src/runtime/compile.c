@@ -2,15 +2,10 @@
 
 #include "kernels/images.h"
 #include "src/format/file.h"
+#include "src/runtime/toolkit.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <ftw.h>
-#include <spawn.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 bool gp_is_cuda_source(const char *path)
 {
@@ -28,30 +23,6 @@ static bool is_machine_code(const gp_file *file)
         if (strncmp(file->bytes, magics[i], strlen(magics[i])) == 0)
             return true;
     return false;
-}
-
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-    (void)status, (void)type, (void)walk;
-    return remove(path);
-}
-
-static void remove_folder(void *path)
-{
-    nftw(path, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
-}
-
-static const char *temporary_folder(gp_ctx *ctx)
-{
-    const char *parent = getenv("TMPDIR");
-    char *path = gp_format(ctx, "%s/gpuplan-XXXXXX", parent && *parent ? parent : P_tmpdir);
-    if (!path)
-        return NULL;
-    if (!mkdtemp(path)) {
-        gp_set_error(ctx, GP_SYSTEM_FAILED, "cannot make %s: %s", path, strerror(errno));
-        return NULL;
-    }
-    return gp_defer(ctx, remove_folder, path) ? path : NULL;
 }
 
 typedef struct {
@@ -111,49 +82,25 @@ static bool describe_compilation(gp_ctx *ctx, const gp_source_file *source, cons
     return add_flags(ctx, command, source->flags) && add_word(ctx, command, NULL);
 }
 
-static bool run_nvcc(gp_ctx *ctx, const command_line *command, const char *log, int *status)
-{
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    int error =
-        posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log, O_WRONLY | O_CREAT, 0600);
-    error =
-        error ? error : posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
-    pid_t child;
-    char *const *argv = (char *const *)command->words;
-    error = error ? error : posix_spawnp(&child, argv[0], &actions, NULL, argv, environ);
-    if (error == ENOENT) {
-        /* nvcc finds the rest of the toolkit from the name that it was started by. */
-        command->words[0] = "/usr/local/cuda/bin/nvcc";
-        error = posix_spawn(&child, argv[0], &actions, NULL, argv, environ);
-    }
-    posix_spawn_file_actions_destroy(&actions);
-    if (!error && TEMP_FAILURE_RETRY(waitpid(child, status, 0)) < 0)
-        error = errno;
-    return !error || gp_fail(ctx, GP_SYSTEM_FAILED,
-                             "cannot run nvcc: %s; put it on PATH, or give PTX made by nvcc -ptx",
-                             strerror(error));
-}
-
 static bool compile(gp_ctx *ctx, const gp_source_file *source, gp_file *ptx)
 {
     GP_SCRATCH(scratch, ctx->error);
-    const char *folder = temporary_folder(&scratch);
+    const char *folder = gp_temporary_folder(&scratch);
     const char *output = folder ? gp_format(&scratch, "%s/plain.ptx", folder) : NULL;
-    const char *log = output ? gp_format(&scratch, "%s/log", folder) : NULL;
     command_line command = {0};
-    int status;
-    if (!log || !describe_compilation(&scratch, source, output, &command) ||
-        !run_nvcc(&scratch, &command, log, &status))
+    gp_tool_run run;
+    if (!output || !describe_compilation(&scratch, source, output, &command) ||
+        !gp_run_tool(&scratch, command.words, folder, &run))
         return false;
-    if (status == 0)
+    if (run.start_error)
+        return gp_fail(ctx, GP_SYSTEM_FAILED,
+                       "cannot run nvcc: %s; put it on PATH, or give PTX made by nvcc -ptx",
+                       strerror(run.start_error));
+    if (run.status == 0)
         return gp_file_read(ctx, output, ptx);
-    gp_file messages;
-    if (!WIFEXITED(status) || !gp_file_read(&scratch, log, &messages))
+    if (!WIFEXITED(run.status) || !*run.messages)
         return gp_fail(ctx, GP_SYSTEM_FAILED, "nvcc stopped while compiling %s", source->path);
-    int length = (int)messages.size - (messages.bytes[messages.size - 1] == '\n');
-    return gp_fail(ctx, GP_BAD_INPUT, "%s does not compile:\n%.*s", source->path, length,
-                   messages.bytes);
+    return gp_fail(ctx, GP_BAD_INPUT, "%s does not compile:\n%s", source->path, run.messages);
 }
 
 bool gp_source_ptx(gp_ctx *ctx, const gp_source_file *source, gp_pin_request *request)

@@ -154,6 +154,12 @@ gpuplan_rt_kernel *gp_tenant_load(gp_ctx *ctx, gp_tenant *tenant, const char *pt
         gp_set_error(ctx, GP_BAD_INPUT, "its kernels are not pinned; run it through gpuplan pin");
         return NULL;
     }
+    /* The protocol's code is part of the PTX, and must agree with the host about the queue. */
+    if (!strstr(ptx, "gpuplan_next_ticket")) {
+        gp_set_error(ctx, GP_BAD_INPUT,
+                     "an older gpuplan pinned it; run gpuplan pin on its source again");
+        return NULL;
+    }
     const char *entry = find_entry(ctx, ptx, name);
     gpuplan_rt_kernel *kernel = GP_NEW(ctx, gpuplan_rt_kernel, 1);
     if (!entry || !kernel)
@@ -258,7 +264,7 @@ static bool see_through(gp_ctx *ctx, gp_tenant *tenant)
         gp_sleep(pause);
         if (!take_slots(ctx, tenant, state->pass.blocks) ||
             !gp_persistent_send_control(ctx, persistent) ||
-            !gp_persistent_refill(ctx, persistent, &launched))
+            !gp_persistent_refill(ctx, persistent, GP_EVERY_PLACE, &launched))
             return false;
     }
 }
@@ -278,7 +284,8 @@ static bool launch_in_turn(gp_ctx *ctx, gpuplan_rt_kernel *kernel,
         GP_CU_IN(ctx, context, StreamWaitEvent, persistent->copies->handle, tenant->earlier_work,
                  0) &&
         gp_persistent_send_control(ctx, persistent) &&
-        gp_persistent_begin(ctx, persistent, gp_persistent_pass(persistent, 0, blocks)) &&
+        gp_persistent_begin(ctx, persistent,
+                            (gp_pass){.blocks = blocks, .steps = 1, .rounds = 1}) &&
         see_through(ctx, tenant))
         return true;
     /* What was queued still reads the queue's memory and the application's. */

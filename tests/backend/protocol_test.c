@@ -77,6 +77,74 @@ TEST_LOOP(moving_sms_survives_a_hostile_block_scheduler, 4)
 }
 END_TEST
 
+enum { BRIEF_BLOCKS = 997, BRIEF_STEPS = 3 };
+
+/* Plain accesses, which race unless each block runs once a round and rounds are ordered. */
+static void count_brief_block(const gp_work *work)
+{
+    uint32_t *runs = GP_BUFFER(work, uint32_t, 0);
+    uint32_t *row = runs + work->step * BRIEF_BLOCKS;
+    const uint32_t *earlier = runs + (work->step + BRIEF_STEPS - 1) % BRIEF_STEPS * BRIEF_BLOCKS;
+    if (earlier[BRIEF_BLOCKS - 1 - work->block] != row[work->block]++ + (work->step > 0))
+        abort();
+}
+
+static void brief_shape(const gp_kernel *kernel, int size, gp_shape *shape)
+{
+    (void)kernel, (void)size;
+    *shape = (gp_shape){BRIEF_BLOCKS, BRIEF_STEPS,
+                        .buffers = {{.bytes = sizeof(uint32_t) * BRIEF_STEPS * BRIEF_BLOCKS}}};
+}
+
+/* Blocks this brief are claimed many at a time, and threads that wait for a core overshoot. */
+TEST(tickets_that_cross_the_end_of_a_grid_keep_its_order)
+{
+    const gp_kernel brief = {
+        .name = "brief", .threads = 1, .shape = brief_shape, .body = count_brief_block};
+    gp_launch_spec three[JOBS] = {
+        {"a", &brief, .size = 1}, {"b", &brief, .size = 1}, {"c", &brief, .size = 1}};
+    gp_session *session = gp_pinned_open(test_ctx, open_threads(),
+                                         &(gp_session_spec){.jobs = three, .job_count = JOBS});
+    assert_ok(session);
+    unsigned seed = 1;
+    gp_proof proofs[JOBS];
+    for (int job = 0; job < JOBS; job++)
+        give(session, job, "0-5");
+    assert_ok(session->start(test_ctx, session));
+    for (int move = 0; move < 100; move++) {
+        if (move % 10 == 0)
+            advance(session, 0, 1);
+        deal_sms(session, &seed);
+        give(session, 0, move % 2 ? "0-5" : "1-3");
+        assert_ok(session->wait(test_ctx, session, gp_now() + 300e-6));
+    }
+    finish(session, JOBS, proofs);
+    ck_assert_uint_ge(proofs[0].blocks, 10 * (gp_u64)BRIEF_STEPS * BRIEF_BLOCKS);
+}
+END_TEST
+
+/* Nothing is launched. The second job holds all but SM 0, which the first has been given. */
+TEST(a_move_on_a_full_gpu_launches_only_the_blocks_that_can_fit)
+{
+    gp_machine *machine = open_threads();
+    gp_kernel kernel = {.threads = 256};
+    gp_pinned_job *both = GP_NEW(test_ctx, gp_pinned_job, 2);
+    for (int i = 0; i < 2; i++) {
+        assert_ok(gp_persistent_open(test_ctx, machine, NULL, false, &both[i].launch));
+        both[i].code = (gp_code){&kernel, .registers = 30, .blocks_per_sm = 8};
+    }
+    both[0].launch.sent->control.rules[0].slots = 8;
+    both[1].code.registers = 128;
+    for (int sm = 1; sm < SMS; sm++)
+        both[1].launch.seen->taken[sm] = 3;
+    ck_assert_uint_eq(gp_job_free_places(both, both, both + 2), 8 * (gp_u64)SMS);
+    both[1].launch.alive[0] = true;
+    ck_assert_uint_eq(gp_job_free_places(both, both, both + 2), 8);
+    both[1].code.registers = 96;
+    ck_assert_uint_eq(gp_job_free_places(both, both, both + 2), 8 + 2 * (SMS - 1));
+}
+END_TEST
+
 /* Runs one pass on SM 1, and leaves the audit ready to be proved. */
 static gp_pinned_job *run_one_pass(void)
 {
@@ -96,17 +164,23 @@ static gp_pinned_job *run_one_pass(void)
     return job;
 }
 
+static void count_runs(gp_pinned_job *job, int block, int runs)
+{
+    job->audit.on_machine[block] += runs;
+    job->audit.on_machine[block + 1] -= runs;
+}
+
 TEST(the_proof_fails_on_a_lost_a_repeated_or_a_misplaced_block)
 {
     gp_pinned_job *job = run_one_pass();
-    job->audit.visits[4]--;
+    count_runs(job, 4, -1);
     assert_fails(gp_audit_verify(test_ctx, &job->audit, NULL), GP_CHECK_FAILED,
                  "block 4 ran 2 times in 3 grids");
-    job->audit.visits[4]++;
-    job->audit.visits[20]++;
+    count_runs(job, 4, 1);
+    count_runs(job, 20, 1);
     assert_fails(gp_audit_verify(test_ctx, &job->audit, NULL), GP_CHECK_FAILED,
                  "block 20 ran 1 times in 0 grids");
-    job->audit.visits[20]--;
+    count_runs(job, 20, -1);
     job->launch.queue->ran[2] = 7;
     assert_fails(gp_audit_verify(test_ctx, &job->audit, NULL), GP_CHECK_FAILED,
                  "7 blocks ran on SM 2");

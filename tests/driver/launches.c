@@ -103,7 +103,7 @@ CUresult fake_ModuleGetFunction(CUfunction *handle, CUmodule module_handle, cons
 {
     ENTER;
     object *module = checked(module_handle, MODULE);
-    bool pinned = module->bytes ? strstr(module->bytes, "gpuplan_first") != NULL
+    bool pinned = module->bytes ? strstr(module->bytes, "gpuplan_join") != NULL
                                 : strcmp(name, "gp_pinned") == 0;
     int parameters = module->bytes ? count_parameters(module->bytes, name) : 2;
     if (parameters < 0 || (!module->bytes && !pinned &&

@@ -59,6 +59,19 @@ TEST(refusals_name_the_kernel_and_its_source_line_and_write_nothing)
     ck_assert_str_eq(read_text("out.ptx"), "earlier");
 }
 
+TEST(refused_kernels_are_passed_over_on_request)
+{
+    need_toolkit();
+    shell_expect(0, "nvcc -ptx -arch=sm_90 '%s' -o k.ptx",
+                 source_path("tests/ptx/sources/refused.cu"));
+    json_t *report = shell_json("gpuplan pin k.ptx --skip-refused --json -o out.ptx 2>log");
+    ck_assert_int_eq(json_array_size(json_at(report, "kernels")), 1);
+    ck_assert_int_eq(json_array_size(json_at(report, "refused")), 3);
+    assert_contains(read_text("log"), "cannot pin in_pairs");
+    ck_assert_str_eq(shell_expect(0, "grep -o 'entry [^(]*' out.ptx"), "entry _Z8harmlessPi\n");
+    shell_expect(2, "gpuplan pin k.ptx --skip-refused --kernel in_pairs");
+}
+
 TEST(compiled_code_is_refused_whatever_its_name)
 {
     const char *message =
@@ -73,12 +86,11 @@ TEST(includes_and_macros_reach_the_compiler_and_a_light_kernel_stays_light)
     shell_expect(
         0, "mkdir 'my headers' tmp && echo '#define FACTOR (BASE + 1)' >'my headers/factor.h'");
     write_text("größe 1.cu", "#include <factor.h>\n" SCALE "int main() { scale<<<1, 1>>>(0); }");
-    ck_assert_str_eq(shell_expect(0, "TMPDIR=tmp gpuplan pin größe*.cu -I 'my headers' -DBASE=2.0f "
-                                     "--arch sm_80 -o out.ptx && rmdir tmp"),
-                     "pinned scale\n");
+    assert_contains(shell_expect(0, "TMPDIR=tmp gpuplan pin größe*.cu -I 'my headers' -DBASE=2.0f "
+                                    "--arch sm_80 -o out.ptx && rmdir tmp"),
+                    "pinned scale\n  on sm_80: ");
     assert_contains(read_text("out.ptx"), "0f40400000");
-    assert_contains(shell_expect(0, "ptxas -v -arch=sm_80 -o /dev/null out.ptx 2>&1"),
-                    "Used 32 registers");
+    assert_contains(read_text("out.ptx"), ".maxnreg 32\n");
 }
 
 TEST(the_compilers_complaint_is_passed_on)

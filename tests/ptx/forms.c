@@ -5,22 +5,24 @@
 
 #include <stdlib.h>
 
-/* The admission is the next block and the end of this worker's. */
+/* The admission is the next block and the end of this worker's. A ticket has 1 to 8 blocks. */
 static const char counting_protocol[] =
     ".shared .align 8 .u32 gpuplan_worker[2];\n"
-    ".func (.param .b32 block) gpuplan_next()\n"
-    "{ .reg .b32 next, end; .reg .pred over;\n"
-    "  atom.shared.add.u32 next, [gpuplan_worker], 1;\n"
-    "  ld.shared.u32 end, [gpuplan_worker+4];\n"
-    "  setp.ge.u32 over, next, end;\n"
-    "  @over mov.u32 next, -1;\n"
-    "  st.param.b32 [block], next; ret; }\n"
-    ".func (.param .b32 block) gpuplan_first(.param .b64 admission)\n"
-    "{ .reg .b64 range; .reg .b32 first;\n"
+    ".func (.param .b64 ticket) gpuplan_next_ticket()\n"
+    "{ .reg .b32 first, end, last; .reg .b64 range; .reg .pred over;\n"
+    "  ld.shared.v2.u32 {first, last}, [gpuplan_worker];\n"
+    "  mad.lo.u32 end, first, 5, 1; and.b32 end, end, 7; add.u32 end, end, 1;\n"
+    "  add.u32 end, end, first; min.u32 end, end, last;\n"
+    "  st.shared.u32 [gpuplan_worker], end;\n"
+    "  setp.ge.u32 over, first, last;\n"
+    "  @over mov.u32 first, -1;\n"
+    "  mov.b64 range, {first, end};\n"
+    "  st.param.b64 [ticket], range; ret; }\n"
+    ".func (.param .b32 joined) gpuplan_join(.param .b64 admission)\n"
+    "{ .reg .b64 range;\n"
     "  ld.param.b64 range, [admission];\n"
     "  st.shared.b64 [gpuplan_worker], range;\n"
-    "  call (first), gpuplan_next;\n"
-    "  st.param.b32 [block], first; ret; }\n";
+    "  st.param.b32 [joined], 1; ret; }\n";
 
 bool pin_simply(const char *text, const char *kernel, gp_pinned *pinned)
 {

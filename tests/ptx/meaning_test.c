@@ -55,7 +55,7 @@ static const struct {
     {"scattered_lanes_return", "@%gpuplan_test bra $gpuplan_drain;", "", "barrier meets"},
     {"votes_after_return", "@%gpuplan_apart bra $gpuplan_apart;", "", "deadlock"},
     {"votes_after_return", "call gpuplan_leave;", "", "livelock"},
-    {"grid_in_three_dimensions", "$gpuplan_finish:\n\tbar.sync 0;", "$gpuplan_finish:", "word"},
+    {"grid_in_three_dimensions", "[gpuplan_place];\n\tbar.sync 0;", "[gpuplan_place];", "word"},
     {"exit_in_nested_functions", "call (%gpuplan_left), gpuplan_has_left;",
      "mov.u32 %gpuplan_left, 0;", "word"},
     {"indices_in_functions", "%gpuplan_ctaid.y", "%ctaid.y", "word"},

@@ -95,11 +95,13 @@ void gp_work_on_thread(void (*body)(const gp_work *), const gp_arguments *argume
                        gp_admission *admission)
 {
     gp_worker worker;
-    for (uint32_t index = gp_first_block(&worker, admission); index != GP_NO_BLOCK;
-         index = gp_next_block(&worker)) {
-        gp_work work = gp_work_at(arguments, index, worker.step);
-        body(&work);
-    }
+    if (!gp_join(&worker, admission))
+        return;
+    while (gp_next_ticket(&worker))
+        for (uint32_t index = worker.first; index < worker.end; index++) {
+            gp_work work = gp_work_at(arguments, index, worker.step);
+            body(&work);
+        }
 }
 
 static void *run_block(void *argument)

@@ -1,6 +1,7 @@
 #include "src/backend/cuda/code.h"
 
 #include "kernels/images.h"
+#include "src/ptx/registers.h"
 
 #include <string.h>
 
@@ -80,6 +81,19 @@ bool gp_cuda_allow_sharing(gp_ctx *ctx, gp_cuda_machine *machine, void *function
                     CU_SHAREDMEM_CARVEOUT_MAX_SHARED);
 }
 
+/* The pinned PTX, held to the occupancy that this driver gives the plain form on this GPU. */
+static const char *limited_ptx(gp_ctx *ctx, gp_cuda_machine *machine, const gp_ptx_launch *ptx,
+                               size_t threads)
+{
+    GP_SCRATCH(scratch, ctx->error);
+    CUfunction plain = gp_cuda_function(&scratch, machine, ptx->plain, ptx->entry, threads);
+    int registers;
+    return plain && GP_CU_IN(ctx, machine->context, FuncGetAttribute, &registers,
+                             CU_FUNC_ATTRIBUTE_NUM_REGS, plain)
+               ? gp_ptx_limit_registers(ctx, ptx->pinned, &registers, 1)
+               : NULL;
+}
+
 bool gp_cuda_load_code(gp_ctx *ctx, gp_cuda_machine *machine, bool pinned, bool shares_sms,
                        gp_code *code)
 {
@@ -89,12 +103,14 @@ bool gp_cuda_load_code(gp_ctx *ctx, gp_cuda_machine *machine, bool pinned, bool 
     size_t threads = 0;
     if (kernel->ptx) {
         threads = kernel->ptx->block[0] * kernel->ptx->block[1] * kernel->ptx->block[2];
-        image = pinned ? kernel->ptx->pinned : kernel->ptx->plain;
         entry = kernel->ptx->entry;
+        image = pinned ? limited_ptx(ctx, machine, kernel->ptx, threads) : kernel->ptx->plain;
+        if (!image)
+            return gp_fail_within(ctx, "loading %s", kernel->name);
     }
     if (!image)
         return gp_fail(ctx, GP_BAD_INPUT, "%s has no code for a GPU", kernel->name);
-    if (!(code->function = gp_cuda_function(ctx, machine, image, entry, threads)))
+    if (!(code->function = gp_cuda_function(ctx, machine, image, entry, pinned ? 0 : threads)))
         return gp_fail_within(ctx, "loading %s", kernel->name);
     shares_sms |= pinned && machine->settings.shared_carveout;
     if (shares_sms && !gp_cuda_allow_sharing(ctx, machine, code->function))

@@ -4,40 +4,41 @@
 #include "kernels/images.h"
 #include "src/executor/selftest/rewritten.h"
 #include "src/executor/selftest/trial.h"
+#include "src/ptx/pin.h"
+
+#include <string.h>
 
 #define NEEDS_GPU "needs the cuda back end"
 
 const char *gp_counting_ptx(gp_ctx *ctx)
 {
-    return gp_format(
-        ctx,
-        ".version 7.0\n.target sm_75\n.address_size 64\n%s\n"
-        ".visible .entry count_blocks(.param .u64 words, .param .u64 gpuplan_admission,\n"
-        "    .param .u32 grid_x, .param .u32 grid_y, .param .u32 grid_z)\n"
-        "{\n"
-        "    .reg .pred leave;\n"
-        "    .reg .b32 thread, block, mark;\n"
-        "    .reg .b64 admission, base, word;\n"
-        "    mov.u32 thread, %%tid.x;\n"
-        "    setp.ne.u32 leave, thread, 0;\n"
-        "    @leave bra END;\n"
-        "    ld.param.u64 base, [words];\n"
-        "    ld.param.u64 admission, [gpuplan_admission];\n"
-        "    call (block), gpuplan_first, (admission);\n"
-        "COUNT:\n"
-        "    setp.eq.u32 leave, block, %u;\n"
-        "    @leave bra END;\n"
-        "    mov.u32 mark, %%smid;\n"
-        "    mad.lo.u32 mark, mark, %d, 1;\n"
-        "    mad.wide.u32 word, block, 4, base;\n"
-        "    red.add.u32 [word], mark;\n"
-        "    call (block), gpuplan_next, ();\n"
-        "    bra COUNT;\n"
-        "END:\n"
-        "    barrier.sync 0;\n"
-        "    ret;\n"
-        "}\n",
-        gp_claim_ptx(), GP_NO_BLOCK, GP_SM_WEIGHT);
+    const char *plain = gp_format(ctx,
+                                  ".version 7.0\n.target sm_75\n.address_size 64\n"
+                                  ".visible .entry count_blocks(.param .u64 words)\n"
+                                  "{\n"
+                                  "    .reg .pred leave;\n"
+                                  "    .reg .b32 block, mark;\n"
+                                  "    .reg .b64 word;\n"
+                                  "    .reg .v4 .u32 at, grid;\n"
+                                  "    mov.u32 mark, %%tid.x;\n"
+                                  "    setp.ne.u32 leave, mark, 0;\n"
+                                  "    @leave ret;\n"
+                                  "    mov.v4.u32 at, %%ctaid;\n"
+                                  "    mov.v4.u32 grid, %%nctaid;\n"
+                                  "    mad.lo.u32 block, at.z, grid.y, at.y;\n"
+                                  "    mad.lo.u32 block, block, grid.x, at.x;\n"
+                                  "    mov.u32 mark, %%smid;\n"
+                                  "    mad.lo.u32 mark, mark, %d, 1;\n"
+                                  "    ld.param.u64 word, [words];\n"
+                                  "    mad.wide.u32 word, block, 4, word;\n"
+                                  "    red.add.u32 [word], mark;\n"
+                                  "}\n",
+                                  GP_SM_WEIGHT);
+    if (!plain)
+        return NULL;
+    gp_pin_request request = {"count_blocks", plain, strlen(plain), .protocol = gp_claim_ptx()};
+    gp_pinned pinned;
+    return gp_ptx_pin(ctx, &request, &pinned) ? pinned.text : NULL;
 }
 
 #ifdef GP_HAVE_CUDA
