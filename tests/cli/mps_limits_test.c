@@ -67,6 +67,16 @@ TEST(a_fleet_uses_more_cards)
 }
 END_TEST
 
+/* Each job needs 7 percent. Four processes are faster on it, but then a card holds only 12 jobs. */
+TEST(a_fleet_keeps_a_slower_setting_that_has_fewer_clients)
+{
+    write_profiles();
+    const char *options = "--count 3 --max-procs 4 --min-share 0.035 --objective cost --json";
+    json_t *plan = shell_json("%s", plan_command("h100-sxm", 28, "procs", options));
+    ck_assert_double_eq(number_at(plan, "value"), 2);
+}
+END_TEST
+
 /* Four processes give twice the throughput of one, but 15 jobs cannot all have them. */
 TEST(processes_go_to_as_many_jobs_as_the_clients_allow)
 {
