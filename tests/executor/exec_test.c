@@ -94,6 +94,10 @@ TEST(bad_usage_is_refused_before_anything_starts)
 }
 END_TEST
 
+#define TWO_INSTANCES(a, a_start, b, b_start)                                                      \
+    "mig-profile='" a "' mig-start='" #a_start "'/>\n<partition job='b' mig-profile='" b           \
+    "' mig-start='" #b_start "'"
+
 static const char *const overbooked[][3] = {
     {"mps", "percent='60'/>\n<partition job='b' percent='50'", "110 percent"},
     {"mps", "percent='5' memory-mib='600'/>\n<partition job='b' percent='5' memory-mib='600'",
@@ -103,13 +107,18 @@ static const char *const overbooked[][3] = {
      "mig-profile='3g.20gb' mig-start='0'/>\n<partition job='b' mig-profile='1g.5gb' mig-start='2'",
      "instances of jobs"},
     {"green", "sms='6'/>\n<partition job='b' sms='4'", "10 of its 8 SMs"},
-    {"pin", "sm-ids='0'/>\n<partition job='b' sm-ids='0-1'", "overlap on SM 0"}};
+    {"pin", "sm-ids='0'/>\n<partition job='b' sm-ids='0-1'", "overlap on SM 0"},
+    {"mig", TWO_INSTANCES("3g.20gb", 0, "1g.5gb", 3), "overlap"},
+    {"mig", TWO_INSTANCES("1g.10gb", 0, "1g.5gb", 1), "overlap"},
+    {"mig", "percent='40' " TWO_INSTANCES("1g.5gb", 0, "2g.10gb", 0) " percent='40'", "overlap"},
+    {"mig", TWO_INSTANCES("1g.5gb", 0, "2g.10gb", 1), "cannot start at slot 1"},
+    {"mig", TWO_INSTANCES("1g.5gb", 0, "1g.6gb", 1), "no MIG profile"}};
 
 TEST_LOOP(a_plan_that_was_edited_to_overbook_its_card_starts_nothing, GP_LENGTH(overbooked))
 {
     write_text("plan.xml",
                "<plan version='1' status='optimal' objective='cost' value='1' bound='1'>\n"
-               "<gpu index='0' device='d' mechanism='%s' sms='8' memory-mib='1000'>\n"
+               "<gpu index='0' device='a100-sxm-40gb' mechanism='%s' sms='8' memory-mib='1000'>\n"
                "<partition job='a' %s/></gpu></plan>\n",
                overbooked[_i][0], overbooked[_i][1]);
     const char *refusal = shell_expect(2, EXEC "a -- touch ran");
@@ -135,27 +144,6 @@ TEST(the_program_dies_of_a_closed_pipe_as_it_would_alone)
 {
     write_plan();
     shell_expect(128 + 13, "env --default-signal=PIPE " EXEC "'a b' -- sh -c 'kill -PIPE $$'");
-}
-END_TEST
-
-static const char *const misplaced[][3] = {
-    {"3g.20gb' mig-start='0", "1g.5gb' mig-start='3", "overlap"},
-    {"1g.10gb' mig-start='0", "1g.5gb' mig-start='1", "overlap"},
-    {"1g.5gb' percent='40' mig-start='0", "2g.10gb' percent='40' mig-start='0", "overlap"},
-    {"1g.5gb' mig-start='0", "2g.10gb' mig-start='1", "cannot start at slot 1"},
-    {"1g.5gb' mig-start='0", "1g.6gb' mig-start='1", "no MIG profile"}};
-
-TEST_LOOP(instances_that_the_card_cannot_hold_start_nothing, GP_LENGTH(misplaced))
-{
-    write_text("plan.xml",
-               "<plan version='1' status='optimal' objective='cost' value='1' bound='1'>"
-               "<gpu index='0' device='a100-sxm-40gb' mechanism='mig'>"
-               "<partition job='a' mig-profile='%s'/><partition job='b' mig-profile='%s'/>"
-               "</gpu></plan>",
-               misplaced[_i][0], misplaced[_i][1]);
-    assert_contains(shell_expect(2, "gpuplan exec plan.xml a --unenforced -- touch ran"),
-                    misplaced[_i][2]);
-    shell_expect(1, "test -e ran");
 }
 END_TEST
 

@@ -29,7 +29,7 @@ static void note_tally(gp_sheet *sheet, tally found, const char *text)
 
 static void note_partitions(gp_sheet *sheet, const gp_plan *plan)
 {
-    tally estimates = {0}, extrapolated = {0};
+    tally estimates = {0}, extrapolated = {0}, no_memory = {0};
     double margin = 0;
     int lowered = 0;
     for (const gp_plan_gpu *gpu = plan->gpus; gpu < plan->gpus + plan->gpu_count; gpu++) {
@@ -38,11 +38,13 @@ static void note_partitions(gp_sheet *sheet, const gp_plan *plan)
              part < gpu->partitions + gpu->partition_count; part++) {
             count_if(&estimates, part->estimate, part->job);
             count_if(&extrapolated, part->extrapolated, part->job);
+            count_if(&no_memory, gpu->memory_mib && !part->memory_mib, part->job);
             margin = fmax(margin, part->margin);
         }
     }
     note_tally(sheet, estimates, "An estimate, as its curve was not measured under this mechanism");
     note_tally(sheet, extrapolated, "Extrapolated past the measured sizes or clocks");
+    note_tally(sheet, no_memory, "Not known to fit in memory; give the job its memory-mib");
     if (margin)
         gp_sheet_line(sheet, "Limits hold with a margin of up to %.2g%% for uncertainty.",
                       100 * margin);
