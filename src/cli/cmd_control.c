@@ -5,7 +5,7 @@
 #include "src/format/json.h"
 #include "src/format/load.h"
 #include "src/format/timeline/timeline_file.h"
-#include "src/runtime/board.h"
+#include "src/runtime/channel.h"
 
 #define MOST_MISSED_WINDOWS 0.01
 
@@ -53,10 +53,10 @@ static bool run(gp_invocation *call, const void *values)
     const gp_workload *workload = gp_plan_workload(ctx, plan);
     if (!workload)
         return gp_fail_in(ctx, path, plan->line);
-    gp_follow_options wanted = {gp_board_name(ctx, &file, chosen->gpu), chosen->wait_seconds,
+    gp_follow_options wanted = {gp_channel_name(ctx, &file, chosen->gpu), chosen->wait_seconds,
                                 chosen->seconds, chosen->watch, gp_catch_interrupt()};
     wanted.watch.lacks_latencies = true;
-    if (!wanted.board_name || !gp_check_watch_outputs(ctx, &chosen->watch))
+    if (!wanted.channel_name || !gp_check_watch_outputs(ctx, &chosen->watch))
         return false;
     gp_timeline timeline = {.plan = path};
     const gp_plan_gpu *gpu = &plan->gpus[chosen->gpu];

@@ -4,7 +4,7 @@
 
 #include "models/core/number.h"
 #include "src/control/governor.h"
-#include "src/runtime/board.h"
+#include "src/runtime/channel.h"
 
 #include <unistd.h>
 
@@ -18,20 +18,21 @@ typedef struct {
     gp_governor *governor;
 } control_policy;
 
-static void publish(control_policy self, gp_board_data *board)
+static void publish(control_policy self, gp_channel_data *channel)
 {
     const gp_controller *controller = self.controller;
     for (int sm = 0; controller && sm < controller->sizing.device->sm_count; sm++) {
         int id = controller->sizing.device->sms[sm].id, owner = controller->owners[sm];
-        board->borrowers[id] = owner == GP_NOBODY ? GP_NO_PARTITION : controller->borrowers[owner];
-        board->owners[id] = owner == GP_NOBODY ? GP_NO_PARTITION : owner;
+        channel->borrowers[id] =
+            owner == GP_NOBODY ? GP_NO_PARTITION : controller->borrowers[owner];
+        channel->owners[id] = owner == GP_NOBODY ? GP_NO_PARTITION : owner;
     }
     for (int i = 0; self.governor && i < self.governor->gpu->partition_count; i++)
-        board->quotas[i] = gp_governor_quota(self.governor, i);
-    board->ready = true;
+        channel->quotas[i] = gp_governor_quota(self.governor, i);
+    channel->ready = true;
 }
 
-static gp_gauge read_gauge(const struct gp_board_job *job, const gp_partition *planned)
+static gp_gauge read_gauge(const struct gp_channel_job *job, const gp_partition *planned)
 {
     gp_gauge gauge = {.has_queue = job->offers || planned->rate > 0};
     gauge.busy_seconds = job->busy_seconds;
@@ -49,8 +50,8 @@ static bool open_policy(gp_ctx *ctx, const gp_model *model, const gp_plan_gpu *g
                        "only a pin plan's SMs can move while it runs; plan with mechanism=\"pin\"");
     int type = gp_card_type(model->workload, gpu->index);
     const gp_device *device = model->workload->types[gp_max(type, 0)].device;
-    if (gp_max(device->sms[device->sm_count - 1].id + 1, gpu->partition_count) > GP_BOARD_SMS)
-        return gp_fail(ctx, GP_BAD_INPUT, "at most %d SMs and jobs can be steered", GP_BOARD_SMS);
+    if (gp_max(device->sms[device->sm_count - 1].id + 1, gpu->partition_count) > GP_CHANNEL_SMS)
+        return gp_fail(ctx, GP_BAD_INPUT, "at most %d SMs and jobs can be steered", GP_CHANNEL_SMS);
     if (gp_has_shared_sms(gpu))
         return (self->governor = GP_NEW(ctx, gp_governor, 1)) &&
                gp_governor_open(ctx, model, gpu, self->governor);
@@ -61,9 +62,10 @@ static bool open_policy(gp_ctx *ctx, const gp_model *model, const gp_plan_gpu *g
            gp_controller_open(ctx, model, gpu, sms, self->controller);
 }
 
-static bool await_application(gp_ctx *ctx, const gp_board *board, const gp_follow_options *options)
+static bool await_application(gp_ctx *ctx, const gp_channel *channel,
+                              const gp_follow_options *options)
 {
-    for (double until = gp_now() + options->wait_seconds; !gp_board_has_peer(board);
+    for (double until = gp_now() + options->wait_seconds; !gp_channel_has_peer(channel);
          usleep(EPOCH_MICROSECONDS))
         if (*options->interrupt || gp_now() > until)
             return gp_fail(ctx, GP_SYSTEM_FAILED,
@@ -78,33 +80,33 @@ bool gp_follow(gp_ctx *ctx, const gp_workload *workload, const gp_plan_gpu *gpu,
     GP_SCRATCH(scratch, ctx->error);
     control_policy self = {0};
     gp_recorder *recorder;
-    gp_board *board;
+    gp_channel *channel;
     const gp_model *model = gp_model_new(&scratch, workload);
     gp_gauge *gauges = GP_NEW(&scratch, gp_gauge, gpu->partition_count);
     if (!model || !gauges || !open_policy(&scratch, model, gpu, &self) ||
         !(recorder =
               gp_recorder_open(ctx, model, gpu, self.controller, &options->watch, timeline)) ||
-        !(board = gp_board_create(&scratch, options->board_name)))
+        !(channel = gp_channel_create(&scratch, options->channel_name)))
         return false;
     timeline->device = gpu->device;
     timeline->provenance = (gp_provenance){.origin = GP_ORIGIN_MEASURED, .backend = "cuda"};
-    board->data->moves_sms = self.controller != NULL;
-    publish(self, board->data);
-    if (!await_application(ctx, board, options))
+    channel->data->moves_sms = self.controller != NULL;
+    publish(self, channel->data);
+    if (!await_application(ctx, channel, options))
         return false;
     double began = gp_now();
     for (bool over = false; !over;) {
         usleep(EPOCH_MICROSECONDS);
         double now = gp_now() - began;
-        over = *options->interrupt || !gp_board_has_peer(board) ||
+        over = *options->interrupt || !gp_channel_has_peer(channel) ||
                (options->seconds && now >= options->seconds);
         for (int i = 0; i < gpu->partition_count; i++)
-            gauges[i] = read_gauge(&board->data->jobs[i], &gpu->partitions[i]);
+            gauges[i] = read_gauge(&channel->data->jobs[i], &gpu->partitions[i]);
         if (!gp_recorder_note(ctx, recorder, now, gauges, over))
             return false;
         if (self.governor ? gp_governor_step(self.governor, now, gauges)
                           : gp_controller_step(self.controller, now, gauges))
-            publish(self, board->data);
+            publish(self, channel->data);
     }
     return true;
 }

@@ -7,7 +7,7 @@
 #include <signal.h>
 
 typedef struct {
-    const char *board_name;
+    const char *channel_name;
     double wait_seconds; /* for the application to appear */
     double seconds;      /* from then; 0 for as long as it runs */
     gp_watch_options watch;

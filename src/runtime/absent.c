@@ -1,6 +1,6 @@
 /* Takes the place of all that needs a GPU, in a build without the CUDA toolkit. */
 #include "src/backend/backend.h"
-#include "src/runtime/tenant.h"
+#include "src/runtime/partition.h"
 
 static void *refuse(gp_ctx *ctx, const char *advice)
 {
@@ -23,8 +23,8 @@ const gp_device *gp_cuda_identify(gp_ctx *ctx, bool with_context, bool *absent)
     return NULL;
 }
 
-gp_tenant **gp_tenants_open(gp_ctx *ctx, const gp_plan_gpu *planned, int ordinal,
-                            gp_steering *steering)
+gp_rt_partition **gp_rt_partitions_open(gp_ctx *ctx, const gp_plan_gpu *planned, int ordinal,
+                                        gp_steering *steering)
 {
     (void)planned, (void)ordinal, (void)steering;
     return refuse(ctx, "");
@@ -36,27 +36,29 @@ gp_profile *gp_profile_callback(gp_ctx *ctx, const gpuplan_rt_profile_spec *spec
     return refuse(ctx, "");
 }
 
-/* No tenant can be opened, so nothing reaches the rest. */
+/* No partition can be opened, so nothing reaches the rest. */
 
-gp_idset gp_tenant_sms(const gp_tenant *tenant)
+gp_idset gp_rt_partition_sms(const gp_rt_partition *partition)
 {
-    (void)tenant;
+    (void)partition;
     return (gp_idset){0};
 }
 
-gpuplan_rt_stream gp_tenant_stream(const gp_tenant *tenant)
+gpuplan_rt_stream gp_rt_partition_stream(const gp_rt_partition *partition)
 {
-    (void)tenant;
+    (void)partition;
     return NULL;
 }
 
-gpuplan_rt_kernel *gp_tenant_load(gp_ctx *ctx, gp_tenant *tenant, const char *ptx, const char *name)
+gpuplan_rt_kernel *gp_rt_partition_load(gp_ctx *ctx, gp_rt_partition *partition, const char *ptx,
+                                        const char *name)
 {
-    (void)tenant, (void)ptx, (void)name;
+    (void)partition, (void)ptx, (void)name;
     return refuse(ctx, "");
 }
 
-bool gp_tenant_launch(gp_ctx *ctx, gpuplan_rt_kernel *kernel, const gpuplan_rt_launch_spec *launch)
+bool gp_rt_partition_launch(gp_ctx *ctx, gpuplan_rt_kernel *kernel,
+                            const gpuplan_rt_launch_spec *launch)
 {
     (void)kernel, (void)launch;
     return refuse(ctx, "");

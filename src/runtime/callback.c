@@ -1,8 +1,8 @@
 /* Profiles an application's callback in place, on its real data. */
 #include "models/core/number.h"
 #include "src/backend/cuda/green.h"
+#include "src/runtime/partition.h"
 #include "src/runtime/sampler.h"
-#include "src/runtime/tenant.h"
 
 #define FIRST_WARM_UP_SECONDS 0.3 /* the GPU starts from its idle clock */
 #define WARM_UP_SECONDS 0.02      /* at later points it is already up */

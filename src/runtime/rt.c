@@ -1,7 +1,7 @@
 /* The public calls of libgpuplan-rt. */
 #include "src/format/documents.h"
+#include "src/runtime/partition.h"
 #include "src/runtime/status.h"
-#include "src/runtime/tenant.h"
 
 #include <math.h>
 #include <pthread.h>
@@ -12,7 +12,7 @@ struct gpuplan_rt {
     pthread_mutex_t lock; /* over `memory` */
     gp_ctx memory;
     const gp_plan_gpu *planned;
-    gp_tenant **tenants;
+    gp_rt_partition **partitions;
     gp_steering *steering;
 };
 
@@ -54,16 +54,16 @@ static bool apply(gpuplan_rt *rt, const char *path, int gpu, int device)
         return gp_fail(ctx, GP_BAD_INPUT, "%s has no GPU %d: it has %d, counted from 0", path, gpu,
                        plan->gpu_count);
     rt->planned = &plan->gpus[gpu];
-    const char *board_name = gp_board_name(ctx, &file, gpu);
-    if (!board_name || !(rt->steering = gp_steering_open(ctx, board_name, rt->planned)))
+    const char *channel_name = gp_channel_name(ctx, &file, gpu);
+    if (!channel_name || !(rt->steering = gp_steering_open(ctx, channel_name, rt->planned)))
         return false;
     if (!gp_rules(rt->planned->mechanism)->one_process)
         gp_set_error(ctx, GP_BAD_INPUT,
                      "the jobs of an %s plan are processes; start them with gpuplan exec",
                      gp_mechanism_names[rt->planned->mechanism]);
     else if (gp_check_room(ctx, rt->planned))
-        rt->tenants = gp_tenants_open(ctx, rt->planned, device, rt->steering);
-    return rt->tenants ||
+        rt->partitions = gp_rt_partitions_open(ctx, rt->planned, device, rt->steering);
+    return rt->partitions ||
            (ctx->error->status == GP_BAD_INPUT && gp_fail_in(ctx, path, rt->planned->line));
 }
 
@@ -119,7 +119,7 @@ int gpuplan_rt_job(gpuplan_rt *rt, const char *job, gpuplan_rt_partition *partit
     if (!require(&ctx, partition) || !find_job(&ctx, rt, job, &index))
         return gp_rt_status(false, &error);
     const gp_partition *planned = &rt->planned->partitions[index];
-    gp_idset sms = gp_tenant_sms(rt->tenants[index]);
+    gp_idset sms = gp_rt_partition_sms(rt->partitions[index]);
     *partition = (gpuplan_rt_partition){planned->sms, sms.count, sms.ids, planned->batch};
     return GPUPLAN_RT_OK;
 }
@@ -131,7 +131,7 @@ int gpuplan_rt_job_stream(gpuplan_rt *rt, const char *job, gpuplan_rt_stream *st
     int index;
     bool found =
         require(&ctx, stream) && find_job(&ctx, rt, job, &index) &&
-        ((*stream = gp_tenant_stream(rt->tenants[index])) ||
+        ((*stream = gp_rt_partition_stream(rt->partitions[index])) ||
          gp_fail(&ctx, GP_BAD_INPUT,
                  "a pin plan has no stream for job \"%s\", since a plain launch would run on "
                  "every SM; use gpuplan_rt_launch, or plan with mechanism=\"green\"",
@@ -151,7 +151,7 @@ int gpuplan_rt_load(gpuplan_rt *rt, const char *job, const char *ptx_path, const
         return gp_rt_status(false, &error);
     pthread_mutex_lock(&rt->lock);
     rt->memory.error = &error;
-    *kernel = gp_tenant_load(&rt->memory, rt->tenants[index], ptx.bytes, name);
+    *kernel = gp_rt_partition_load(&rt->memory, rt->partitions[index], ptx.bytes, name);
     rt->memory.error = NULL;
     pthread_mutex_unlock(&rt->lock);
     return gp_rt_status(*kernel || gp_fail_within(&scratch, "%s", ptx_path), &error);
@@ -162,7 +162,7 @@ int gpuplan_rt_launch(gpuplan_rt_kernel *kernel, const gpuplan_rt_launch_spec *l
     gp_error error = {0};
     gp_ctx ctx = gp_ctx_open(&error);
     return gp_rt_status(require(&ctx, kernel && launch) && require_amount(&ctx, launch->items) &&
-                            gp_tenant_launch(&ctx, kernel, launch),
+                            gp_rt_partition_launch(&ctx, kernel, launch),
                         &error);
 }
 

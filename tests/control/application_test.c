@@ -2,7 +2,7 @@
 #include "gpuplan/rt.h"
 #include "models/core/number.h"
 #include "src/executor/selftest/application.h"
-#include "src/runtime/board.h"
+#include "src/runtime/channel.h"
 #include "tests/driver/stand_in.h"
 #include "tests/support/support.h"
 
@@ -64,14 +64,14 @@ static void launch_until_on(client *self, unsigned sms)
         ck_assert(gp_now() < until);
 }
 
-static gp_board *create_board(gp_ctx *ctx)
+static gp_channel *create_board(gp_ctx *ctx)
 {
     gp_file plan;
     assert_ok(gp_file_read(ctx, "plan.xml", &plan));
-    gp_board *board = gp_board_create(ctx, gp_board_name(ctx, &plan, 0));
-    assert_ok(board);
-    board->data->moves_sms = true;
-    return board;
+    gp_channel *channel = gp_channel_create(ctx, gp_channel_name(ctx, &plan, 0));
+    assert_ok(channel);
+    channel->data->moves_sms = true;
+    return channel;
 }
 
 TEST(control_lends_an_idle_jobs_sms_and_ends_with_the_application)
@@ -102,10 +102,10 @@ TEST(the_plan_holds_again_once_the_controller_has_gone)
 {
     gpuplan_rt *rt = open_application("");
     gp_ctx ctx = gp_ctx_open(test_ctx->error);
-    gp_board_data *board = create_board(&ctx)->data;
+    gp_channel_data *channel = create_board(&ctx)->data;
     for (int sm = 0; sm < SMS; sm++)
-        board->owners[sm] = board->borrowers[sm] = sm < SMS / 2;
-    board->ready = true;
+        channel->owners[sm] = channel->borrowers[sm] = sm < SMS / 2;
+    channel->ready = true;
     launch_until_on(&clients[0], 0xf0);
     gp_ctx_close(&ctx);
     launch_until_on(&clients[0], 0x0f);
@@ -126,19 +126,19 @@ TEST(sms_that_are_taken_in_mid_launch_lose_and_repeat_no_block)
 {
     gpuplan_rt *rt = open_application("");
     gp_ctx ctx = gp_ctx_open(test_ctx->error);
-    gp_board *board = create_board(&ctx);
+    gp_channel *channel = create_board(&ctx);
     pthread_t threads[2];
     unsigned seed = 1;
-    board->data->ready = true;
-    while (!gp_board_has_peer(board))
+    channel->data->ready = true;
+    while (!gp_channel_has_peer(channel))
         launch(&clients[0]);
     int enough = clients[0].launches + 40;
     for (int i = 0; i < 2; i++)
         ck_assert_int_eq(pthread_create(&threads[i], NULL, keep_launching, &clients[i]), 0);
     for (int move = 0; move < 1000 || clients[0].launches < enough; move++) {
         for (int sm = 0; sm < SMS; sm++) {
-            board->data->owners[sm] = rand_r(&seed) % 2;
-            board->data->borrowers[sm] = rand_r(&seed) % 3 - 1;
+            channel->data->owners[sm] = rand_r(&seed) % 2;
+            channel->data->borrowers[sm] = rand_r(&seed) % 3 - 1;
         }
         usleep(200);
     }

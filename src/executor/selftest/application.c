@@ -45,7 +45,7 @@ const char *gp_counting_ptx(gp_ctx *ctx)
 #include "models/core/number.h"
 #include "src/backend/cuda/gpu.h"
 #include "src/backend/open.h"
-#include "src/runtime/tenant.h"
+#include "src/runtime/partition.h"
 
 #include <pthread.h>
 
@@ -69,7 +69,7 @@ static void *launch_repeatedly(void *argument)
                                          .arguments = (void *[]){&words},
                                          .argument_count = 1};
         double began = gp_now();
-        gp_tenant_launch(&ctx, self->kernel, &launch);
+        gp_rt_partition_launch(&ctx, self->kernel, &launch);
         self->seconds[i] = gp_now() - began;
     }
     return NULL;
@@ -101,7 +101,7 @@ static bool counted_once_within(gp_trial *trial, const uint32_t *words, gp_idset
     return true;
 }
 
-static gp_tenant **open_halves(gp_trial *trial, gp_mechanism mechanism)
+static gp_rt_partition **open_halves(gp_trial *trial, gp_mechanism mechanism)
 {
     const gp_device *device = trial->backend->device;
     gp_partition *partitions = GP_NEW(trial->ctx, gp_partition, JOBS);
@@ -114,7 +114,7 @@ static gp_tenant **open_halves(gp_trial *trial, gp_mechanism mechanism)
     }
     gp_plan_gpu planned = {
         .mechanism = mechanism, .partitions = partitions, .partition_count = JOBS};
-    return gp_tenants_open(trial->ctx, &planned, trial->gpu, NULL);
+    return gp_rt_partitions_open(trial->ctx, &planned, trial->gpu, NULL);
 }
 
 static bool check_runtime(gp_trial *trial, gp_mechanism mechanism)
@@ -132,12 +132,12 @@ static bool check_runtime(gp_trial *trial, gp_mechanism mechanism)
     const char *ptx = gp_counting_ptx(ctx);
     uint32_t *words = gp_alloc(ctx, bytes, 1);
     gp_gpu *gpu = ptx && words ? gp_gpu_open(ctx, trial->gpu) : NULL;
-    gp_tenant **tenants = gpu ? open_halves(trial, mechanism) : NULL;
-    if (!tenants)
+    gp_rt_partition **opened = gpu ? open_halves(trial, mechanism) : NULL;
+    if (!opened)
         return false;
     gp_machine *machine = &gpu->primary.machine;
     for (int job = 0; job < JOBS; job++)
-        if (!(clients[job].kernel = gp_tenant_load(ctx, tenants[job], ptx, "count_blocks")) ||
+        if (!(clients[job].kernel = gp_rt_partition_load(ctx, opened[job], ptx, "count_blocks")) ||
             !(clients[job].words = machine->allocate(ctx, machine, bytes)) ||
             !machine->upload(ctx, gpu->stream, clients[job].words, words, bytes) ||
             !machine->flush(ctx, gpu->stream))
@@ -147,7 +147,7 @@ static bool check_runtime(gp_trial *trial, gp_mechanism mechanism)
     for (int job = 0; job < JOBS; job++)
         if (!machine->download(ctx, gpu->stream, words, clients[job].words, bytes) ||
             !machine->flush(ctx, gpu->stream) ||
-            !counted_once_within(trial, words, gp_tenant_sms(tenants[job])))
+            !counted_once_within(trial, words, gp_rt_partition_sms(opened[job])))
             return false;
     return gp_trial_note(trial, "two threads made %d launches each, with no gate; median %.0f us",
                          LAUNCHES, 1e6 * gp_median(clients->seconds, LAUNCHES));

@@ -1,4 +1,6 @@
-#include "src/runtime/tenant.h"
+/* A job's partition inside an application: loads its pinned kernels, and runs each launch on its
+ * SMs. */
+#include "src/runtime/partition.h"
 
 #include "kernels/images.h"
 #include "models/core/number.h"
@@ -12,21 +14,23 @@
 #include <string.h>
 
 #define MOST_THREADS 1024
+/* A launch that ran no block is retried with exponential backoff, from about a short kernel's time
+ * to that of a very long one. */
 #define FIRST_PAUSE_SECONDS 1e-3
 #define GIVE_UP_SECONDS 4.0
 
-_Static_assert(GP_BOARD_SMS >= GP_SM_ID_LIMIT, "the board must hold every SM");
+_Static_assert(GP_CHANNEL_SMS >= GP_SM_ID_LIMIT, "the channel must hold every SM");
 
-struct gp_tenant {
+struct gp_rt_partition {
     gp_cuda_machine *machine;
     gp_idset sms;
     gp_stream *green_stream;
     gp_partition planned;
     gp_steering *steering;
-    gp_tenant **neighbours; /* all of the card's, with itself at `position` */
+    gp_rt_partition **neighbours; /* all of the card's, with itself at `position` */
     int position;
     pthread_mutex_t lock; /* over the rest, and over its kernels */
-    gp_claim claim;
+    gp_sm_grant grant;
     double quota_due;     /* when its quota allows the next launch */
     gp_sm_rule *no_slots; /* one for each SM id */
     gp_persistent_launch persistent;
@@ -34,45 +38,47 @@ struct gp_tenant {
 };
 
 struct gpuplan_rt_kernel {
-    gp_tenant *tenant;
+    gp_rt_partition *partition;
     gp_kernel kernel;
     gp_ptx_launch shape; /* of the last launch, which `code` is fitted to */
     gp_code code;
     int parameters; /* its own; -1 where the driver cannot tell */
 };
 
-static void close_tenant(void *resource)
+static void close_partition(void *resource)
 {
-    gp_tenant *tenant = resource;
-    if (tenant->green_stream)
-        (void)GP_CU_RESULT(tenant->machine->context, StreamSynchronize,
-                           tenant->green_stream->handle);
-    pthread_mutex_destroy(&tenant->lock);
+    gp_rt_partition *partition = resource;
+    if (partition->green_stream)
+        (void)GP_CU_RESULT(partition->machine->context, StreamSynchronize,
+                           partition->green_stream->handle);
+    pthread_mutex_destroy(&partition->lock);
 }
 
-static gp_tenant *open_tenant(gp_ctx *ctx, gp_gpu *gpu, gp_idset sms, gp_stream *green_stream)
+static gp_rt_partition *open_partition(gp_ctx *ctx, gp_gpu *gpu, gp_idset sms,
+                                       gp_stream *green_stream)
 {
-    gp_tenant *tenant = GP_NEW(ctx, gp_tenant, 1);
-    if (!tenant)
+    gp_rt_partition *partition = GP_NEW(ctx, gp_rt_partition, 1);
+    if (!partition)
         return NULL;
-    *tenant = (gp_tenant){&gpu->primary, sms, green_stream, .lock = PTHREAD_MUTEX_INITIALIZER};
-    if (!gp_persistent_open(ctx, &gpu->primary.machine, NULL, false, &tenant->persistent) ||
-        !(tenant->earlier_work = gp_cuda_event(ctx, &gpu->primary)) ||
-        !(tenant->no_slots = gpu->primary.machine.allocate_host(
-              ctx, &gpu->primary.machine, tenant->persistent.id_limit * sizeof(gp_sm_rule))))
+    *partition =
+        (gp_rt_partition){&gpu->primary, sms, green_stream, .lock = PTHREAD_MUTEX_INITIALIZER};
+    if (!gp_persistent_open(ctx, &gpu->primary.machine, NULL, false, &partition->persistent) ||
+        !(partition->earlier_work = gp_cuda_event(ctx, &gpu->primary)) ||
+        !(partition->no_slots = gpu->primary.machine.allocate_host(
+              ctx, &gpu->primary.machine, partition->persistent.id_limit * sizeof(gp_sm_rule))))
         return NULL;
-    tenant->persistent.sent->control.gate_open = 1;
-    return gp_defer(ctx, close_tenant, tenant) ? tenant : NULL;
+    partition->persistent.sent->control.gate_open = 1;
+    return gp_defer(ctx, close_partition, partition) ? partition : NULL;
 }
 
-gp_tenant **gp_tenants_open(gp_ctx *ctx, const gp_plan_gpu *planned, int ordinal,
-                            gp_steering *steering)
+gp_rt_partition **gp_rt_partitions_open(gp_ctx *ctx, const gp_plan_gpu *planned, int ordinal,
+                                        gp_steering *steering)
 {
     int count = planned->partition_count;
     bool named = gp_rules(planned->mechanism)->names_sms;
-    gp_tenant **tenants = GP_NEW(ctx, gp_tenant *, count);
+    gp_rt_partition **opened = GP_NEW(ctx, gp_rt_partition *, count);
     gp_green_partition *green = GP_NEW(ctx, gp_green_partition, count);
-    gp_gpu *gpu = tenants && green ? gp_gpu_open(ctx, ordinal) : NULL;
+    gp_gpu *gpu = opened && green ? gp_gpu_open(ctx, ordinal) : NULL;
     if (!gpu || !gp_plan_suits_device(ctx, planned, &gpu->device))
         return NULL;
     /* An application's kernel may run for as long as it likes. */
@@ -82,30 +88,30 @@ gp_tenant **gp_tenants_open(gp_ctx *ctx, const gp_plan_gpu *planned, int ordinal
     if (!named && count && !gp_green_open(ctx, gpu, green, count))
         return NULL;
     for (int i = 0; i < count; i++) {
-        const gp_partition *partition = &planned->partitions[i];
-        gp_idset sms = named ? partition->sm_ids : green[i].sms;
+        const gp_partition *entry = &planned->partitions[i];
+        gp_idset sms = named ? entry->sm_ids : green[i].sms;
         if (!sms.count) {
-            gp_fail_at(ctx, partition->line, "job \"%s\" has no SMs", partition->job);
+            gp_fail_at(ctx, entry->line, "job \"%s\" has no SMs", entry->job);
             return NULL;
         }
-        if (!(tenants[i] = open_tenant(ctx, gpu, sms, green[i].stream)))
+        if (!(opened[i] = open_partition(ctx, gpu, sms, green[i].stream)))
             return NULL;
-        tenants[i]->planned = *partition;
-        tenants[i]->steering = steering;
-        tenants[i]->neighbours = tenants;
-        tenants[i]->position = i;
+        opened[i]->planned = *entry;
+        opened[i]->steering = steering;
+        opened[i]->neighbours = opened;
+        opened[i]->position = i;
     }
-    return tenants;
+    return opened;
 }
 
-gp_idset gp_tenant_sms(const gp_tenant *tenant)
+gp_idset gp_rt_partition_sms(const gp_rt_partition *partition)
 {
-    return tenant->sms;
+    return partition->sms;
 }
 
-gpuplan_rt_stream gp_tenant_stream(const gp_tenant *tenant)
+gpuplan_rt_stream gp_rt_partition_stream(const gp_rt_partition *partition)
 {
-    return tenant->green_stream ? tenant->green_stream->handle : NULL;
+    return partition->green_stream ? partition->green_stream->handle : NULL;
 }
 
 static bool count_parameters(gp_ctx *ctx, gpuplan_rt_kernel *kernel)
@@ -116,7 +122,7 @@ static bool count_parameters(gp_ctx *ctx, gpuplan_rt_kernel *kernel)
     kernel->parameters = -1;
     if (!gp_cu.FuncGetParamInfo)
         return true;
-    while ((result = GP_CU_RESULT(kernel->tenant->machine->context, FuncGetParamInfo,
+    while ((result = GP_CU_RESULT(kernel->partition->machine->context, FuncGetParamInfo,
                                   kernel->code.function, count, &offset, &size)) == CUDA_SUCCESS)
         count++;
     kernel->parameters = gp_max(count - GP_PINNED_PARAMETERS, 0);
@@ -148,7 +154,8 @@ static const char *find_entry(gp_ctx *ctx, const char *ptx, const char *name)
     return entry;
 }
 
-gpuplan_rt_kernel *gp_tenant_load(gp_ctx *ctx, gp_tenant *tenant, const char *ptx, const char *name)
+gpuplan_rt_kernel *gp_rt_partition_load(gp_ctx *ctx, gp_rt_partition *partition, const char *ptx,
+                                        const char *name)
 {
     if (!strstr(ptx, "gpuplan_admission")) {
         gp_set_error(ctx, GP_BAD_INPUT, "its kernels are not pinned; run it through gpuplan pin");
@@ -164,13 +171,13 @@ gpuplan_rt_kernel *gp_tenant_load(gp_ctx *ctx, gp_tenant *tenant, const char *pt
     gpuplan_rt_kernel *kernel = GP_NEW(ctx, gpuplan_rt_kernel, 1);
     if (!entry || !kernel)
         return NULL;
-    kernel->tenant = tenant;
+    kernel->partition = partition;
     kernel->kernel = (gp_kernel){.name = entry, .ptx = &kernel->shape};
     kernel->code.kernel = &kernel->kernel;
-    bool shares = tenant->planned.blocks_per_sm || tenant->machine->settings.shared_carveout;
-    return (kernel->code.function = gp_cuda_function(ctx, tenant->machine, ptx, entry, 0)) &&
+    bool shares = partition->planned.blocks_per_sm || partition->machine->settings.shared_carveout;
+    return (kernel->code.function = gp_cuda_function(ctx, partition->machine, ptx, entry, 0)) &&
                    (!shares ||
-                    gp_cuda_allow_sharing(ctx, tenant->machine, kernel->code.function)) &&
+                    gp_cuda_allow_sharing(ctx, partition->machine, kernel->code.function)) &&
                    count_parameters(ctx, kernel)
                ? kernel
                : NULL;
@@ -203,48 +210,49 @@ static bool take_shape(gp_ctx *ctx, gpuplan_rt_kernel *kernel, const gpuplan_rt_
     kernel->code.user_arguments = launch->arguments;
     if (!fitted)
         kernel->code.blocks_per_sm = 0;
-    return fitted || gp_cuda_fit(ctx, kernel->tenant->machine, &kernel->code);
+    return fitted || gp_cuda_fit(ctx, kernel->partition->machine, &kernel->code);
 }
 
 /* Clears the slots of running neighbours on the claimed SMs. Their workers there leave when their
  * blocks end, and the others finish the launch. */
-static bool evict(gp_ctx *ctx, gp_tenant *tenant)
+static bool evict(gp_ctx *ctx, gp_rt_partition *partition)
 {
-    const gp_claim *claim = &tenant->claim;
-    for (int first = 0, end = 1; first < claim->count; first = end++) {
-        int holder = claim->taken_from[first];
-        while (end < claim->count && claim->taken_from[end] == holder &&
-               claim->ids[end] == claim->ids[end - 1] + 1)
+    const gp_sm_grant *grant = &partition->grant;
+    for (int first = 0, end = 1; first < grant->count; first = end++) {
+        int holder = grant->taken_from[first];
+        while (end < grant->count && grant->taken_from[end] == holder &&
+               grant->ids[end] == grant->ids[end - 1] + 1)
             end++;
         if (holder != GP_NO_PARTITION &&
-            !tenant->persistent.machine->upload(
-                ctx, tenant->persistent.copies,
-                &tenant->neighbours[holder]->persistent.queue->control.rules[claim->ids[first]],
-                tenant->no_slots, (end - first) * sizeof(gp_sm_rule)))
+            !partition->persistent.machine->upload(
+                ctx, partition->persistent.copies,
+                &partition->neighbours[holder]->persistent.queue->control.rules[grant->ids[first]],
+                partition->no_slots, (end - first) * sizeof(gp_sm_rule)))
             return false;
     }
     return true;
 }
 
-static bool take_slots(gp_ctx *ctx, gp_tenant *tenant, gp_u64 blocks)
+static bool take_slots(gp_ctx *ctx, gp_rt_partition *partition, gp_u64 blocks)
 {
-    gp_persistent_launch *persistent = &tenant->persistent;
-    gp_claim *claim = &tenant->claim;
-    bool steered = tenant->steering && gp_steering_claim(tenant->steering, tenant->position,
-                                                         persistent->machine->sms, claim);
+    gp_persistent_launch *persistent = &partition->persistent;
+    gp_sm_grant *grant = &partition->grant;
+    bool steered =
+        partition->steering && gp_steering_acquire(partition->steering, partition->position,
+                                                   persistent->machine->sms, grant);
     gp_persistent_set_slots(persistent,
-                            steered ? (gp_idset){claim->ids, claim->count} : tenant->sms, NULL,
-                            tenant->planned.blocks_per_sm, blocks);
+                            steered ? (gp_idset){grant->ids, grant->count} : partition->sms, NULL,
+                            partition->planned.blocks_per_sm, blocks);
     if (steered)
         gp_persistent_invalidate_control(persistent);
-    return !steered || evict(ctx, tenant);
+    return !steered || evict(ctx, partition);
 }
 
 /* The application's plain kernels may hold the job's SMs, and then a launch fills no slot. A
  * controller may also have given them all away. */
-static bool see_through(gp_ctx *ctx, gp_tenant *tenant)
+static bool await_completion(gp_ctx *ctx, gp_rt_partition *partition)
 {
-    gp_persistent_launch *persistent = &tenant->persistent;
+    gp_persistent_launch *persistent = &partition->persistent;
     const gp_queue_state *state = &persistent->seen->state;
     for (double pause = 0;;) {
         gp_u64 done = state->done.value;
@@ -262,58 +270,61 @@ static bool see_through(gp_ctx *ctx, gp_tenant *tenant)
                            "%llu blocks ran",
                            GIVE_UP_SECONDS, done, state->pass.blocks);
         gp_sleep(pause);
-        if (!take_slots(ctx, tenant, state->pass.blocks) ||
+        if (!take_slots(ctx, partition, state->pass.blocks) ||
             !gp_persistent_send_control(ctx, persistent) ||
             !gp_persistent_refill(ctx, persistent, GP_EVERY_PLACE, &launched))
             return false;
     }
 }
 
-static bool launch_in_turn(gp_ctx *ctx, gpuplan_rt_kernel *kernel,
-                           const gpuplan_rt_launch_spec *launch)
+static bool launch_locked(gp_ctx *ctx, gpuplan_rt_kernel *kernel,
+                          const gpuplan_rt_launch_spec *launch)
 {
-    gp_tenant *tenant = kernel->tenant;
-    gp_persistent_launch *persistent = &tenant->persistent;
-    CUcontext context = tenant->machine->context;
+    gp_rt_partition *partition = kernel->partition;
+    gp_persistent_launch *persistent = &partition->persistent;
+    CUcontext context = partition->machine->context;
     gp_u64 blocks = 0;
     if (!take_shape(ctx, kernel, launch, &blocks))
         return false;
     persistent->code = &kernel->code;
-    if (take_slots(ctx, tenant, blocks) &&
-        GP_CU_IN(ctx, context, EventRecord, tenant->earlier_work, launch->after) &&
-        GP_CU_IN(ctx, context, StreamWaitEvent, persistent->copies->handle, tenant->earlier_work,
+    if (take_slots(ctx, partition, blocks) &&
+        GP_CU_IN(ctx, context, EventRecord, partition->earlier_work, launch->after) &&
+        GP_CU_IN(ctx, context, StreamWaitEvent, persistent->copies->handle, partition->earlier_work,
                  0) &&
         gp_persistent_send_control(ctx, persistent) &&
         gp_persistent_begin(ctx, persistent,
                             (gp_pass){.blocks = blocks, .steps = 1, .rounds = 1}) &&
-        see_through(ctx, tenant))
+        await_completion(ctx, partition))
         return true;
     /* What was queued still reads the queue's memory and the application's. */
     (void)GP_CU_RESULT(context, StreamSynchronize, persistent->copies->handle);
     return false;
 }
 
-static void keep_quota(gp_tenant *tenant, double items)
+static void keep_quota(gp_rt_partition *partition, double items)
 {
-    double quota = tenant->steering ? gp_steering_quota(tenant->steering, tenant->position) : 0;
+    double quota =
+        partition->steering ? gp_steering_quota(partition->steering, partition->position) : 0;
     if (quota <= 0)
         return;
-    double now = gp_now(), due = fmax(tenant->quota_due, now - GP_QUOTA_CARRY_SECONDS);
-    tenant->quota_due = due + items / quota;
+    double now = gp_now(), due = fmax(partition->quota_due, now - GP_QUOTA_CARRY_SECONDS);
+    partition->quota_due = due + items / quota;
     if (due > now)
         gp_sleep(due - now);
 }
 
-bool gp_tenant_launch(gp_ctx *ctx, gpuplan_rt_kernel *kernel, const gpuplan_rt_launch_spec *launch)
+bool gp_rt_partition_launch(gp_ctx *ctx, gpuplan_rt_kernel *kernel,
+                            const gpuplan_rt_launch_spec *launch)
 {
-    gp_tenant *tenant = kernel->tenant;
-    double items = launch->items ? launch->items : tenant->planned.batch;
-    pthread_mutex_lock(&tenant->lock);
-    keep_quota(tenant, items);
+    gp_rt_partition *partition = kernel->partition;
+    double items = launch->items ? launch->items : partition->planned.batch;
+    pthread_mutex_lock(&partition->lock);
+    keep_quota(partition, items);
     double began = gp_now();
-    bool done = launch_in_turn(ctx, kernel, launch);
-    if (tenant->steering)
-        gp_steering_release(tenant->steering, tenant->position, done ? items : 0, gp_now() - began);
-    pthread_mutex_unlock(&tenant->lock);
+    bool done = launch_locked(ctx, kernel, launch);
+    if (partition->steering)
+        gp_steering_release(partition->steering, partition->position, done ? items : 0,
+                            gp_now() - began);
+    pthread_mutex_unlock(&partition->lock);
     return done || gp_fail_within(ctx, "launching %s", kernel->kernel.name);
 }
