@@ -1,6 +1,7 @@
 /* What pinning costs: in throughput, on long and on short blocks; in the time of one launch; and in
  * moving an SM on a full card.
- * Usage: pinning [cuda|cpu|sim [KERNEL]]. The targets are for a GPU, and are held only there. */
+ * Usage: pinning [cuda|cpu|sim [suite|short-blocks|launch|move|KERNEL]]. By default it measures
+ * all. The targets are for a GPU, and are held only there. */
 #include "bench/card.h"
 #include "bench/harness.h"
 #include "kernels/images.h"
@@ -139,16 +140,13 @@ static void time_moves(void)
          1e6 * (gp_median(seconds, MOVES) - ticket - block), 100);
 }
 
-int main(int argc, char **argv)
+/* All of it, unless `only` names one kernel. */
+static void time_suite(const gp_kernel *only)
 {
-    bench_require(argc < 3 || gp_suite_find(bench_ctx, argv[2]));
-    backend = bench_open(bench_choose(argc > 1 ? argv[1] : "cuda"));
-    printf("Back end %s, on %s with %d SMs\n", backend->name, backend->device->name,
-           backend->device->sm_count);
     double sum = 0, worst = -INFINITY;
     int count = 0;
     for (const gp_kernel *const *kernel = gp_suite; *kernel; kernel++) {
-        if (argc > 2 && strcmp(argv[2], (*kernel)->name) != 0)
+        if (only && only != *kernel)
             continue;
         double cost = throughput_cost_percent(*kernel);
         sum += cost;
@@ -157,11 +155,29 @@ int main(int argc, char **argv)
     }
     hold("mean cost of pinning on all SMs, %", sum / count, 2);
     hold("worst cost of pinning on all SMs, %", worst, 5);
-    if (strcmp(backend->name, "cuda") == 0)
-        time_short_blocks();
-    if (backend->device->sm_count > 1) {
-        time_brief_launch();
-        time_moves();
+}
+
+int main(int argc, char **argv)
+{
+    const char *part = argc > 2 ? argv[2] : NULL;
+    bool suite = !part || gp_same_text(part, "suite");
+    bool short_blocks = !part || gp_same_text(part, "short-blocks");
+    bool launch = !part || gp_same_text(part, "launch"), move = !part || gp_same_text(part, "move");
+    const gp_kernel *kernel = NULL;
+    if (!suite && !short_blocks && !launch && !move) {
+        kernel = gp_suite_find(bench_ctx, part);
+        bench_require(kernel);
     }
+    backend = bench_open(bench_choose(argc > 1 ? argv[1] : "cuda"));
+    printf("Back end %s, on %s with %d SMs\n", backend->name, backend->device->name,
+           backend->device->sm_count);
+    if (suite || kernel)
+        time_suite(kernel);
+    if (short_blocks && strcmp(backend->name, "cuda") == 0)
+        time_short_blocks();
+    if (launch && backend->device->sm_count > 1)
+        time_brief_launch();
+    if (move && backend->device->sm_count > 1)
+        time_moves();
     return bench_finish();
 }

@@ -255,7 +255,11 @@ first_slice() {
     done
     step demo 20 "$probed $works" demo
     step import-torch 12 '' import_torch
-    step pinning 100 check-jobs-together bench pinning $backend ${small:+reduce}
+    step pinning-short-blocks 10 $pin gpu_bench pinning cuda short-blocks
+    step pinning-launch 6 "check-single-launches $green" bench pinning $backend launch
+    step pinning-move 2 check-moving-sms bench pinning $backend move
+    [ "$small" ] && measured=reduce || measured=suite
+    step pinning-suite 80 $pin bench pinning $backend $measured
 }
 
 # Profiles, calibration and the headline figures.
