@@ -86,8 +86,9 @@ bool gp_solve(gp_ctx *ctx, const gp_model *model, const gp_solve_options *option
     if (model->workload->pipeline_count && !gp_sharing_applies(model))
         return gp_pipelines_solve(ctx, model, (gp_idset){0}, options, plan);
     bool solved = gp_sharing_applies(model) ? gp_sharing_solve(ctx, model, options, plan)
-                  : gp_is_one_card(model)   ? gp_partition_solve(ctx, model, options, plan)
-                                            : gp_fleet_solve(ctx, model, options, plan);
+                  : gp_is_one_card(model)
+                      ? gp_partition_solve(ctx, model, options, plan)
+                      : gp_fleet_solve(ctx, model, (gp_idset){0}, options, plan);
     /* Otherwise a limit that the measurements themselves meet would be refused with no reason. */
     bool refused = !solved && (ctx->error->status == GP_INFEASIBLE ||
                                (ctx->error->status == GP_OUT_OF_TIME && gp_sharing_applies(model)));

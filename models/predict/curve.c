@@ -136,7 +136,7 @@ static bool predict_at(const gp_curve *curve, const gp_line *line, place at, gp_
     if (!figures_at(curve, line, at, along_clocks ? query.mhz : curve->mhz, prediction))
         return false;
     if (!along_clocks && query.mhz > 0 && curve->mhz > 0)
-        gp_shift_clock(curve, curve->mhz, query.mhz, prediction);
+        gp_shift_clock(curve, curve->mhz, query.mhz / curve->relative_clock, prediction);
     prediction->parallel_share =
         isinf(line->half_size) ? 1 : line->half_size / (line->half_size + at.size);
     prediction->unthrottled_dram_pct = line->dram_pct_per_size * at.size;
@@ -169,7 +169,8 @@ bool gp_curve_clock_term(const gp_curve *curve, gp_query query, gp_clock_term *t
         return false;
     double share = curve->mhz > 0 ? measured.clock_share : 0;
     *term = (gp_clock_term){.fixed = (1 - share) / measured.throughput,
-                            .clocked = share * curve->mhz / measured.throughput};
+                            .clocked =
+                                share * curve->mhz * curve->relative_clock / measured.throughput};
     return true;
 }
 

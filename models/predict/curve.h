@@ -3,6 +3,7 @@
 #define GP_PREDICT_CURVE_H
 
 #include "models/core/profile.h"
+#include "models/predict/power.h"
 
 /* Standard deviations in half of a 90% interval, and below which 99% fall. */
 #define GP_DEVIATIONS_90 1.645
@@ -50,6 +51,11 @@ double gp_solo_uncertainty(const gp_prediction *prediction);
 
 /* `device` may be NULL; then only queries in the profile's own unit have an answer. */
 gp_curve *gp_curve_new(gp_ctx *ctx, const gp_profile *profile, const gp_device *device);
+
+/* The curve of a profile with one clock, for another die of its device's family (family.h). It
+ * shares the first one's points. */
+gp_curve *gp_curve_for_die(gp_ctx *ctx, const gp_curve *curve, gp_power_model die,
+                           double relative_clock);
 
 /* False where no plan may go: below the smallest size, at or next to a setting that cannot run, and
  * at a batch, process count or slice count that was not measured. Measured points may dip, so

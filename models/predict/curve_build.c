@@ -174,6 +174,7 @@ gp_curve *gp_curve_new(gp_ctx *ctx, const gp_profile *profile, const gp_device *
     if (!curve)
         return NULL;
     *curve = (gp_curve){.device = device,
+                        .relative_clock = 1,
                         .power = gp_power_model_of(device),
                         .unit = profile->unit,
                         .wave_blocks = profile->unit == GP_UNIT_SMS ? profile->wave_blocks : 0,
@@ -199,4 +200,14 @@ gp_curve *gp_curve_new(gp_ctx *ctx, const gp_profile *profile, const gp_device *
     for (int l = 0; l < curve->line_count; l++)
         read_knots(curve, &curve->lines[l]);
     return gp_fit_sizes(ctx, curve) ? curve : NULL;
+}
+
+gp_curve *gp_curve_for_die(gp_ctx *ctx, const gp_curve *curve, gp_power_model die,
+                           double relative_clock)
+{
+    gp_curve copy = *curve;
+    copy.device = die.device;
+    copy.relative_clock = relative_clock;
+    copy.power = (gp_power_model){die.device, die.top_mhz / relative_clock};
+    return gp_copy(ctx, &copy, 1, sizeof copy);
 }

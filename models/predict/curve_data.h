@@ -70,9 +70,10 @@ struct gp_curve {
     const gp_device *device;
     gp_power_model power;
     gp_unit unit;
-    int device_sms;  /* what the profile's percentages are of; 0 if unknown */
-    int wave_blocks; /* the profile's, if it is over SMs */
-    double mhz;      /* what a query with no clock means; 0 if unknown */
+    int device_sms;        /* what the profile's percentages are of; 0 if unknown */
+    int wave_blocks;       /* the profile's, if it is over SMs */
+    double mhz;            /* what a query with no clock means; 0 if unknown */
+    double relative_clock; /* divides a query's clock; 1 except from gp_curve_for_die */
 
     gp_variant *variants;
     gp_line *lines; /* one for each variant */

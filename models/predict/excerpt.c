@@ -15,6 +15,8 @@ gp_excerpt *gp_excerpt_new(gp_ctx *ctx, const gp_model *model, int type, const i
     part->power += type;
     part->knows_power += type;
     part->contended += type;
+    part->family = &excerpt->family;
+    part->relative_clock += type;
     workload->types = &excerpt->type;
     workload->type_count = excerpt->type.count = 1;
     workload->job_count = count;

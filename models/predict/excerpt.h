@@ -10,6 +10,7 @@ typedef struct {
     gp_model model;
     gp_workload workload;
     gp_gpu_type type;
+    int family;
 } gp_excerpt;
 
 /* The jobs come in the given order, and each must have a profile for the type. */

@@ -3,6 +3,7 @@
 #include "models/core/number.h"
 #include "models/core/placement.h"
 #include "models/predict/contention.h"
+#include "models/predict/family.h"
 
 #include <stdint.h>
 #include <stdlib.h>
@@ -241,7 +242,12 @@ static bool build_curves(gp_ctx *ctx, gp_model *model, int type)
     for (int i = 0; i < workload->job_count; i++) {
         const gp_profile *profile = workload->jobs[order[i]].profiles[type];
         if (profile && (i == 0 || addresses[order[i]] != addresses[order[i - 1]])) {
-            if (!(curve = gp_curve_new(ctx, profile, device_of(model, type))))
+            int first = model->family[type];
+            curve = first == type
+                        ? gp_curve_new(ctx, profile, device_of(model, type))
+                        : gp_curve_for_die(ctx, gp_model_curve(model, order[i], first),
+                                           model->power[type], model->relative_clock[type]);
+            if (!curve)
                 return gp_fail_within(ctx, "job \"%s\"", workload->jobs[order[i]].name);
             model->power_margin[type] = fmax(model->power_margin[type],
                                              profile_power_margin(profile, device_of(model, type)));
@@ -303,8 +309,10 @@ static bool bind_type(gp_ctx *ctx, gp_model *model, int type)
         gp_merge_close_clocks(device, model->top_mhz[type]);
     model->power[type] = gp_power_model_of(device);
     model->knows_power[type] = has_power_figures(model->workload, type);
-    return gp_legal_sizes(ctx, device, model->workload->mechanism, &model->sizes[type]) &&
-           build_curves(ctx, model, type);
+    if (!gp_legal_sizes(ctx, device, model->workload->mechanism, &model->sizes[type]))
+        return false;
+    gp_find_family(model, type);
+    return build_curves(ctx, model, type);
 }
 
 static bool refuse_unrunnable(gp_ctx *ctx, const gp_model *model, int job)
@@ -373,11 +381,14 @@ gp_model *gp_model_new(gp_ctx *ctx, const gp_workload *workload)
                       .power = GP_NEW(ctx, gp_power_model, types),
                       .knows_power = GP_NEW(ctx, bool, types),
                       .power_margin = GP_NEW(ctx, double, types),
+                      .family = GP_NEW(ctx, int, types),
+                      .relative_clock = GP_NEW(ctx, double, types),
                       .contended = GP_NEW(ctx, bool, types),
                       .curves = GP_NEW(ctx, const gp_curve *, workload->job_count *types),
                       .solo = GP_NEW(ctx, double, workload->job_count)};
     if (!model.sizes || !model.top_mhz || !model.mean_mhz || !model.power || !model.knows_power ||
-        !model.power_margin || !model.contended || !model.curves || !model.solo)
+        !model.power_margin || !model.contended || !model.family || !model.relative_clock ||
+        !model.curves || !model.solo)
         return NULL;
     bool divisible = false;
     for (int type = 0; type < types; type++) {

@@ -7,6 +7,8 @@
 #include "models/predict/curve.h"
 #include "models/predict/power.h"
 
+#include <math.h>
+
 typedef struct {
     const gp_workload *workload;
     const gp_mechanism_rules *rules;
@@ -17,6 +19,10 @@ typedef struct {
     bool *knows_power;     /* for each type: whether its power depends on its jobs or clocks */
     double *power_margin;  /* for each type, the default: see gp_usable_power_w */
     bool *contended; /* for each type: whether jobs on one card, or in one MIG instance, contend */
+    /* For each type: the first type of its family (family.h), and the clock at which it matches
+     * that one at a clock of 1. */
+    int *family;
+    double *relative_clock;
     const gp_curve **curves; /* see gp_model_curve */
     double *solo;            /* for each job, its throughput alone: what shares are fractions of */
     bool limits_tails;       /* some job has p99-ms */
@@ -90,6 +96,19 @@ bool gp_model_outcome(const gp_model *model, int job, int type, gp_setting setti
 /* The same for another slowdown, with no new look at the curve. */
 void gp_outcome_slow(const gp_model *model, int job, int type, double slowdown,
                      gp_outcome *outcome);
+
+/* How far an outcome is inside max-service-ms, and the min-share of a job with no rate: 1 at the
+ * nearer limit, and INFINITY with neither. */
+static inline double gp_limit_headroom(const gp_model *model, int job, const gp_outcome *outcome)
+{
+    const gp_job *limits = &model->workload->jobs[job];
+    double headroom = INFINITY;
+    if (limits->min_share && !limits->rate)
+        headroom = outcome->share / limits->min_share;
+    if (limits->max_service_ms && limits->max_service_ms / outcome->latency_ms < headroom)
+        headroom = limits->max_service_ms / outcome->latency_ms;
+    return headroom * (1 - outcome->margin);
+}
 
 /* The memory that one card's partitions may use; INFINITY if unknown. */
 double gp_model_card_memory(const gp_model *model, int type);

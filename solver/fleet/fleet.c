@@ -1,136 +1,35 @@
+/* Chooses among the fleet's methods, and orders them. */
 #include "solver/fleet/fleet.h"
 
 #include "models/predict/evaluate.h"
-#include "solver/fleet/deal.h"
-#include "solver/fleet/recut.h"
+#include "solver/fleet/coupled.h"
+#include "solver/fleet/master/enumeration.h"
 #include "solver/fleet/search.h"
+#include "solver/fleet/search/polishing.h"
 #include "solver/fleet/settle.h"
 #include "solver/fleet/shortage.h"
 
-/* The most settings that a second, thorough search simulates, and roughly the time of each. */
-#define MOST_THOROUGH 6000
-#define SECONDS_EACH 0.002
+/* Beyond this the master over card classes takes longer than a minute. */
+#define MOST_COUPLED_JOBS 3000
+/* Where the full model is still to come, a proof of the linear one pays only for a few jobs. */
+#define MOST_JOBS_PROVEN_LINEARLY 16
+/* Jobs × types up to which the linear model is a quick second opinion. */
+#define MOST_LINEAR_PAIRS 1000
+/* How many types are tried as the cure for too few cards. */
+#define MOST_CURES 3
 
 typedef struct {
+    gp_ctx *ctx;
+    const gp_model *model;
+    gp_idset lost;
     const gp_solve_options *options;
-    bool cards_lost;
-    bool thorough;
-    double bound;
-    long sampled;
-} fresh_start;
+    gp_plan *plan; /* evaluated, or with no GPUs */
+    bool tried_linear;
+    bool linear_is_exact; /* it had every clock and setting, and no job affects another */
+    gp_inventory inventory;
+} fleet_search;
 
-/* The menu's own bound covers the workload only if the menu has all its clocks and cards. */
-static bool bound_workload(gp_ctx *ctx, const gp_fleet_menu *menu, fresh_start *start)
-{
-    if (menu->complete && !start->cards_lost)
-        return true;
-    GP_SCRATCH(scratch, ctx->error);
-    const gp_solve_options unhurried = {0};
-    const gp_fleet_menu *whole = gp_plain_menu(&scratch, menu->model, !menu->complete, &unhurried);
-    return whole && gp_bound_objective(&scratch, whole, start->options, &start->bound);
-}
-
-static bool pack_afresh(gp_ctx *ctx, const gp_fleet_menu *menu, int round, void *state,
-                        gp_packing **packing)
-{
-    fresh_start *start = state;
-    gp_optimum optimum;
-    gp_solve_options options = *start->options;
-    /* Rearranging, and perhaps further rounds, are still to come. */
-    if (options.deadline && gp_jobs_contend(menu->model))
-        options.deadline = (3 * gp_now() + options.deadline) / 4;
-    if (!gp_optimise(ctx, menu, &options, &optimum))
-        return false;
-    *packing = optimum.found.packing;
-    if (round > 0)
-        return true;
-    start->bound = optimum.bound;
-    start->sampled = menu->sampled;
-    if (!bound_workload(ctx, menu, start))
-        return false;
-    bool refuted = isnan(menu->complete ? optimum.bound : start->bound);
-    return !refuted || gp_explain_shortage(ctx, menu, start->options);
-}
-
-/* Leaves the plan with no GPUs if it finds none. */
-static bool search_afresh(gp_ctx *ctx, const gp_model *model, gp_idset lost, fresh_start *start,
-                          gp_plan *plan)
-{
-    gp_settling settling = {.model = model,
-                            .options = start->options,
-                            .request.thorough = start->thorough,
-                            .lost = lost,
-                            .reserved = lost,
-                            .pack = pack_afresh,
-                            .state = start};
-    *plan = (gp_plan){.objective = model->workload->objective};
-    if (!gp_settle_plan(ctx, &settling, plan))
-        return false;
-    plan->bound = start->bound;
-    return true;
-}
-
-static bool can_be_thorough(const fresh_start *start)
-{
-    const gp_solve_options *options = start->options;
-    return start->sampled > 0 && start->sampled <= MOST_THOROUGH &&
-           options->solver != GP_SOLVER_HEURISTIC && !gp_search_must_end(options) &&
-           (!options->deadline ||
-            gp_now() + (double)start->sampled * SECONDS_EACH < options->deadline);
-}
-
-/* A sample of settings can miss a tighter packing, and its bound is loose. */
-static bool search_thoroughly(gp_ctx *ctx, const gp_model *model, gp_idset lost, fresh_start start,
-                              gp_plan *plan)
-{
-    if (plan->gpus && !gp_evaluate_plan(ctx, model, plan))
-        return false;
-    if (plan->gpus && gp_plan_proven_gap(plan) <= start.options->gap)
-        return true;
-    gp_plan second;
-    start.thorough = true;
-    if (!search_afresh(ctx, model, lost, &start, &second)) {
-        if (ctx->error->status != GP_OUT_OF_TIME)
-            return false;
-        gp_clear_error(ctx);
-        return true;
-    }
-    if (second.gpus && !gp_evaluate_plan(ctx, model, &second))
-        return false;
-    bool minimises = gp_objective_minimises(plan->objective);
-    double bound = minimises ? fmax(plan->bound, second.bound) : fmin(plan->bound, second.bound);
-    if (second.gpus &&
-        (!plan->gpus || (minimises ? second.value < plan->value : second.value > plan->value)))
-        *plan = second;
-    plan->bound = bound;
-    return true;
-}
-
-static bool search_menus(gp_ctx *ctx, const gp_model *model, gp_idset lost,
-                         const gp_solve_options *options, gp_plan *plan)
-{
-    fresh_start start = {.options = options, .cards_lost = lost.count > 0, .bound = NAN};
-    return search_afresh(ctx, model, lost, &start, plan) &&
-           (!can_be_thorough(&start) || search_thoroughly(ctx, model, lost, start, plan));
-}
-
-static bool has_plan(gp_ctx *ctx, const gp_solve_options *options, const gp_plan *plan)
-{
-    return plan->gpus ||
-           gp_fail(ctx, GP_OUT_OF_TIME, "%s",
-                   gp_search_must_end(options)
-                       ? "out of time before any plan was found"
-                       : "the search ended with no plan, and with no proof that there is none; add "
-                         "a GPU, or try --solver ilp");
-}
-
-bool gp_fleet_solve_without(gp_ctx *ctx, const gp_model *model, gp_idset lost,
-                            const gp_solve_options *options, gp_plan *plan)
-{
-    return search_menus(ctx, model, lost, options, plan) && has_plan(ctx, options, plan);
-}
-
-/* Whether a card's jobs affect each other's speed in ways that a menu cannot see. */
+/* Whether a card's jobs affect each other's speed, which the linear model cannot see. */
 static bool is_coupled(const gp_model *model)
 {
     bool coupled = gp_jobs_contend(model);
@@ -139,29 +38,175 @@ static bool is_coupled(const gp_model *model)
     return coupled;
 }
 
-static bool plan_card_by_card(gp_ctx *ctx, const gp_model *model, const gp_solve_options *options,
-                              gp_plan *plan)
+static bool has_services(const gp_workload *workload)
 {
-    gp_card_goal goal = {model, plan->objective};
-    bool may_deal = options->solver != GP_SOLVER_HEURISTIC;
-    if (plan->gpus &&
-        !(gp_evaluate_plan(ctx, model, plan) && gp_recut_cards(ctx, &goal, options, plan)))
-        return false;
-    if ((!plan->gpus || (may_deal && gp_plan_proven_gap(plan) > options->gap)) &&
-        !gp_deal_jobs(ctx, &goal, options, plan))
-        return false;
-    if (!plan->gpus || plan->objective != GP_FAIRNESS || !is_coupled(model))
-        return true;
-    /* What the fleet's level leaves to spare goes to throughput. */
-    goal = (gp_card_goal){model, GP_THROUGHPUT, plan->value};
-    return gp_recut_cards(ctx, &goal, options, plan) &&
-           (!may_deal || gp_deal_jobs(ctx, &goal, options, plan));
+    for (int job = 0; job < workload->job_count; job++)
+        if (workload->jobs[job].rate)
+            return true;
+    return false;
 }
 
-bool gp_fleet_solve(gp_ctx *ctx, const gp_model *model, const gp_solve_options *options,
-                    gp_plan *plan)
+static bool is_open(const fleet_search *self)
 {
-    return search_menus(ctx, model, (gp_idset){0}, options, plan) &&
-           (model->rules->placed || plan_card_by_card(ctx, model, options, plan)) &&
-           has_plan(ctx, options, plan);
+    return !self->plan->gpus || !(gp_plan_proven_gap(self->plan) <= self->options->gap);
+}
+
+static void tighten_bound(gp_plan *plan, double bound)
+{
+    plan->bound = gp_objective_minimises(plan->objective) ? fmax(plan->bound, bound)
+                                                          : fmin(plan->bound, bound);
+}
+
+/* The menu's own bound covers the workload only if the menu has all its clocks and cards. */
+static bool bound_workload(gp_ctx *ctx, const fleet_search *self, const gp_fleet_menu *menu,
+                           double *bound)
+{
+    if (menu->complete && !self->lost.count)
+        return true;
+    GP_SCRATCH(scratch, ctx->error);
+    const gp_solve_options unhurried = {0};
+    const gp_fleet_menu *whole = gp_plain_menu(&scratch, menu->model, !menu->complete, &unhurried);
+    return whole && gp_bound_objective(&scratch, whole, self->options, bound);
+}
+
+static bool pack_afresh(gp_ctx *ctx, const gp_fleet_menu *menu, int round, void *state,
+                        gp_packing **packing)
+{
+    fleet_search *self = state;
+    const gp_model *model = self->model;
+    gp_solve_options options = *self->options;
+    bool is_last_word = model->rules->placed || (menu->complete && !is_coupled(model));
+    if (options.deadline && (!is_last_word || gp_jobs_contend(model)))
+        options.deadline = (3 * gp_now() + options.deadline) / 4;
+    if (!is_last_word && model->workload->job_count > MOST_JOBS_PROVEN_LINEARLY)
+        options.solver = GP_SOLVER_HEURISTIC;
+    gp_optimum optimum;
+    if (!gp_optimise(ctx, menu, &options, &optimum))
+        return false;
+    *packing = optimum.found.packing;
+    if (round > 0)
+        return true;
+    double bound = optimum.bound;
+    if (!bound_workload(ctx, self, menu, &bound))
+        return false;
+    self->linear_is_exact = is_last_word;
+    tighten_bound(self->plan, bound);
+    bool refuted = isnan(menu->complete ? optimum.bound : bound);
+    return !refuted || gp_explain_shortage(ctx, menu, self->options);
+}
+
+/* For a fleet that has no plan yet. */
+static bool search_linear(fleet_search *self)
+{
+    gp_settling settling = {.model = self->model,
+                            .options = self->options,
+                            .lost = self->lost,
+                            .reserved = self->lost,
+                            .pack = pack_afresh,
+                            .state = self};
+    self->tried_linear = true;
+    return gp_settle_plan(self->ctx, &settling, self->plan) &&
+           (!self->plan->gpus || gp_evaluate_plan(self->ctx, self->model, self->plan));
+}
+
+static bool linear_is_quick(const fleet_search *self)
+{
+    const gp_workload *workload = self->model->workload;
+    return (double)workload->job_count * workload->type_count <= MOST_LINEAR_PAIRS;
+}
+
+/* For a fleet that the full model proves too small. The linear model names more causes, if it can
+ * prove that too. */
+static bool explain_shortage(fleet_search *self)
+{
+    if (!self->tried_linear && linear_is_quick(self) && !search_linear(self))
+        return false;
+    const gp_workload *workload = self->model->workload;
+    int cure = 0, fewest = 0;
+    for (int f = 0; f < gp_min(self->inventory.family_count, MOST_CURES); f++) {
+        int type = self->inventory.families[f].types[0], missing;
+        if (!gp_count_missing_cards(self->ctx, &self->inventory, self->lost, type, self->options,
+                                    &missing))
+            return false;
+        if (missing && (!fewest || missing < fewest)) {
+            fewest = missing;
+            cure = type;
+        }
+    }
+    return gp_fail_for_want_of(self->ctx, workload, self->lost, cure, fewest);
+}
+
+static bool search_coupled(gp_ctx *scratch, fleet_search *self)
+{
+    bool refuted = false;
+    if (self->model->workload->job_count > MOST_COUPLED_JOBS)
+        return true;
+    if (!gp_inventory_make(scratch, self->model, &self->inventory) ||
+        (self->inventory.family_count && !gp_search_coupled(self->ctx, &self->inventory, self->lost,
+                                                            self->options, self->plan, &refuted)))
+        return false;
+    return !refuted || explain_shortage(self);
+}
+
+static bool plan_card_by_card(fleet_search *self, const gp_card_goal *goal)
+{
+    const gp_solve_options *options = self->options;
+    gp_plan *plan = self->plan;
+    if (plan->gpus && (is_open(self) || goal->objective != plan->objective) &&
+        !gp_polish_cards(self->ctx, goal, options, plan))
+        return false;
+    bool wanted = !plan->gpus || (options->solver != GP_SOLVER_HEURISTIC &&
+                                  (is_open(self) || goal->objective != plan->objective));
+    bool refuted = false;
+    if (wanted && !self->lost.count &&
+        !gp_enumerate_subsets(self->ctx, goal, options, plan, &refuted))
+        return false;
+    return !refuted || explain_shortage(self);
+}
+
+/* What the fairness level leaves to spare goes to throughput. */
+static bool raise_throughput(fleet_search *self)
+{
+    gp_card_goal goal = {self->model, GP_THROUGHPUT, self->plan->value};
+    return (!self->inventory.family_count ||
+            gp_raise_throughput_at_level(self->ctx, &self->inventory, self->lost, self->options,
+                                         self->plan)) &&
+           plan_card_by_card(self, &goal);
+}
+
+static bool search(fleet_search *self)
+{
+    GP_SCRATCH(scratch, self->ctx->error);
+    const gp_model *model = self->model;
+    gp_plan *plan = self->plan;
+    /* The linear model is good at choosing a service's replicas. Others need no start from it. */
+    if ((model->rules->placed || !is_coupled(model) || has_services(model->workload)) &&
+        !search_linear(self))
+        return false;
+    if (model->rules->placed)
+        return true;
+    if (is_open(self) && !(self->linear_is_exact && plan->gpus) && !search_coupled(&scratch, self))
+        return false;
+    if (!plan->gpus && !self->tried_linear &&
+        (linear_is_quick(self) || !self->inventory.family_count) && !search_linear(self))
+        return false;
+    if (!plan_card_by_card(self, &(gp_card_goal){model, plan->objective}))
+        return false;
+    bool has_spare = plan->gpus && plan->objective == GP_FAIRNESS && !self->linear_is_exact;
+    return !has_spare || raise_throughput(self);
+}
+
+bool gp_fleet_solve(gp_ctx *ctx, const gp_model *model, gp_idset lost,
+                    const gp_solve_options *options, gp_plan *plan)
+{
+    *plan = (gp_plan){.objective = model->workload->objective, .bound = NAN};
+    fleet_search self = {ctx, model, lost, options, plan};
+    if (!search(&self))
+        return false;
+    return (plan->gpus && !isnan(plan->bound)) ||
+           gp_fail(ctx, GP_OUT_OF_TIME, "%s",
+                   gp_search_must_end(options)
+                       ? "out of time before any plan was found"
+                       : "the search ended with no plan, and with no proof that there is none; add "
+                         "a GPU, or try --solver ilp");
 }

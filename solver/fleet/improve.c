@@ -5,7 +5,8 @@
 /* Patience is meant for jobs with up to this many offers each. */
 #define USUAL_OFFERS 200
 
-int gp_patience_for(const gp_fleet_menu *menu, int patience)
+/* Each try looks at all of a job's offers, so a menu with many clocks is given fewer. */
+static int patience_for(const gp_fleet_menu *menu, int patience)
 {
     double offers = 0;
     for (int job = 0; job < menu->job_count; job++)
@@ -33,7 +34,7 @@ bool gp_improve(gp_packing *packing, double enough, int patience, unsigned seed,
     for (int i = 0; i < packing->bin_count; i++)
         gp_grow_bin(packing, &packing->bins[i]);
     gp_score score = gp_packing_score(packing);
-    patience = gp_patience_for(packing->menu, patience);
+    patience = patience_for(packing->menu, patience);
     long most_tries = (long)patience * MOST_ROUNDS_PER_PATIENCE;
     int idle = 0;
     for (long try = 0; idle < patience && (score.shortfall || try < most_tries); try++, idle++) {

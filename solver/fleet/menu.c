@@ -14,15 +14,6 @@ typedef struct {
     int span_count;
 } builder;
 
-bool gp_sms_differ(const gp_model *model, int type)
-{
-    int sms = model->rules->names_sms ? model->workload->types[type].device->sm_count : 0;
-    for (int sm = 1; sm < sms; sm++)
-        if (model->top_mhz[type][sm] != model->top_mhz[type][0])
-            return true;
-    return false;
-}
-
 static double card_mhz(const gp_model *model, int type, double ceiling)
 {
     int sms = model->workload->types[type].device->sm_count;
@@ -236,6 +227,20 @@ void gp_menu_raise_floor(gp_fleet_menu *menu, double floor)
     }
 }
 
+/* Euclid's algorithm, in millionths. NAN if the cost is not a whole number of those. */
+static double common_divisor(double millionths, double cost)
+{
+    double other = round(cost * 1e6);
+    if (fabs(cost * 1e6 - other) > 1e-6 * cost)
+        return NAN;
+    while (other > 0) {
+        double rest = fmod(millionths, other);
+        millionths = other;
+        other = rest;
+    }
+    return millionths;
+}
+
 double gp_menu_grain(const gp_fleet_menu *menu)
 {
     if (menu->care && menu->metered)
@@ -244,17 +249,16 @@ double gp_menu_grain(const gp_fleet_menu *menu)
         for (int i = 0; menu->jobs[job].demand && i < menu->jobs[job].count; i++)
             if (menu->jobs[job].offers[i].cost)
                 return 0;
-    /* Euclid's algorithm, on costs that are whole millionths. */
     double grain = 0;
-    for (int kind = 0; kind < menu->card_kind_count; kind++) {
-        double exact = gp_card_cost(menu, kind) * 1e6, cost = round(exact);
-        if (fabs(exact - cost) > 1e-12 * exact)
-            return 0;
-        while (cost > 0) {
-            double rest = fmod(grain, cost);
-            grain = cost;
-            cost = rest;
-        }
-    }
-    return grain / 1e6;
+    for (int kind = 0; kind < menu->card_kind_count && !isnan(grain); kind++)
+        grain = common_divisor(grain, gp_card_cost(menu, kind));
+    return isnan(grain) ? 0 : grain / 1e6;
+}
+
+double gp_cost_grain(const gp_model *model)
+{
+    double grain = 0;
+    for (int type = 0; type < model->workload->type_count && !isnan(grain); type++)
+        grain = common_divisor(grain, model->workload->types[type].cost);
+    return isnan(grain) ? 0 : grain / 1e6;
 }

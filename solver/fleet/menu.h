@@ -6,6 +6,7 @@
 
 #include "models/predict/model.h"
 #include "solver/fleet/layouts.h"
+#include "solver/fleet/model/inventory.h"
 #include "solver/options.h"
 
 /* The most cards, and the most replicas, in a plan. */
@@ -98,14 +99,10 @@ typedef struct {
     const gp_caution *cautions; /* for each job */
     /* Lets every offer have a clock of its own, which no plan can beat. Only for bounds. */
     bool loose;
-    bool thorough; /* simulates every setting of a service, however many there are */
     /* By ascending job. These settings are offered even where better ones exist. */
     const gp_incumbent *incumbents;
     int incumbent_count;
 } gp_menu_request;
-
-/* Whether it matters which of the type's SMs a partition gets. Offers assume the fastest. */
-bool gp_sms_differ(const gp_model *model, int type);
 
 gp_fleet_menu *gp_menu_new(gp_ctx *ctx, const gp_model *model, const gp_menu_request *request,
                            const gp_solve_options *options);
@@ -133,6 +130,8 @@ static inline double gp_offer_cost(const gp_fleet_menu *menu, const gp_offer *of
 
 /* Every plan's cost is a multiple of this; 0 if there is no such figure. */
 double gp_menu_grain(const gp_fleet_menu *menu);
+/* The same for the prices of a workload's cards. */
+double gp_cost_grain(const gp_model *model);
 
 /* Rows are sums that no plan can exceed, whatever it puts where: replicas use them, and the rooms
  * of cards supply them. */

@@ -191,7 +191,7 @@ static bool keep_unbeaten(lister *list)
     const gp_model *model = list->menu->model;
     gp_confirmer confirmer = {list->menu, list->job, list->type};
     bool simulate = model->workload->jobs[list->job].p99_ms > 0;
-    if (simulate && !list->request->thorough && list->candidate_count > GP_MOST_CONFIRMED) {
+    if (simulate && list->candidate_count > GP_MOST_CONFIRMED) {
         list->sampled += list->candidate_count;
         simulate = !list->request->loose;
         if (simulate)

@@ -13,17 +13,10 @@ gp_packing *gp_pack_blueprint(gp_ctx *ctx, const gp_fleet_menu *menu, const doub
 /* Spends the bin's free space on whichever jobs with no rate lower the cost most. */
 void gp_grow_bin(gp_packing *packing, gp_bin *bin);
 
-/* Each shake looks at all of a job's offers, so a menu with many clocks is given fewer. */
-int gp_patience_for(const gp_fleet_menu *menu, int patience);
-
 /* Shakes the packing, and keeps each result unless it is worse. It ends once no job is short and
  * the cost is `enough`, or after `patience` tries in a row have gained nothing. */
 bool gp_improve(gp_packing *packing, double enough, int patience, unsigned seed,
                 const gp_solve_options *options);
-
-/* Rearranges a packing with no job short, first so that limits hold under contention and then for
- * the objective. Under `cost` and `energy` it takes further cards only if it `may_spend`. */
-bool gp_mingle(gp_packing *packing, bool may_spend, const gp_solve_options *options);
 
 /* Serves each job with fewer replicas wherever the same cards allow it. */
 bool gp_merge_replicas(gp_packing *packing);

@@ -171,7 +171,7 @@ static bool plan_best(gp_ctx *ctx, const gp_model *model, gp_idset lost,
         return gp_solve(ctx, model, options, plan);
     if (model->workload->pipeline_count)
         return gp_pipelines_solve(ctx, model, lost, options, plan);
-    return gp_fleet_solve_without(ctx, model, lost, options, plan) &&
+    return gp_fleet_solve(ctx, model, lost, options, plan) &&
            gp_finish_plan(ctx, model, options, plan);
 }
 

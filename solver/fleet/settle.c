@@ -39,17 +39,11 @@ bool gp_jobs_contend(const gp_model *model)
 }
 
 /* A revision gains nothing that would start or move a replica. */
-static bool refine(const gp_settling *settling, const gp_fleet_menu *menu, bool last_resort,
-                   gp_packing *packing)
+static bool use_spare_capacity(const gp_settling *settling, gp_packing *packing)
 {
     bool afresh = !settling->request.incumbents;
-    if (menu->model->workload->objective != GP_ENERGY &&
-        ((afresh && !gp_merge_replicas(packing)) || !gp_spread_headroom(packing, afresh)))
-        return false;
-    if (!afresh || !gp_jobs_contend(menu->model))
-        return true;
-    packing->menu = menu; /* with no floor, since contention moves it */
-    return gp_mingle(packing, last_resort, settling->options);
+    return settling->model->workload->objective == GP_ENERGY ||
+           ((!afresh || gp_merge_replicas(packing)) && gp_spread_headroom(packing, afresh));
 }
 
 bool gp_settle_plan(gp_ctx *ctx, const gp_settling *settling, gp_plan *plan)
@@ -60,7 +54,7 @@ bool gp_settle_plan(gp_ctx *ctx, const gp_settling *settling, gp_plan *plan)
     gp_menu_request request = settling->request;
     /* Once there is a packing to correct, running out of time must not cost the plan. */
     const gp_solve_options unhurried = {0};
-    bool last_resort = false, holds = false;
+    bool holds = false;
     for (int round = 0; cautions && !holds && round < MOST_ROUNDS; round++) {
         GP_SCRATCH(scratch, ctx->error);
         request.cautions = cautions;
@@ -72,18 +66,12 @@ bool gp_settle_plan(gp_ctx *ctx, const gp_settling *settling, gp_plan *plan)
         gp_packing *packing = NULL;
         if (!settling->pack(&scratch, menu, round, settling->state, &packing))
             return false;
-        if (!packing && (!round || last_resort || request.incumbents))
+        if (!packing)
             return true;
-        /* Caution has left no packing, so it starts again and leans on rearranging. */
-        if (!packing) {
-            last_resort = true;
-            cautions = no_cautions(&kept, model);
-            continue;
-        }
         gp_fleet_draft draft;
-        if (!refine(settling, menu, last_resort, packing) ||
+        if (!use_spare_capacity(settling, packing) ||
             !gp_draft_of(ctx, packing, settling->reserved, &draft) ||
-            !gp_draft_review(ctx, model, &draft, last_resort ? 0 : round, cautions, &holds))
+            !gp_draft_review(ctx, model, &draft, round, cautions, &holds))
             return false;
         if (holds) {
             plan->gpus = draft.gpus;

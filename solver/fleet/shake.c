@@ -27,11 +27,6 @@ gp_shaker *gp_shaker_new(gp_ctx *ctx, gp_packing *packing, unsigned seed)
     return gp_copy(ctx, &shaker, 1, sizeof shaker);
 }
 
-gp_packing *gp_shaker_packing(const gp_shaker *shaker)
-{
-    return shaker->packing;
-}
-
 static double chance(gp_shaker *shaker)
 {
     return erand48(shaker->seed);

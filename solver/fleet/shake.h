@@ -6,15 +6,10 @@
 
 typedef struct gp_shaker gp_shaker;
 gp_shaker *gp_shaker_new(gp_ctx *ctx, gp_packing *packing, unsigned seed);
-gp_packing *gp_shaker_packing(const gp_shaker *shaker);
 /* From 0 up to `count`. */
 int gp_shaker_below(gp_shaker *shaker, int count);
 
 /* Ruin and recreate: takes a few cards apart, and serves their jobs again. */
 void gp_shake(gp_shaker *shaker);
-/* Resizes one of the bin's replicas, and lets another give way or take what is left. */
-void gp_nudge(gp_shaker *shaker, gp_bin *bin);
-/* Moves one of the bin's replicas to another card, and often one of that card's back. */
-void gp_exchange(gp_shaker *shaker, gp_bin *bin);
 
 #endif

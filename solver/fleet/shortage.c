@@ -343,11 +343,16 @@ bool gp_explain_shortage(gp_ctx *ctx, const gp_fleet_menu *menu, const gp_solve_
                    sharing_note(menu->model->workload));
 }
 
-bool gp_fail_for_want_of(gp_ctx *ctx, const gp_workload *workload, int type, int more)
+bool gp_fail_for_want_of(gp_ctx *ctx, const gp_workload *workload, gp_idset lost, int type,
+                         int more)
 {
     GP_SCRATCH(scratch, ctx->error);
-    const gp_gpu_type *stock = &workload->types[type];
-    const char *need = describe_count(&scratch, stock->device, stock->count + more, stock->count);
+    int there = workload->types[type].count;
+    for (int i = 0; i < lost.count; i++)
+        there -= gp_card_type(workload, lost.ids[i]) == type;
+    const char *need =
+        more ? describe_count(&scratch, workload->types[type].device, there + more, there)
+             : "more GPUs than there are, or looser limits";
     const char *jobs = name_jobs(&scratch, workload);
     return need && jobs &&
            gp_fail(ctx, GP_INFEASIBLE, "too few GPUs: at their speeds side by side, %s %s", jobs,

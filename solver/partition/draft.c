@@ -169,7 +169,7 @@ static void judge_job(const gp_problem *problem, gp_draft *draft, int first, int
     const gp_job *job = &problem->jobs[index];
     double headroom = INFINITY, capacity = 0;
     for (const gp_tenant *tenant = &draft->tenants[first]; count-- > 0; tenant++) {
-        headroom = fmin(headroom, gp_tenant_headroom(problem->model, tenant));
+        headroom = fmin(headroom, gp_limit_headroom(problem->model, tenant->job, &tenant->outcome));
         capacity += job->rate ? gp_tenant_capacity(problem->model, tenant, false) : 0;
         /* A replica that is sent nothing is not needed, and a draft without it does as well. */
         draft->feasible &= tenant->outcome.within_limits && (!job->rate || tenant->rate > 0);

@@ -106,17 +106,6 @@ bool gp_problem_make(gp_ctx *ctx, const gp_model *model, gp_problem *problem)
     return rank_sms(ctx, problem);
 }
 
-double gp_tenant_headroom(const gp_model *model, const gp_tenant *tenant)
-{
-    const gp_job *job = &model->workload->jobs[tenant->job];
-    double headroom = INFINITY;
-    if (job->min_share && !job->rate)
-        headroom = tenant->outcome.share / job->min_share;
-    if (job->max_service_ms)
-        headroom = fmin(headroom, job->max_service_ms / tenant->outcome.latency_ms);
-    return headroom * (1 - tenant->outcome.margin);
-}
-
 double gp_tenant_capacity(const gp_model *model, const gp_tenant *tenant, bool exact)
 {
     double limit_ms = model->workload->jobs[tenant->job].p99_ms;

@@ -47,8 +47,6 @@ static inline bool gp_tunes_groups(const gp_problem *problem)
 
 /* These take a tenant with its outcome. */
 
-/* How far it is inside min-share and max-service-ms: 1 at the limit, INFINITY with neither. */
-double gp_tenant_headroom(const gp_model *model, const gp_tenant *tenant);
 /* The most traffic that it can take. Under p99-ms the exact figure costs simulations, and the
  * other is optimistic. */
 double gp_tenant_capacity(const gp_model *model, const gp_tenant *tenant, bool exact);

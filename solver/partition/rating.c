@@ -51,7 +51,8 @@ static void read_limits(const gp_problem *problem, gp_goal goal, const gp_choice
     reading->headroom = goal.level ? reading->share / (goal.level * job->weight) : INFINITY;
     reading->allowed = reading->headroom >= 1;
     for (int p = 0; p < choice->part_count; p++) {
-        double headroom = gp_tenant_headroom(model, &tenants[p]) / (1 - GP_PRECISION);
+        double headroom =
+            gp_limit_headroom(model, tenants[p].job, &tenants[p].outcome) / (1 - GP_PRECISION);
         reading->headroom = headroom < reading->headroom ? headroom : reading->headroom;
         reading->allowed &= tenants[p].outcome.within_limits;
         if (job->rate)

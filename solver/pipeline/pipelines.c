@@ -108,7 +108,7 @@ static bool solve_capped(gp_ctx *ctx, const search *self, const double *caps, gp
     *plan = (gp_plan){0};
     if (!self->lost.count)
         return model && gp_solve(ctx, model, self->options, plan);
-    return model && gp_fleet_solve_without(ctx, model, self->lost, self->options, plan) &&
+    return model && gp_fleet_solve(ctx, model, self->lost, self->options, plan) &&
            gp_finish_plan(ctx, model, self->options, plan);
 }
 

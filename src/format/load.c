@@ -8,7 +8,6 @@
 #include "src/format/profile_table.h"
 
 #include <search.h>
-#include <stdint.h>
 #include <string.h>
 #include <strings.h>
 
@@ -19,7 +18,8 @@ typedef struct {
     const char *key;
     gp_file file;
     gp_table_cache cells;
-    gp_profile *profile;
+    gp_profile **profiles; /* for each GPU type */
+    gp_profile *latest;
     bool filled;
 } remembered;
 
@@ -104,6 +104,15 @@ static const char *or_empty(const char *text)
     return text ? text : "";
 }
 
+/* For two that were picked from one table. */
+static bool is_same_profile(const gp_profile *a, const gp_profile *b)
+{
+    for (int i = 0; i < a->point_count && i < b->point_count; i++)
+        if (a->points[i].line != b->points[i].line)
+            return false;
+    return a->point_count == b->point_count;
+}
+
 static bool profile_for_type(loader *load, const gp_profile_source *source, int type,
                              const gp_profile **profile)
 {
@@ -115,11 +124,14 @@ static bool profile_for_type(loader *load, const gp_profile_source *source, int 
     /* XML text cannot hold the separator. */
     remembered *table =
         recall(load, gp_format(load->scratch, "%s\1%s", source->path, or_empty(source->columns)));
-    remembered *entry =
-        table ? recall(load, gp_format(load->scratch, "%s\1%s\1%s\1%d", table->key,
-                                       or_empty(source->model), or_empty(source->where), type))
+    remembered *rows =
+        table ? recall(load, gp_format(load->scratch, "%s\1%s\1%s", table->key,
+                                       or_empty(source->model), or_empty(source->where)))
               : NULL;
-    if (!entry)
+    if (!rows)
+        return false;
+    int types = load->workload->type_count;
+    if (!rows->profiles && !(rows->profiles = GP_NEW(load->scratch, gp_profile *, types)))
         return false;
     table->cells.ctx = load->scratch;
     gp_table_request request = {&file->file, source, load->workload->types[type].device,
@@ -128,11 +140,19 @@ static bool profile_for_type(loader *load, const gp_profile_source *source, int 
      */
     if (!table->filled && load->notes.count < MOST_NOTES)
         request.notes = &load->notes;
-    if (!entry->filled && !parse_profile(load->ctx, request, &entry->profile))
-        return false;
-    table->filled |= entry->profile != NULL;
-    entry->filled = true;
-    *profile = entry->profile;
+    if (!rows->profiles[type] && !table->cells.depends_on_device)
+        rows->profiles[type] = rows->latest;
+    if (!rows->profiles[type]) {
+        gp_profile *parsed;
+        if (!parse_profile(load->ctx, request, &parsed))
+            return false;
+        table->filled |= parsed != NULL;
+        /* Dies of one product then share their curves, and are planned as a family. */
+        if (parsed && !(rows->latest && is_same_profile(parsed, rows->latest)))
+            rows->latest = parsed;
+        rows->profiles[type] = parsed ? rows->latest : NULL;
+    }
+    *profile = rows->profiles[type];
     return true;
 }
 
@@ -141,32 +161,45 @@ static bool names_type_exactly(const gp_gpu_type *type, const char *name)
     return strcmp(type->reference, name) == 0 || strcasecmp(type->device->name, name) == 0;
 }
 
-/* A bit for each GPU type that the name means. */
-static uint64_t types_named(const gp_workload *workload, const char *name)
+/* What a name means among the pool's types: those that it names exactly, if there are any. */
+typedef struct {
+    const char *name;
+    bool is_exact, is_in_pool;
+} type_name;
+
+static type_name resolve_name(const gp_workload *workload, const char *name)
 {
-    uint64_t exact = 0, loose = 0;
-    for (int type = 0; name && type < workload->type_count; type++) {
-        exact |= (uint64_t)names_type_exactly(&workload->types[type], name) << type;
-        loose |= (uint64_t)gp_device_answers_to(workload->types[type].device, name) << type;
+    type_name resolved = {name};
+    for (int type = 0; name && type < workload->type_count && !resolved.is_exact; type++) {
+        resolved.is_exact = names_type_exactly(&workload->types[type], name);
+        resolved.is_in_pool |=
+            resolved.is_exact || gp_device_answers_to(workload->types[type].device, name);
     }
-    return exact ? exact : loose;
+    return resolved;
+}
+
+static bool means_type(type_name name, const gp_gpu_type *type)
+{
+    return name.is_exact ? names_type_exactly(type, name.name)
+                         : gp_device_answers_to(type->device, name.name);
 }
 
 static bool attach_source(loader *load, gp_job *job, const gp_profile_source *source)
 {
     const gp_workload *workload = load->workload;
-    uint64_t stated = types_named(workload, source->device);
+    type_name stated = resolve_name(workload, source->device), measured_on = {0};
     for (int type = 0; type < workload->type_count; type++) {
         const gp_profile *profile;
         /* A profile for a type that this pool lacks is simply not used. */
-        if (source->device && !(stated >> type & 1))
+        if (source->device && !means_type(stated, &workload->types[type]))
             continue;
         if (!profile_for_type(load, source, type, &profile))
             return false;
         /* Measured on one of the pool's types, it says nothing of the others. */
-        uint64_t measured_on =
-            profile && !source->device ? types_named(workload, profile->device) : 0;
-        if (!profile || (measured_on && !(measured_on >> type & 1)))
+        if (profile && !source->device && profile->device != measured_on.name)
+            measured_on = resolve_name(workload, profile->device);
+        if (!profile ||
+            (measured_on.is_in_pool && !means_type(measured_on, &workload->types[type])))
             continue;
         if (job->profiles[type])
             return gp_fail(load->ctx, GP_BAD_INPUT,

@@ -8,8 +8,9 @@
 
 /* Thousands of jobs may pick from one table, which is then split into cells once. */
 typedef struct {
-    gp_ctx *ctx;    /* owns the table */
-    gp_table table; /* with no path until a plain one is read */
+    gp_ctx *ctx;            /* owns the table */
+    gp_table table;         /* with no path until a plain one is read */
+    bool depends_on_device; /* so the table is read again for each */
 } gp_table_cache;
 
 typedef struct {
@@ -23,6 +24,14 @@ typedef struct {
     bool from_options;          /* `device` is where it was measured, and advice names options */
     const gp_file *gpu_metrics; /* Model Analyzer's second file */
 } gp_table_request;
+
+/* For a reader whose result depends on the device. */
+static inline const gp_device *gp_requested_device(const gp_table_request *request)
+{
+    if (request->cache)
+        request->cache->depends_on_device = true;
+    return request->device;
+}
 
 /* The rows that the request picks. *profile is NULL if no row is for its device. */
 bool gp_profile_from_request(gp_ctx *ctx, const gp_table_request *request, gp_profile **profile);

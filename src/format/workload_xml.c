@@ -86,7 +86,7 @@ static const gp_field workload_fields[] = {
              .help = "Let different jobs share a MIG instance through MPS"),
     {0}};
 static const gp_child workload_children[] = {
-    GP_CHILDREN(gp_workload, types, type_count, type_element, 64, "gpus"),
+    GP_CHILDREN(gp_workload, types, type_count, type_element, 1024, "gpus"),
     GP_CHILDREN(gp_workload, jobs, job_count, job_element, GP_MAX_JOBS, "jobs"),
     GP_CHILDREN(gp_workload, pipelines, pipeline_count, gp_pipeline_element, GP_MAX_PIPELINES,
                 "pipelines"),

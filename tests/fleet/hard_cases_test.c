@@ -41,7 +41,7 @@ static void write_services(void)
 TEST(a_few_services_with_many_settings_get_a_proven_count)
 {
     write_services();
-    ck_assert_double_le(value_added_by_the_proof(), 0);
+    ck_assert_str_eq(text_at(plan_and_check(""), "status"), "optimal");
 }
 END_TEST
 

@@ -37,7 +37,7 @@ int gp_mig_name_slices(const char *name)
 
 static bool require_smallest(gp_ctx *ctx, const gp_reading *reading, int row, instance measured)
 {
-    const gp_device *device = reading->request->device;
+    const gp_device *device = gp_requested_device(reading->request);
     for (int i = 0; device && i < device->mig_profile_count; i++) {
         const char *name = device->mig_profiles[i].name;
         instance own = parse_name(name);

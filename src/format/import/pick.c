@@ -327,6 +327,6 @@ bool gp_pick_device(gp_reading *reading)
     if (!require_names(reading, column))
         return false;
     if (request->device)
-        pick_device_rows(&reading->table, column, request->device);
+        pick_device_rows(&reading->table, column, gp_requested_device(request));
     return request->device || pick_rows(reading, column, request->source->device);
 }

@@ -1,30 +1,31 @@
-#include "solver/fleet/piece.h"
+#include "solver/fleet/model/card_problem.h"
 
 #include "models/predict/excerpt.h"
 
 #include "models/core/number.h"
 
 /* Looks for its job among those from `first` on. */
-static bool join(gp_ctx *ctx, gp_piece piece, int first, gp_piece **pieces, int *count)
+static bool join(gp_ctx *ctx, gp_job_part part, int first, gp_job_part **parts, int *count)
 {
     for (int i = first; i < *count; i++) {
-        if ((*pieces)[i].job == piece.job) {
-            (*pieces)[i].rate += piece.rate;
+        if ((*parts)[i].job == part.job) {
+            (*parts)[i].rate += part.rate;
             return true;
         }
     }
-    gp_piece *added = GP_APPEND(ctx, *pieces, *count);
-    return added && (*added = piece, true);
+    gp_job_part *added = GP_APPEND(ctx, *parts, *count);
+    return added && (*added = part, true);
 }
 
-bool gp_list_pieces(gp_ctx *ctx, const gp_model *fleet, const gp_plan_gpu *gpu, gp_piece **pieces,
-                    int *count)
+bool gp_list_job_parts(gp_ctx *ctx, const gp_model *fleet, const gp_plan_gpu *gpu,
+                       gp_job_part **parts, int *count)
 {
     int first = *count;
     for (int i = 0; i < gpu->partition_count; i++) {
         const gp_partition *partition = &gpu->partitions[i];
-        gp_piece piece = {gp_workload_job_index(fleet->workload, partition->job), partition->rate};
-        if (!join(ctx, piece, first, pieces, count))
+        gp_job_part part = {gp_workload_job_index(fleet->workload, partition->job),
+                            partition->rate};
+        if (!join(ctx, part, first, parts, count))
             return false;
     }
     return true;
@@ -44,12 +45,12 @@ static void narrow_job(const gp_card_goal *goal, double rate, gp_job *job)
 }
 
 const gp_model *gp_card_problem(gp_ctx *ctx, const gp_card_goal *goal, int type,
-                                const gp_piece *pieces, int count)
+                                const gp_job_part *parts, int count)
 {
-    gp_piece *joined = NULL;
+    gp_job_part *joined = NULL;
     int job_count = 0, *jobs = GP_NEW(ctx, int, count);
     for (int i = 0; jobs && i < count; i++) {
-        if (!join(ctx, pieces[i], 0, &joined, &job_count))
+        if (!join(ctx, parts[i], 0, &joined, &job_count))
             return NULL;
         jobs[job_count - 1] = joined[job_count - 1].job;
     }

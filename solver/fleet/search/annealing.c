@@ -1,0 +1,234 @@
+#include "solver/fleet/search/annealing.h"
+
+#include "solver/fleet/search/moves.h"
+
+/* Temperatures fall geometrically. Under an objective they are fractions of an average card's
+ * score, and otherwise fractions by which a limit is missed. */
+#define FIRST_SCORE_TEMPERATURE 3e-3
+#define LAST_SCORE_TEMPERATURE 1e-4
+/* A start that is far from the bound means strong contention, and deeper local optima. */
+#define HEAT_PER_GAP 0.03
+#define FIRST_REPAIR_TEMPERATURE 3e-3
+#define LAST_REPAIR_TEMPERATURE 2e-4
+/* In average cards' scores. The least violation then costs as much as a poor move loses. */
+#define VIOLATION_PENALTY 10
+#define REPLICA_PENALTY 1e-4
+/* With no objective, cards that hold are still drawn towards this much headroom, which gathers the
+ * room that the others need. */
+#define WANTED_HEADROOM 1.03
+#define HEADROOM_PENALTY 5
+/* How often a move starts at a card that breaks a limit, while there is one. */
+#define FOCUS 0.5
+#define LEVEL_STEP 1e-4
+enum { MOVE_WORK = 400, MOVES_PER_CHECK = 64 };
+
+typedef struct {
+    gp_assignment *current;
+    gp_assignment best;
+    gp_evaluator evaluator;
+    gp_neighbour neighbour;
+    bool *changed; /* for each card, since `best` was current */
+    int broken;    /* cards that do not hold */
+    double score, utility, best_utility;
+    double reached;
+} annealer;
+
+static void add_card(annealer *self, const gp_configuration *card, int sign)
+{
+    self->broken += card->holds ? 0 : sign;
+    self->score += sign * card->score;
+    self->utility += card->holds ? sign * card->utility : 0;
+}
+
+static void evaluate_all(annealer *self, bool resize)
+{
+    self->broken = 0;
+    self->score = self->utility = 0;
+    for (int i = 0; i < self->current->card_count; i++) {
+        gp_configuration *card = &self->current->cards[i];
+        gp_configuration_evaluate(&self->evaluator, card);
+        if (resize && !card->holds) {
+            gp_configuration_size(&self->evaluator, card, -1);
+            self->changed[i] = true;
+        }
+        add_card(self, card, 1);
+    }
+}
+
+static bool begin(gp_ctx *ctx, gp_assignment *assignment, gp_annealing request, annealer *self)
+{
+    const gp_model *model = assignment->inventory->model;
+    int most = 0;
+    for (int i = 0; i < assignment->card_count; i++)
+        most = gp_max(most, gp_max(assignment->cards[i].count,
+                                   model->sizes[assignment->cards[i].type].budget));
+    *self = (annealer){.current = assignment,
+                       .best = gp_no_cards(ctx, assignment->inventory),
+                       .changed = GP_NEW(ctx, bool, assignment->card_count),
+                       .best_utility = -INFINITY,
+                       .reached = -INFINITY};
+    if (!self->changed || !gp_evaluator_make(ctx, assignment->inventory, most, &self->evaluator) ||
+        !gp_neighbour_make(ctx, &self->evaluator, request.seed, &self->neighbour))
+        return false;
+    self->evaluator.goal = request.goal;
+    return gp_assignment_copy(&self->best, assignment);
+}
+
+static bool keep_as_best(annealer *self)
+{
+    for (int i = 0; i < self->current->card_count; i++) {
+        if (self->changed[i] && !gp_assignment_set(&self->best, i, &self->current->cards[i]))
+            return false;
+        self->changed[i] = false;
+    }
+    self->best_utility = self->utility;
+    return true;
+}
+
+/* The least share over weight among the jobs with no rate. */
+static double least_level(const annealer *self)
+{
+    const gp_inventory *inventory = self->current->inventory;
+    double level = INFINITY;
+    for (int i = 0; i < self->current->card_count; i++) {
+        const gp_configuration *card = &self->current->cards[i];
+        for (const gp_fragment *at = card->fragments; at < card->fragments + card->count; at++) {
+            const gp_solo_entry *entries =
+                gp_solo_entries(gp_table_on(inventory, card->type, at->job), at->grid_point);
+            double share = entries[at->setting].throughput * at->throughput_factor /
+                           inventory->model->solo[at->job];
+            if (!at->rate)
+                level = fmin(level, share / inventory->model->workload->jobs[at->job].weight);
+        }
+    }
+    return level;
+}
+
+static bool record(annealer *self, const gp_annealing *request)
+{
+    while (!self->broken && request->raises_level && self->reached < request->enough) {
+        if (!keep_as_best(self))
+            return false;
+        self->reached = fmax(least_level(self), self->evaluator.goal.level);
+        self->evaluator.goal.level = self->reached * (1 + LEVEL_STEP) + 1e-12;
+        evaluate_all(self, true);
+    }
+    if (self->broken || request->raises_level || self->utility <= self->best_utility)
+        return true;
+    self->reached = self->score;
+    return keep_as_best(self);
+}
+
+static int draw_card(const annealer *self, double focus)
+{
+    const gp_assignment *assignment = self->current;
+    gsl_rng *random = self->neighbour.random;
+    if (!self->broken || gsl_rng_uniform(random) >= focus)
+        return (int)(gsl_rng_uniform(random) * assignment->card_count);
+    int skipped = (int)(gsl_rng_uniform(random) * self->broken), index = 0;
+    while (assignment->cards[index].holds || skipped-- > 0)
+        index++;
+    return index;
+}
+
+/* The Metropolis rule. A card that cannot run at all gives way to any that can. */
+static bool is_accepted(const annealer *self, double temperature)
+{
+    const gp_neighbour *neighbour = &self->neighbour;
+    double before = 0, after = 0;
+    for (int i = 0; i < neighbour->count; i++) {
+        before += self->current->cards[neighbour->indices[i]].utility;
+        after += neighbour->cards[i].utility;
+    }
+    return after >= before ||
+           after - before > temperature * log(gsl_rng_uniform_pos(neighbour->random));
+}
+
+static bool run(annealer *self, const gp_annealing *request, const gp_solve_options *options,
+                double first_temperature, double last_temperature)
+{
+    gp_evaluator *evaluator = &self->evaluator;
+    const gp_neighbour *neighbour = &self->neighbour;
+    double temperature = first_temperature, focus = FOCUS;
+    evaluate_all(self, true);
+    if (!record(self, request))
+        return false;
+    for (long move = 0; self->reached < request->enough && evaluator->work < request->work;
+         move++) {
+        if (move % MOVES_PER_CHECK == 0) {
+            if (gp_search_must_end(options))
+                break;
+            temperature = first_temperature * pow(last_temperature / first_temperature,
+                                                  evaluator->work / request->work);
+        }
+        evaluator->work += MOVE_WORK;
+        if (!gp_draw_neighbour(&self->neighbour, self->current, draw_card(self, focus)) ||
+            !is_accepted(self, temperature))
+            continue;
+        for (int i = 0; i < neighbour->count; i++) {
+            int index = neighbour->indices[i];
+            add_card(self, &self->current->cards[index], -1);
+            add_card(self, &neighbour->cards[i], 1);
+            self->changed[index] = true;
+            if (!gp_assignment_set(self->current, index, &neighbour->cards[i]))
+                return false;
+        }
+        if (!record(self, request))
+            return false;
+    }
+    return self->reached == -INFINITY || gp_assignment_copy(self->current, &self->best);
+}
+
+/* Sets the penalties, and gives the size of an average card's score. */
+static double weigh_against_score(annealer *self)
+{
+    evaluate_all(self, false);
+    double scale = fmax(fabs(self->score), 1e-9) / gp_max(gp_cards_in_use(self->current, -1), 1);
+    self->evaluator.violation_penalty = VIOLATION_PENALTY * scale;
+    self->evaluator.replica_penalty = REPLICA_PENALTY * scale;
+    return scale;
+}
+
+bool gp_anneal(gp_assignment *assignment, gp_annealing request, const gp_solve_options *options,
+               double *reached)
+{
+    GP_SCRATCH(scratch, assignment->ctx->error);
+    annealer self;
+    if (!begin(&scratch, assignment, request, &self))
+        return false;
+    double first = FIRST_REPAIR_TEMPERATURE, last = LAST_REPAIR_TEMPERATURE;
+    if (request.goal.objective) {
+        double scale = weigh_against_score(&self);
+        double gap = isfinite(request.enough)
+                         ? (request.enough - self.score) / scale / assignment->card_count
+                         : 0;
+        first = scale * fmin(fmax(FIRST_SCORE_TEMPERATURE, HEAT_PER_GAP * gap),
+                             10 * FIRST_SCORE_TEMPERATURE);
+        last = LAST_SCORE_TEMPERATURE * scale;
+    } else {
+        self.evaluator.violation_penalty = 1;
+        self.evaluator.wanted_load = 1 / WANTED_HEADROOM;
+        self.evaluator.headroom_penalty = HEADROOM_PENALTY;
+        self.evaluator.replica_penalty = REPLICA_PENALTY;
+        request.enough = request.raises_level ? request.enough : 0;
+    }
+    if (!run(&self, &request, options, first, last))
+        return false;
+    *reached = self.reached;
+    return true;
+}
+
+/* A descent in which headroom is worth far less than any score or replica. */
+bool gp_use_spare_capacity(gp_assignment *assignment, gp_annealing request,
+                           const gp_solve_options *options)
+{
+    GP_SCRATCH(scratch, assignment->ctx->error);
+    annealer self;
+    if (!begin(&scratch, assignment, request, &self))
+        return false;
+    double scale = weigh_against_score(&self);
+    self.evaluator.replica_penalty = 1e-7 * scale;
+    self.evaluator.headroom_penalty = 1e-10 * scale;
+    request.enough = INFINITY;
+    return run(&self, &request, options, 1e-30, 1e-30);
+}

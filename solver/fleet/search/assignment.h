@@ -1,0 +1,50 @@
+/* A whole fleet as configurations, in which every job is served and limits may be broken. */
+#ifndef GP_FLEET_ASSIGNMENT_H
+#define GP_FLEET_ASSIGNMENT_H
+
+#include "solver/fleet/master/classes.h"
+#include "solver/fleet/search/configuration.h"
+
+typedef struct {
+    gp_ctx *ctx;
+    const gp_inventory *inventory;
+    gp_configuration *cards; /* those that a search may use; some may be empty */
+    int *rooms;              /* for each card, the fragments that its array has room for */
+    int card_count;
+} gp_assignment;
+
+static inline gp_assignment gp_no_cards(gp_ctx *ctx, const gp_inventory *inventory)
+{
+    return (gp_assignment){ctx, inventory};
+}
+
+int gp_fragment_count(const gp_assignment *assignment);
+/* Of one type, or of all for -1. */
+int gp_cards_in_use(const gp_assignment *assignment, int type);
+
+/* Copies the configuration into a card, or into a new one for index `card_count`. */
+bool gp_assignment_set(gp_assignment *assignment, int index, const gp_configuration *card);
+bool gp_assignment_copy(gp_assignment *to, const gp_assignment *from);
+
+/* Adds an empty card of each type until it has so many of them, or its stock is used up. */
+bool gp_open_cards(gp_assignment *assignment, int type, int count);
+/* Moves the card's fragments to the others, and drops it. Leaves `closed` false if some fragment
+ * can run on none of them. */
+bool gp_close_card(gp_assignment *assignment, int index, bool *closed);
+
+/* These start from no cards, and leave `complete` false if some job found no place. The first
+ * rounds the master's solution, and the second reads a plan's sizes and rates. */
+bool gp_assignment_from_shares(gp_assignment *assignment, const gp_class_solution *solution,
+                               bool *complete);
+bool gp_assignment_from_plan(gp_assignment *assignment, const gp_plan *plan, bool *complete);
+
+/* Fills in the plan's cards, at the lowest indices that are not lost. */
+bool gp_assignment_to_plan(gp_ctx *ctx, const gp_assignment *assignment, gp_idset lost,
+                           gp_plan *plan);
+
+/* Changes the fragment's setting to the one of about the same speed on another type. False if the
+ * job cannot run there. */
+bool gp_translate_fragment(const gp_inventory *inventory, int from_type, int to_type,
+                           gp_fragment *fragment);
+
+#endif

@@ -1,0 +1,90 @@
+/* One card's whole setting, judged by the model that the checker uses. */
+#ifndef GP_FLEET_CONFIGURATION_H
+#define GP_FLEET_CONFIGURATION_H
+
+#include "solver/fleet/model/goal.h"
+#include "solver/fleet/model/inventory.h"
+
+/* A job with no rate, or one replica with its part of a job's rate. */
+typedef struct {
+    int job;
+    int setting; /* in the job's table for the card's family */
+    double rate;
+    int clock_offset; /* from its card's clock, where each SM's can be set */
+    /* The part of its throughput that sizing disregards, for what that costs its neighbours. */
+    double discount;
+
+    /* From gp_configuration_evaluate. */
+    double headroom; /* 1 at its tightest limit */
+    int grid_point;  /* the nearest to its clock */
+    /* Its figures over its table entry's, with which other sizes are estimated. The second is over
+     * the entry's throughput. */
+    double throughput_factor, headroom_factor, power_factor;
+} gp_fragment;
+
+typedef struct {
+    int type;
+    int clock;              /* among its pool's */
+    gp_fragment *fragments; /* where SMs differ, they take them in this order, fastest first */
+    int count;
+    double score_per_watt; /* what sizing charges for power under a cap */
+
+    /* From gp_configuration_evaluate. */
+    bool holds; /* every limit */
+    double score, peak_w;
+    double utility; /* the score less the penalties */
+    double least_headroom;
+} gp_configuration;
+
+typedef struct {
+    const gp_inventory *inventory;
+    gp_fleet_goal goal;
+    double violation_penalty; /* for missing a limit by all of itself */
+    /* A load (the reciprocal of headroom) above this is penalised, by its square. */
+    double wanted_load, headroom_penalty;
+    double replica_penalty;
+    double work; /* in steps of about a nanosecond */
+
+    int most_fragments; /* on one card */
+    gp_tenant *partitions;
+    int *saved_settings;
+    double *sort_keys;
+    bool *known_queues; /* by a hash of their shape; only for counting work */
+} gp_evaluator;
+
+bool gp_evaluator_make(gp_ctx *ctx, const gp_inventory *inventory, int most_fragments,
+                       gp_evaluator *evaluator);
+
+static inline const gp_solo_table *gp_table_on(const gp_inventory *inventory, int type, int job)
+{
+    return &inventory->families[inventory->pools[type].family].tables[job];
+}
+
+static inline gp_setting gp_fragment_setting(const gp_inventory *inventory, int type,
+                                             const gp_fragment *fragment)
+{
+    return gp_table_on(inventory, type, fragment->job)->settings[fragment->setting];
+}
+
+int gp_configuration_units(const gp_inventory *inventory, const gp_configuration *card);
+
+static inline double gp_headroom_penalty(const gp_evaluator *evaluator, double headroom)
+{
+    double load = headroom < 1 ? 2 - headroom : 1 / headroom;
+    double lacking = load > evaluator->wanted_load ? load - evaluator->wanted_load : 0;
+    return evaluator->headroom_penalty * lacking * lacking +
+           (headroom < 1 ? evaluator->violation_penalty * (1 - headroom) : 0);
+}
+
+/* Gives a utility of -INFINITY if some fragment cannot run. */
+void gp_configuration_evaluate(gp_evaluator *evaluator, gp_configuration *card);
+
+/* Chooses the fragments' sizes and order and, under a power cap, the clock; and evaluates the card.
+ * `fixed` is a fragment whose size stays, or -1. */
+void gp_configuration_size(gp_evaluator *evaluator, gp_configuration *card, int fixed);
+
+/* Fills in a plan's decisions for the card, all but its index. */
+bool gp_configuration_decisions(gp_ctx *ctx, const gp_inventory *inventory,
+                                const gp_configuration *card, gp_plan_gpu *gpu);
+
+#endif

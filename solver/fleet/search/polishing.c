@@ -1,0 +1,65 @@
+#include "solver/fleet/search/polishing.h"
+
+#include "models/predict/evaluate.h"
+#include "solver/fleet/model/inventory.h"
+#include "solver/partition/partition.h"
+
+/* Each takes a few milliseconds. */
+#define MOST_CARDS 512
+/* A gap this wide comes from strong contention, and then the cards share a larger effort. */
+#define WIDE_GAP 0.03
+#define WIDE_GAP_EFFORT (GP_FULL_EFFORT / 3)
+
+static bool polish_card(gp_ctx *ctx, const gp_card_goal *goal, const gp_solve_options *options,
+                        double effort, int type, gp_plan_gpu *gpu)
+{
+    GP_SCRATCH(scratch, ctx->error);
+    gp_job_part *parts = NULL;
+    int count = 0;
+    if (!gp_list_job_parts(&scratch, goal->fleet, gpu, &parts, &count))
+        return false;
+    const gp_model *model = gp_card_problem(&scratch, goal, type, parts, count);
+    gp_plan_gpu alone = *gpu;
+    alone.index = 0;
+    gp_plan before = {.gpus = &alone, .gpu_count = 1}, after = {0};
+    gp_attempt attempt;
+    if (!model || !gp_evaluate_plan(&scratch, model, &before) ||
+        !gp_partition_attempt(ctx, model, options, effort, &after, &attempt) ||
+        (attempt.found && !gp_evaluate_plan(&scratch, model, &after)))
+        return false;
+    double gain = (after.value - before.value) * (gp_objective_minimises(goal->objective) ? -1 : 1);
+    if (attempt.found && gain > GP_PRECISION * before.value) {
+        after.gpus->index = gpu->index;
+        *gpu = *after.gpus;
+    }
+    return true;
+}
+
+static bool affects_value(const gp_card_goal *goal, const gp_plan_gpu *gpu)
+{
+    bool earns = goal->objective == GP_ENERGY;
+    for (int i = 0; i < gpu->partition_count; i++)
+        earns |= !gpu->partitions[i].rate && goal->objective != GP_COST;
+    return earns;
+}
+
+bool gp_polish_cards(gp_ctx *ctx, const gp_card_goal *goal, const gp_solve_options *options,
+                     gp_plan *plan)
+{
+    gp_solve_options quick = *options;
+    bool is_wide = options->solver != GP_SOLVER_HEURISTIC && gp_plan_proven_gap(plan) > WIDE_GAP;
+    double effort = fmax(GP_QUICK_EFFORT, is_wide ? WIDE_GAP_EFFORT / plan->gpu_count : 0);
+    quick.solver = is_wide ? GP_SOLVER_AUTO : GP_SOLVER_HEURISTIC;
+    int tried = 0;
+    for (int i = 0; i < plan->gpu_count && tried < MOST_CARDS && !gp_search_must_end(options);
+         i++) {
+        int type = gp_card_type(goal->fleet->workload, plan->gpus[i].index);
+        if (!affects_value(goal, &plan->gpus[i]) || !(is_wide || gp_sms_differ(goal->fleet, type) ||
+                                                      gp_may_lower_clocks(goal->fleet, type)))
+            continue;
+        tried++;
+        if (!polish_card(ctx, goal, &quick, effort, type, &plan->gpus[i]))
+            return false;
+    }
+    return !tried || gp_evaluate_plan(ctx, goal->fleet, plan);
+}
