@@ -84,6 +84,11 @@ gp_batch_time gp_queue_batch_time(const gp_queue *queue, double batch)
                            below->overhead + along * (above->overhead - below->overhead)};
 }
 
+static double latency_of(gp_queue_knot knot)
+{
+    return (double)knot.time + knot.overhead;
+}
+
 /* At one queue, in a full batch's time. */
 static double mean_arrivals(const gp_queue *queue, double rate)
 {
@@ -104,16 +109,17 @@ double gp_queue_p99_floor(const gp_queue *queue, double rate)
         return INFINITY;
     double arrivals = mean_arrivals(queue, rate);
     double batch = 0, behind = arrivals * queue->knots[0].time;
+    double latency = latency_of(queue->knots[0]);
     for (int i = 0; i < queue->knot_count && behind > 0; i++) {
         gp_queue_knot knot = queue->knots[i];
         double behind_at_knot = arrivals * knot.time - (double)knot.batch * queue->servers;
         double along = behind_at_knot >= 0 ? 1 : behind / (behind - behind_at_knot);
-        batch = fmin(batch + along * (knot.batch - batch), knot.batch);
+        batch += along * (knot.batch - batch);
+        latency += along * (latency_of(knot) - latency);
         behind = behind_at_knot;
     }
     double gathering = batch > 1 ? (batch - 1) / arrivals : 0;
-    gp_batch_time takes = gp_queue_batch_time(queue, batch);
-    return queue->full_ms * (gathering + takes.time + takes.overhead);
+    return queue->full_ms * (gathering + latency);
 }
 
 /* The rates on either side of where the fast model meets the limit. */
@@ -176,8 +182,7 @@ static double step_floor(const gp_queue *queue, int step)
     double first = queue->knots[0].time, shortest = INFINITY, most_each = first;
     for (const gp_queue_knot *knot = queue->knots; knot < queue->knots + queue->knot_count;
          knot++) {
-        double each = (double)knot->time / knot->batch,
-               latency = (double)knot->time + knot->overhead;
+        double each = (double)knot->time / knot->batch, latency = latency_of(*knot);
         shortest = latency < shortest ? latency : shortest;
         most_each = each > most_each ? each : most_each;
     }

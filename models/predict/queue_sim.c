@@ -12,7 +12,7 @@
 enum {
     REQUESTS = 1 << 17,
     LATE = REQUESTS / 100,
-    FEW = 6, /* arrivals that are quicker to step through than to look up */
+    NEAR = 7, /* so many arrivals are quicker to compare all at once than to look up */
     TABULATED_BATCHES = 512,
     SAMPLED = 64,
     CACHE_SETS = 1 << 14,
@@ -25,8 +25,8 @@ enum {
 /* Every simulation replays one Poisson stream of rate 1, so that two settings differ by their
  * merits and not by their luck. Its seed was chosen for being typical: the stream gives the M/D/1
  * queue its true p99 at loads within 0.2% of the theoretical ones, from 0.8 to 0.995. */
-static double arrivals[REQUESTS + 1];
-/* How many have come by each whole time, so that a large batch is found in one step. */
+static double arrivals[REQUESTS + NEAR + 1];
+/* How many have come before each whole time, so that a large batch is found in one step. */
 static int arrived_by[REQUESTS];
 
 static void draw_arrivals(void)
@@ -35,21 +35,32 @@ static void draw_arrivals(void)
     double time = 0;
     for (int i = 0; i < REQUESTS; i++)
         arrivals[i] = time -= log(1 - erand48(seed));
-    arrivals[REQUESTS] = INFINITY;
-    for (int whole = 0, count = 0; whole < REQUESTS; arrived_by[whole++] = count)
-        while (arrivals[count] <= whole)
-            count++;
+    for (int i = REQUESTS; i < GP_LENGTH(arrivals); i++)
+        arrivals[i] = INFINITY;
+    for (int i = 0; arrivals[i] + 1 < REQUESTS; i++)
+        arrived_by[(int)arrivals[i] + 1]++;
+    for (int whole = 1; whole < REQUESTS; whole++)
+        arrived_by[whole] += arrived_by[whole - 1];
 }
 
-/* `known` is a number that have surely come. */
-static int count_arrived(double time, int known)
+/* The arrivals by `time`, of which `known` have surely come. Quickest where few more have. */
+static int step_to(double time, int known)
 {
-    int count = known;
-    if (count + FEW < REQUESTS && arrivals[count + FEW] <= time)
-        count = gp_max(count, arrived_by[time < REQUESTS ? (int)time : REQUESTS - 1]);
-    while (arrivals[count] <= time)
-        count++;
-    return count;
+    while (arrivals[known] <= time)
+        known++;
+    return known;
+}
+
+/* The same where several more have, and the end of that loop would be mispredicted each time. */
+static int jump_to(double time, int known)
+{
+    if (arrivals[known + NEAR] <= time)
+        return step_to(time, gp_max(known, arrived_by[time < REQUESTS ? (int)time : REQUESTS - 1]));
+    int more = 0;
+#pragma GCC unroll 7
+    for (int i = 0; i < NEAR; i++)
+        more += arrivals[known + i] <= time;
+    return known + more;
 }
 
 /* The longest latencies so far. One at or below `floor` cannot be among the worst 1%. */
@@ -118,6 +129,7 @@ static double simulate(const gp_queue *queue, double load, double limit)
     gp_batch_time times[TABULATED_BATCHES + 1] = {0};
     for (int batch = 1; batch <= TABULATED_BATCHES && batch <= full; batch++)
         times[batch] = scaled_time(queue, batch, unit);
+    bool large_batches = full > 2 && times[2].time > 2 * servers; /* pairs would not keep up */
 
     double free_at = 0, others[GP_QUEUE_PROCS] = {0};
     tail worst;
@@ -127,7 +139,7 @@ static double simulate(const gp_queue *queue, double load, double limit)
         double start = free_at > arrivals[first] ? free_at : arrivals[first];
         int batch = 1;
         if (full > 1) {
-            arrived = count_arrived(start, arrived);
+            arrived = large_batches ? jump_to(start, arrived) : step_to(start, arrived);
             batch = arrived - first < full ? arrived - first : full;
         }
         gp_batch_time takes =
@@ -149,18 +161,23 @@ static double simulate(const gp_queue *queue, double load, double limit)
     return worst.floor / unit;
 }
 
-static uint64_t mix(uint64_t hash, double number)
+#define ODD_MULTIPLIER 0x2545F4914F6CDD1Du
+
+static uint64_t bits_of(float number)
 {
-    uint64_t word;
-    memcpy(&word, &number, sizeof word);
-    return gp_hash_mix(hash, word);
+    uint32_t bits;
+    memcpy(&bits, &number, sizeof bits);
+    return bits;
 }
 
 static uint64_t fingerprint(const gp_queue *queue, double load)
 {
-    uint64_t hash = mix(0x2545F4914F6CDD1Du * queue->servers, load);
+    uint64_t hash;
+    memcpy(&hash, &load, sizeof hash);
+    hash = gp_hash_mix(ODD_MULTIPLIER * queue->servers, hash);
     for (const gp_queue_knot *knot = queue->knots; knot < queue->knots + queue->knot_count; knot++)
-        hash = mix(mix(gp_hash_mix(hash, knot->batch), knot->time), knot->overhead);
+        hash = gp_hash_mix(hash + bits_of(knot->overhead) * ODD_MULTIPLIER,
+                           bits_of(knot->time) << 32 | (uint32_t)knot->batch);
     return hash;
 }
 
@@ -169,7 +186,7 @@ typedef struct {
     double p99, limit;
 } cached_run;
 
-double gp_queue_simulate(const gp_queue *queue, double load, double limit)
+static double simulate_cached(const gp_queue *queue, double load, double limit)
 {
     static cached_run cache[CACHE_SETS][CACHE_WAYS]; /* newest first */
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -192,4 +209,16 @@ double gp_queue_simulate(const gp_queue *queue, double load, double limit)
     set[0] = wanted;
     pthread_mutex_unlock(&lock);
     return wanted.p99;
+}
+
+/* With one measured batch the overhead delays all requests alike, so it is left out of the run,
+ * which then serves every size of a job. */
+double gp_queue_simulate(const gp_queue *queue, double load, double limit)
+{
+    double overhead = queue->knots[0].overhead;
+    if (queue->knot_count > 1 || overhead == 0)
+        return simulate_cached(queue, load, limit);
+    gp_queue prompt = *queue;
+    prompt.knots[0].overhead = 0;
+    return overhead + simulate_cached(&prompt, load, limit - overhead);
 }
