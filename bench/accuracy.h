@@ -2,7 +2,7 @@
 #ifndef GP_BENCH_ACCURACY_H
 #define GP_BENCH_ACCURACY_H
 
-#include "models/predict/curve.h"
+#include "models/curve/curve.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 /* Co-run latency, with each pair of networks left out of the fit in turn. */
 #include "bench/accuracy.h"
 #include "bench/harness.h"
-#include "src/format/corun_table.h"
+#include "src/format/table/corun_table.h"
 
 #include <gsl/gsl_multifit.h>
 

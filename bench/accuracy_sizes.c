@@ -1,7 +1,7 @@
 /* Latency at sizes and batches that were left out. */
 #include "bench/accuracy.h"
 #include "bench/harness.h"
-#include "models/predict/dips.h"
+#include "models/curve/dips.h"
 
 #include <stdio.h>
 

@@ -7,7 +7,7 @@
 #include "bench/mixes.h"
 #include "models/core/number.h"
 #include "src/format/catalogue.h"
-#include "src/format/file.h"
+#include "src/format/io/file.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 #ifndef GP_BENCH_DRAW_H
 #define GP_BENCH_DRAW_H
 
-#include "models/predict/model.h"
+#include "models/evaluate/model.h"
 
 enum { MOST_JOBS = 6 };
 

@@ -3,7 +3,7 @@
 #include "bench/harness.h"
 #include "bench/serving.h"
 #include "models/core/number.h"
-#include "src/format/documents.h"
+#include "src/format/xml/documents.h"
 
 #include <stdlib.h>
 #include <string.h>

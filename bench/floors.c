@@ -2,7 +2,7 @@
  * shares can be estimated without setting a clock. Usage: floors [MIXES] */
 #include "bench/harness.h"
 #include "bench/mixes.h"
-#include "models/predict/clock_share.h"
+#include "models/curve/clock_share.h"
 #include "solver/solve.h"
 #include "src/backend/sim/sim.h"
 #include "src/executor/run.h"

@@ -3,11 +3,11 @@
  * one in the current folder. The solvers were developed on seeds below 1000. */
 #include "bench/harness.h"
 #include "bench/mixes.h"
-#include "models/predict/variation.h"
+#include "models/curve/variation.h"
 #include "solver/solve.h"
 #include "src/format/catalogue.h"
-#include "src/format/documents.h"
 #include "src/format/load.h"
+#include "src/format/xml/documents.h"
 
 #include <gsl/gsl_randist.h>
 #include <stdio.h>

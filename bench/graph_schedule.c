@@ -2,8 +2,8 @@
 #include "bench/harness.h"
 #include "kernels/tasks/program.h"
 #include "solver/graph/schedule.h"
-#include "src/format/documents.h"
 #include "src/format/graph/graph_file.h"
+#include "src/format/xml/documents.h"
 #include "tests/graph/shapes.h"
 
 #include <stdlib.h>

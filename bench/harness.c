@@ -1,7 +1,7 @@
 #include "bench/harness.h"
 
 #include "models/core/number.h"
-#include "src/format/file.h"
+#include "src/format/io/file.h"
 
 #include <fcntl.h>
 #include <ftw.h>

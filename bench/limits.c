@@ -1,6 +1,6 @@
 /* A file just past each stated limit must be refused within a second and 256 MiB. */
 #include "bench/harness.h"
-#include "src/format/file.h"
+#include "src/format/io/file.h"
 
 #include <math.h>
 #include <string.h>

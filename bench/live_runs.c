@@ -1,9 +1,9 @@
 /* Live re-partitioning against the fixed plan, and shared SMs against a spatial plan, on any back
  * end and through the command. Usage: live_runs cuda|cpu|sim [SECONDS] */
 #include "bench/harness.h"
-#include "src/format/documents.h"
 #include "src/format/load.h"
-#include "src/format/run_xml.h"
+#include "src/format/xml/documents.h"
+#include "src/format/xml/run_xml.h"
 
 #include <stdio.h>
 #include <stdlib.h>

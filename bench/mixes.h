@@ -2,7 +2,7 @@
 #ifndef GP_BENCH_MIXES_H
 #define GP_BENCH_MIXES_H
 
-#include "models/predict/model.h"
+#include "models/evaluate/model.h"
 
 typedef struct {
     const gp_profile **items;

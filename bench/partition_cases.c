@@ -1,8 +1,8 @@
 #include "bench/partition_cases.h"
 
 #include "bench/harness.h"
-#include "models/predict/variation.h"
-#include "src/format/documents.h"
+#include "models/curve/variation.h"
+#include "src/format/xml/documents.h"
 
 #include <gsl/gsl_randist.h>
 #include <math.h>

@@ -2,7 +2,7 @@
  * about 2,500 settings a job. Then two jobs with a made-up table of 20,000 points. */
 #include "bench/harness.h"
 #include "models/core/number.h"
-#include "src/format/documents.h"
+#include "src/format/xml/documents.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -5,7 +5,7 @@
 #include "bench/harness.h"
 #include "bench/partition_cases.h"
 #include "solver/options.h"
-#include "src/format/documents.h"
+#include "src/format/xml/documents.h"
 
 #include <stdlib.h>
 #include <string.h>

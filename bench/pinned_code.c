@@ -8,7 +8,7 @@
 #include "kernels/images.h"
 #include "kernels/occupancy.h"
 #include "models/core/number.h"
-#include "src/format/file.h"
+#include "src/format/io/file.h"
 #include "src/runtime/assemble.h"
 #include "src/runtime/compile.h"
 

@@ -5,7 +5,7 @@
 #include "bench/mixes.h"
 #include "kernels/suite/suite.h"
 #include "models/core/number.h"
-#include "models/predict/evaluate.h"
+#include "models/evaluate/evaluate.h"
 #include "src/format/catalogue.h"
 #include "src/format/load.h"
 #include "src/profiler/profiler.h"

@@ -7,7 +7,7 @@
  * reductions, one GEMM and one three-line kernel. nvcc and ptxas must be on PATH. */
 #include "bench/harness.h"
 #include "kernels/images.h"
-#include "src/format/file.h"
+#include "src/format/io/file.h"
 #include "src/ptx/pin.h"
 #include "src/ptx/registers.h"
 

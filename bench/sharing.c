@@ -113,7 +113,7 @@ static bool run_alternative(gp_ctx *ctx, const trial *self, const gp_model *mode
     const gp_device *device = self->backend->device;
     int count = model->workload->job_count;
     gp_kernel_job jobs[MOST_JOBS] = {0};
-    gp_reading readings[MOST_JOBS];
+    gp_service_progress readings[MOST_JOBS];
     for (int job = 0; job < count; job++) {
         outcomes[job].sms = how->sharing == GP_SHARE_GREEN ? even_green_sms(device, how, job, count)
                                                            : device->sm_count;

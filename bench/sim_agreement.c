@@ -3,7 +3,7 @@
 #include "bench/harness.h"
 #include "bench/mixes.h"
 #include "models/core/number.h"
-#include "models/predict/variation.h"
+#include "models/curve/variation.h"
 #include "src/executor/run.h"
 #include "src/format/catalogue.h"
 

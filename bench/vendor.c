@@ -88,7 +88,7 @@ static void compare(gp_backend *backend, gp_gpu *gpu, const gp_kernel *kernel, c
     GP_SCRATCH(ctx, bench_ctx->error);
     gp_kernel_job tenant = {.launch = {.name = kernel->name, .kernel = kernel},
                             .share.sms = gpu->primary.machine.sms};
-    gp_reading ours;
+    gp_service_progress ours;
     gp_buffers buffers;
     bench_require(
         gp_kernels_measure(&ctx, backend, GP_SHARE_STREAMS, &tenant, 1, SECONDS, &ours) &&

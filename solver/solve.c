@@ -1,11 +1,11 @@
 #include "solver/solve.h"
 
-#include "models/predict/check.h"
-#include "models/predict/evaluate.h"
+#include "models/check/check.h"
+#include "models/evaluate/evaluate.h"
 #include "solver/fleet/fleet.h"
-#include "solver/partition/partition.h"
+#include "solver/gpu/colocate/sharing.h"
+#include "solver/gpu/partition.h"
 #include "solver/pipeline/pipelines.h"
-#include "solver/sharing/sharing.h"
 
 /* Solvers sum in another order than the model does, and GLPK works to about this tolerance. */
 #define BOUND_SLACK 1e-6

@@ -2,7 +2,7 @@
 #ifndef GP_SOLVER_SOLVE_H
 #define GP_SOLVER_SOLVE_H
 
-#include "models/predict/model.h"
+#include "models/evaluate/model.h"
 #include "solver/options.h"
 
 /* Whether the workload is one card that is divided by counts, rather than a fleet or slots. */

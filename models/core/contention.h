@@ -1,4 +1,4 @@
-/* A device's contention parameters; models/predict/contention.c gives their meaning. */
+/* A device's contention parameters; models/contention/contention.c gives their meaning. */
 #ifndef GP_CORE_CONTENTION_H
 #define GP_CORE_CONTENTION_H
 

@@ -1,9 +1,9 @@
 /* Lists and evaluates the columns of the aggregate relaxation. */
 #include "solver/aggregate/columns.h"
 
-#include "models/predict/evaluate.h"
-#include "models/predict/goal.h"
-#include "models/predict/queue.h"
+#include "models/evaluate/evaluate.h"
+#include "models/evaluate/goal.h"
+#include "models/queue/queue.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -72,7 +72,7 @@ static bool predict_point(const gp_job_columns *job, double lowest_mhz, gp_opera
         point->outcome = slow;
         point->mhz = lowest_mhz;
     }
-    gp_queue queue;
+    gp_replica_queue queue;
     if (job->p99_limit_ms &&
         gp_queue_make(model, job->job, point->type, point->setting, point->mhz, 1, &queue))
         point->least_p99_ms = gp_queue_p99_floor(&queue, 0);

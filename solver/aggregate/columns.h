@@ -4,7 +4,7 @@
 #define GP_AGGREGATE_COLUMNS_H
 
 #include "models/core/number.h"
-#include "models/predict/sharing.h"
+#include "models/evaluate/sharing.h"
 
 /* MIG instances of 1 to this many slices are counted; a larger one is counted as a 4g is. */
 #define GP_SLICE_CLASSES 4

@@ -3,7 +3,7 @@
  * most queues from ever being simulated. */
 #include "solver/aggregate/master.h"
 
-#include "solver/milp.h"
+#include "solver/lp/milp.h"
 
 /* Limits are eased by this, which covers GLPK's tolerances and the rounding of files. */
 #define ROW_SLACK (1 + 1e-6)

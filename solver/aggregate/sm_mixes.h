@@ -3,7 +3,7 @@
 #define GP_AGGREGATE_SM_MIXES_H
 
 #include "models/core/number.h"
-#include "models/predict/sharing.h"
+#include "models/evaluate/sharing.h"
 
 /* A set of jobs is one word. */
 #define GP_MOST_GROUPED_JOBS 64

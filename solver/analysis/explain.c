@@ -3,9 +3,9 @@
 #include "solver/analysis/explain.h"
 
 #include "models/core/parallel.h"
-#include "models/predict/evaluate.h"
-#include "models/predict/queue.h"
-#include "models/predict/sharing.h"
+#include "models/evaluate/evaluate.h"
+#include "models/evaluate/sharing.h"
+#include "models/queue/queue.h"
 #include "solver/solve.h"
 
 #include <stdlib.h>

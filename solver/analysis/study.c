@@ -1,8 +1,8 @@
 /* Runs the study: for each die and mix of jobs, the baselines and the planner at both clockings. */
 #include "solver/analysis/study.h"
 
-#include "models/predict/baseline.h"
-#include "models/predict/evaluate.h"
+#include "models/evaluate/baseline.h"
+#include "models/evaluate/evaluate.h"
 #include "solver/solve.h"
 
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 #ifndef GP_ANALYSIS_STUDY_H
 #define GP_ANALYSIS_STUDY_H
 
-#include "models/predict/variation.h"
+#include "models/curve/variation.h"
 #include "solver/options.h"
 
 /* "Global" runs every SM at the slowest one's clock, and "own" lets each clock group run at its. */

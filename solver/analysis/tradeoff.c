@@ -2,8 +2,8 @@
  * their plans and bounds, so that easing a limit never seems to make the result worse. */
 #include "solver/analysis/tradeoff.h"
 
-#include "models/predict/check.h"
-#include "models/predict/evaluate.h"
+#include "models/check/check.h"
+#include "models/evaluate/evaluate.h"
 #include "solver/analysis/variant.h"
 #include "solver/solve.h"
 

@@ -2,7 +2,7 @@
 #ifndef GP_ANALYSIS_VARIANT_H
 #define GP_ANALYSIS_VARIANT_H
 
-#include "models/predict/model.h"
+#include "models/evaluate/model.h"
 #include "solver/options.h"
 
 /* A plan's value, signed so that more is better. */

@@ -1,7 +1,7 @@
 #include "solver/fleet/coupled.h"
 
-#include "models/predict/evaluate.h"
-#include "solver/fleet/search.h"
+#include "models/evaluate/evaluate.h"
+#include "solver/fleet/packing/covering_search.h"
 #include "solver/fleet/search/annealing.h"
 
 /* Work is counted in steps of about a nanosecond, so that one input gives one plan. Annealing a
@@ -313,9 +313,9 @@ static double highest_level(const gp_inventory *inventory)
     for (int job = 0; job < model->workload->job_count; job++) {
         double most = model->workload->jobs[job].rate;
         for (int f = 0; f < inventory->family_count && !model->workload->jobs[job].rate; f++) {
-            const gp_solo_table *table = &inventory->families[f].tables[job];
-            const gp_solo_entry *end = gp_solo_entries(table, inventory->families[f].grid_count);
-            for (const gp_solo_entry *entry = table->entries; entry < end; entry++)
+            const gp_job_table *table = &inventory->families[f].tables[job];
+            const gp_table_entry *end = gp_table_entries(table, inventory->families[f].grid_count);
+            for (const gp_table_entry *entry = table->entries; entry < end; entry++)
                 most = fmax(most, entry->throughput * (1.000001 + entry->throughput_error));
         }
         level = fmin(level, most / model->solo[job] / model->workload->jobs[job].weight);

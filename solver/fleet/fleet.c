@@ -1,13 +1,13 @@
 /* Chooses among the fleet's methods, and orders them. */
 #include "solver/fleet/fleet.h"
 
-#include "models/predict/evaluate.h"
+#include "models/evaluate/evaluate.h"
 #include "solver/fleet/coupled.h"
+#include "solver/fleet/infeasibility.h"
 #include "solver/fleet/master/enumeration.h"
-#include "solver/fleet/search.h"
+#include "solver/fleet/packing/covering_search.h"
+#include "solver/fleet/packing/derating.h"
 #include "solver/fleet/search/polishing.h"
-#include "solver/fleet/settle.h"
-#include "solver/fleet/shortage.h"
 
 /* Beyond this the master over card classes takes longer than a minute. */
 #define MOST_COUPLED_JOBS 3000
@@ -57,55 +57,57 @@ static void tighten_bound(gp_plan *plan, double bound)
                                                           : fmin(plan->bound, bound);
 }
 
-/* The menu's own bound covers the workload only if the menu has all its clocks and cards. */
-static bool bound_workload(gp_ctx *ctx, const fleet_search *self, const gp_fleet_menu *menu,
+/* The covering's own bound covers the workload only if the covering has all its clocks and cards.
+ */
+static bool bound_workload(gp_ctx *ctx, const fleet_search *self, const gp_covering *covering,
                            double *bound)
 {
-    if (menu->complete && !self->lost.count)
+    if (covering->complete && !self->lost.count)
         return true;
     GP_SCRATCH(scratch, ctx->error);
     const gp_solve_options unhurried = {0};
-    const gp_fleet_menu *whole = gp_plain_menu(&scratch, menu->model, !menu->complete, &unhurried);
+    const gp_covering *whole =
+        gp_nominal_covering(&scratch, covering->model, !covering->complete, &unhurried);
     return whole && gp_bound_objective(&scratch, whole, self->options, bound);
 }
 
-static bool pack_afresh(gp_ctx *ctx, const gp_fleet_menu *menu, int round, void *state,
+static bool pack_afresh(gp_ctx *ctx, const gp_covering *covering, int round, void *state,
                         gp_packing **packing)
 {
     fleet_search *self = state;
     const gp_model *model = self->model;
     gp_solve_options options = *self->options;
-    bool is_last_word = model->rules->placed || (menu->complete && !is_coupled(model));
+    bool is_last_word = model->rules->placed || (covering->complete && !is_coupled(model));
     if (options.deadline && (!is_last_word || gp_jobs_contend(model)))
         options.deadline = (3 * gp_now() + options.deadline) / 4;
     if (!is_last_word && model->workload->job_count > MOST_JOBS_PROVEN_LINEARLY)
         options.solver = GP_SOLVER_HEURISTIC;
     gp_optimum optimum;
-    if (!gp_optimise(ctx, menu, &options, &optimum))
+    if (!gp_optimise(ctx, covering, &options, &optimum))
         return false;
     *packing = optimum.found.packing;
     if (round > 0)
         return true;
     double bound = optimum.bound;
-    if (!bound_workload(ctx, self, menu, &bound))
+    if (!bound_workload(ctx, self, covering, &bound))
         return false;
     self->linear_is_exact = is_last_word;
     tighten_bound(self->plan, bound);
-    bool refuted = isnan(menu->complete ? optimum.bound : bound);
-    return !refuted || gp_explain_shortage(ctx, menu, self->options);
+    bool refuted = isnan(covering->complete ? optimum.bound : bound);
+    return !refuted || gp_explain_shortage(ctx, covering, self->options);
 }
 
 /* For a fleet that has no plan yet. */
 static bool search_linear(fleet_search *self)
 {
-    gp_settling settling = {.model = self->model,
-                            .options = self->options,
-                            .lost = self->lost,
-                            .reserved = self->lost,
-                            .pack = pack_afresh,
-                            .state = self};
+    gp_derating_loop loop = {.model = self->model,
+                             .options = self->options,
+                             .lost = self->lost,
+                             .reserved = self->lost,
+                             .pack = pack_afresh,
+                             .state = self};
     self->tried_linear = true;
-    return gp_settle_plan(self->ctx, &settling, self->plan) &&
+    return gp_plan_by_derating(self->ctx, &loop, self->plan) &&
            (!self->plan->gpus || gp_evaluate_plan(self->ctx, self->model, self->plan));
 }
 

@@ -2,7 +2,7 @@
 #ifndef GP_FLEET_FLEET_H
 #define GP_FLEET_FLEET_H
 
-#include "models/predict/model.h"
+#include "models/evaluate/model.h"
 #include "solver/options.h"
 
 /* Fills in the plan's decisions and its bound, without the `lost` cards. The bound still covers

@@ -4,7 +4,7 @@
  * so that "infeasible" is the proof. */
 #include "solver/graph/exact.h"
 
-#include "solver/milp.h"
+#include "solver/lp/milp.h"
 
 #include <stdint.h>
 

@@ -1,7 +1,7 @@
 /* Turns the limits of pipelines into caps on their stages, and back. */
 #include "solver/pipeline/budgets.h"
 
-#include "models/predict/pipeline.h"
+#include "models/evaluate/pipeline.h"
 #include "solver/analysis/variant.h"
 
 #include <math.h>

@@ -3,7 +3,7 @@
 #ifndef GP_SOLVER_PIPELINE_BUDGETS_H
 #define GP_SOLVER_PIPELINE_BUDGETS_H
 
-#include "models/predict/model.h"
+#include "models/evaluate/model.h"
 
 /* Arrays of terms hold a figure for each stage of each budget, from `first` on. */
 typedef struct {

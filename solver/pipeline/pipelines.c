@@ -5,7 +5,7 @@
  * plan that holds is at or below that point in some stage, which gives a child for each stage. */
 #include "solver/pipeline/pipelines.h"
 
-#include "models/predict/pipeline.h"
+#include "models/evaluate/pipeline.h"
 #include "solver/aggregate/aggregate.h"
 #include "solver/analysis/variant.h"
 #include "solver/fleet/fleet.h"

@@ -2,7 +2,7 @@
 #ifndef GP_SOLVER_PIPELINES_H
 #define GP_SOLVER_PIPELINES_H
 
-#include "models/predict/model.h"
+#include "models/evaluate/model.h"
 #include "solver/options.h"
 
 /* As gp_solve, without the GPUs whose indices are in `lost`. */

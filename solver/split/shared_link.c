@@ -4,7 +4,7 @@
  * then all orders. */
 #include "solver/split/divisible.h"
 
-#include "solver/milp.h"
+#include "solver/lp/milp.h"
 
 #include <stdlib.h>
 

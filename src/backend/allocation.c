@@ -1,6 +1,6 @@
 #include "src/backend/allocation.h"
 
-#include "src/format/field.h"
+#include "src/format/io/field.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #define GP_BACKEND_OPEN_H
 
 #include "src/backend/backend.h"
-#include "src/format/field.h"
+#include "src/format/io/field.h"
 
 typedef enum { GP_BACKEND_CUDA, GP_BACKEND_CPU, GP_BACKEND_SIM } gp_backend_kind;
 extern const char *const gp_backend_names[];

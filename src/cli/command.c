@@ -1,8 +1,8 @@
 #include "src/cli/command.h"
 
 #include "models/core/number.h"
-#include "src/format/file.h"
-#include "src/format/guard.h"
+#include "src/format/io/file.h"
+#include "src/format/io/guard.h"
 
 #include <getopt.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 #ifndef GP_CLI_COMMAND_H
 #define GP_CLI_COMMAND_H
 
-#include "src/format/field.h"
+#include "src/format/io/field.h"
 
 #include <signal.h>
 

@@ -1,13 +1,13 @@
 #include "src/cli/formats.h"
 
-#include "src/format/documents.h"
 #include "src/format/graph/graph_file.h"
 #include "src/format/graph/schedule_file.h"
 #include "src/format/load.h"
 #include "src/format/report/run_report.h"
-#include "src/format/run_xml.h"
 #include "src/format/split_file.h"
 #include "src/format/timeline/timeline_file.h"
+#include "src/format/xml/documents.h"
+#include "src/format/xml/run_xml.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 #include "models/core/number.h"
 #include "src/cli/command.h"
-#include "src/format/text_table.h"
+#include "src/format/io/text_table.h"
 
 #include <errno.h>
 #include <locale.h>

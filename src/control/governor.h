@@ -5,7 +5,7 @@
 #define GP_CONTROL_GOVERNOR_H
 
 #include "models/core/gauge.h"
-#include "models/predict/goal.h"
+#include "models/evaluate/goal.h"
 
 typedef struct {
     const gp_plan_gpu *gpu;

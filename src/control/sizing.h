@@ -3,7 +3,7 @@
 #ifndef GP_CONTROL_SIZING_H
 #define GP_CONTROL_SIZING_H
 
-#include "solver/partition/knapsack.h"
+#include "solver/gpu/lagrangian/knapsack.h"
 #include "src/control/tracker.h"
 
 typedef struct {

@@ -1,7 +1,7 @@
 #include "src/control/tracker.h"
 
 #include "models/core/number.h"
-#include "models/predict/goal.h"
+#include "models/evaluate/goal.h"
 
 /* Busy seconds over which the correction forgets. */
 #define MEMORY_SECONDS 0.3
@@ -22,7 +22,7 @@
 
 static void tabulate_capacity(gp_tracker *self)
 {
-    gp_queue queue = self->queue;
+    gp_replica_queue queue = self->queue;
     for (int i = 0; i < GP_TRACKER_SPEEDS; i++) {
         double speed = self->capacities[i].speed =
             TOP_SPEED * self->fastest * pow(SPEED_RATIO, i + 1 - GP_TRACKER_SPEEDS);

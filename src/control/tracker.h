@@ -3,9 +3,9 @@
 #ifndef GP_CONTROL_TRACKER_H
 #define GP_CONTROL_TRACKER_H
 
+#include "models/contention/contention.h"
 #include "models/core/gauge.h"
-#include "models/predict/contention.h"
-#include "models/predict/queue.h"
+#include "models/queue/queue.h"
 #include "src/control/trend.h"
 
 #define GP_TRACKER_SPEEDS 48
@@ -17,7 +17,7 @@ typedef struct {
     double *alone;      /* its speed on each number of SMs; 0 where it cannot run */
     gp_demand *demands; /* likewise, while busy; NULL if the jobs do not contend */
     double fastest;
-    gp_queue queue;
+    gp_replica_queue queue;
     struct {
         double speed, rate; /* the most that can be offered at that speed, within p99-ms */
     } capacities[GP_TRACKER_SPEEDS];

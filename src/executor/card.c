@@ -4,7 +4,7 @@
 #include "kernels/tasks/program.h"
 #include "models/core/number.h"
 #include "src/executor/load.h"
-#include "src/format/file.h"
+#include "src/format/io/file.h"
 #include "src/runtime/match.h"
 
 #include <string.h>

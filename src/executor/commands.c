@@ -327,12 +327,12 @@ void gp_commands_rewind(gp_commands *commands)
     }
 }
 
-void gp_commands_read(gp_commands *commands, gp_reading *readings)
+void gp_commands_read(gp_commands *commands, gp_service_progress *readings)
 {
     for (worker *each = commands->workers; each < commands->workers + commands->count; readings++) {
         const gp_command_job *job = each->job;
-        *readings =
-            each->service ? gp_service_read(each->service, gp_now(), each->taken) : (gp_reading){0};
+        *readings = each->service ? gp_service_read(each->service, gp_now(), each->taken)
+                                  : (gp_service_progress){0};
         for (int i = 0; i < job->procs; i++, each++) {
             if (!each->service && each->work > 0) {
                 readings->throughput +=

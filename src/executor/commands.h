@@ -51,6 +51,6 @@ double gp_commands_hung_seconds(const gp_commands *commands, int job);
 double gp_commands_power_w(const gp_commands *commands);
 /* Ends the window and opens the next. There is a reading for each job. After a rewind, a stall
  * counts as time in which no work was done. */
-void gp_commands_read(gp_commands *commands, gp_reading *readings);
+void gp_commands_read(gp_commands *commands, gp_service_progress *readings);
 
 #endif

@@ -1,8 +1,8 @@
 #include "src/executor/run.h"
 
 #include "models/core/number.h"
-#include "models/predict/model.h"
-#include "models/predict/observed.h"
+#include "models/evaluate/model.h"
+#include "models/queue/observed.h"
 #include "src/executor/pipeline.h"
 
 /* The tail of a few thousand requests is noisy, and plans go to the limit itself. */

@@ -301,17 +301,17 @@ static double steady_throughput(const gp_kernels *kernels, const struct gp_kerne
     return items > 0 ? items / (kernels->observed - kernels->opened) : 0;
 }
 
-static gp_reading read_steady(const gp_kernels *kernels, const struct gp_kernel_state *job)
+static gp_service_progress read_steady(const gp_kernels *kernels, const struct gp_kernel_state *job)
 {
     double throughput = steady_throughput(kernels, job);
     if (throughput <= 0)
-        return (gp_reading){0};
-    return (gp_reading){.throughput = throughput,
-                        .capacity = throughput,
-                        .latency_ms = gp_batch_reciprocal(job->batch, 1, throughput)};
+        return (gp_service_progress){0};
+    return (gp_service_progress){.throughput = throughput,
+                                 .capacity = throughput,
+                                 .latency_ms = gp_batch_reciprocal(job->batch, 1, throughput)};
 }
 
-bool gp_kernels_read(gp_ctx *ctx, gp_kernels *kernels, gp_reading *readings,
+bool gp_kernels_read(gp_ctx *ctx, gp_kernels *kernels, gp_service_progress *readings,
                      gp_kernels_window *window)
 {
     double now;
@@ -350,7 +350,8 @@ bool gp_kernels_check(gp_ctx *ctx, gp_kernels *kernels)
 }
 
 bool gp_kernels_measure(gp_ctx *ctx, gp_backend *backend, gp_sharing sharing,
-                        const gp_kernel_job *jobs, int count, double seconds, gp_reading *readings)
+                        const gp_kernel_job *jobs, int count, double seconds,
+                        gp_service_progress *readings)
 {
     GP_SCRATCH(scratch, ctx->error);
     gp_kernels *kernels =

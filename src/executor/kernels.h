@@ -61,7 +61,7 @@ double gp_kernels_next_arrival(const gp_kernels *kernels, int job);
 /* Ends the window and opens the next. A job that always has work is timed over the whole passes
  * that ended in the window, and all run on until it has one. There is a reading for each job;
  * `window` may be NULL. */
-bool gp_kernels_read(gp_ctx *ctx, gp_kernels *kernels, gp_reading *readings,
+bool gp_kernels_read(gp_ctx *ctx, gp_kernels *kernels, gp_service_progress *readings,
                      gp_kernels_window *window);
 /* Fails unless every block ran once and in its place. `proofs` may be NULL. */
 bool gp_kernels_stop(gp_ctx *ctx, gp_kernels *kernels, gp_proof *proofs);
@@ -70,6 +70,7 @@ bool gp_kernels_check(gp_ctx *ctx, gp_kernels *kernels);
 
 /* All of the above, for one window. */
 bool gp_kernels_measure(gp_ctx *ctx, gp_backend *backend, gp_sharing sharing,
-                        const gp_kernel_job *jobs, int count, double seconds, gp_reading *readings);
+                        const gp_kernel_job *jobs, int count, double seconds,
+                        gp_service_progress *readings);
 
 #endif

@@ -63,7 +63,7 @@ static bool warm_up(gp_ctx *ctx, stage jobs, double seconds)
 }
 
 static gp_run_partition result_of(const gp_runnable_card *card, const gp_runnable *runnable,
-                                  gp_reading reading, double seconds)
+                                  gp_service_progress reading, double seconds)
 {
     const gp_partition *partition = runnable->partition;
     double predicted =
@@ -93,8 +93,8 @@ static gp_run_partition result_of(const gp_runnable_card *card, const gp_runnabl
 static bool collect(gp_ctx *scratch, runner *self, const gp_runnable_card *card, stage jobs,
                     double *power_w)
 {
-    gp_reading *of_kernels = GP_NEW(scratch, gp_reading, card->kernel_count);
-    gp_reading *of_commands = GP_NEW(scratch, gp_reading, card->command_count);
+    gp_service_progress *of_kernels = GP_NEW(scratch, gp_service_progress, card->kernel_count);
+    gp_service_progress *of_commands = GP_NEW(scratch, gp_service_progress, card->command_count);
     gp_proof *proofs = GP_NEW(scratch, gp_proof, card->kernel_count);
     double *hung_s = GP_NEW(scratch, double, card->command_count);
     gp_kernels_window window = {.power_w =

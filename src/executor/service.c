@@ -268,15 +268,15 @@ static double p99_seconds(const double *bins)
     return 0;
 }
 
-gp_reading gp_service_read(gp_service *service, double now, const gp_batch *open)
+gp_service_progress gp_service_read(gp_service *service, double now, const gp_batch *open)
 {
     window *current = &service->current;
     double seconds = now - current->opened;
     double offered = gp_load_trace_offered(service->trace, current->opened - service->origin,
                                            now - service->origin);
-    gp_reading reading = {.throughput = current->served / seconds,
-                          .offered = offered / seconds,
-                          .waiting = count_waiting(service, now)};
+    gp_service_progress reading = {.throughput = current->served / seconds,
+                                   .offered = offered / seconds,
+                                   .waiting = count_waiting(service, now)};
     for (const gp_batch *batch = open; batch < open + service->procs; batch++)
         for (int i = 0; i < batch->count && batch->taken_at >= service->origin; i++)
             count_item(current, batch->items[i], now);

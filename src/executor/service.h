@@ -7,7 +7,7 @@
 #include "models/core/gauge.h"
 #include "models/core/workload.h"
 #include "src/executor/link.h"
-#include "src/format/load_trace.h"
+#include "src/format/table/load_trace.h"
 
 /* One job's figures over one window. Those that do not apply are 0. */
 typedef struct {
@@ -17,7 +17,7 @@ typedef struct {
     double latency_ms;       /* the mean time of a batch */
     double p99_ms;           /* requests that still wait count at their age so far */
     double through_p99_ms;   /* of a linked stage: since its items entered the pipeline */
-} gp_reading;
+} gp_service_progress;
 
 /* The requests that one process has taken. */
 typedef struct {
@@ -46,6 +46,6 @@ void gp_service_set_deadline(gp_service *service, double seconds);
 /* Totals since the restart. It costs time only for what has arrived since the last call. */
 gp_gauge gp_service_gauge(gp_service *service, double now);
 /* Ends the window and begins the next. `open` are the batches of its processes. */
-gp_reading gp_service_read(gp_service *service, double now, const gp_batch *open);
+gp_service_progress gp_service_read(gp_service *service, double now, const gp_batch *open);
 
 #endif

@@ -1,6 +1,6 @@
 #include "src/format/catalogue.h"
 
-#include "src/format/documents.h"
+#include "src/format/xml/documents.h"
 
 #include <string.h>
 #include <strings.h>

@@ -3,8 +3,8 @@
 #define GP_FORMAT_CATALOGUE_H
 
 #include "models/core/workload.h"
-#include "src/format/field.h"
-#include "src/format/file.h"
+#include "src/format/io/field.h"
+#include "src/format/io/file.h"
 
 /* Whether `name`, as a table or a profile gives it, means this device: its own name, its product
  * name, or the family that its name begins with, such as v100 for v100-sxm2. NVIDIA or Tesla may

@@ -2,10 +2,10 @@
 
 #include "models/core/number.h"
 #include "src/format/catalogue.h"
-#include "src/format/documents.h"
-#include "src/format/llm_xml.h"
-#include "src/format/pipeline_xml.h"
-#include "src/format/profile_table.h"
+#include "src/format/table/profile_table.h"
+#include "src/format/xml/documents.h"
+#include "src/format/xml/llm_xml.h"
+#include "src/format/xml/pipeline_xml.h"
 
 #include <search.h>
 #include <string.h>

@@ -2,9 +2,9 @@
 #ifndef GP_FORMAT_LOAD_H
 #define GP_FORMAT_LOAD_H
 
-#include "models/predict/model.h"
-#include "src/format/field.h"
-#include "src/format/file.h"
+#include "models/evaluate/model.h"
+#include "src/format/io/field.h"
+#include "src/format/io/file.h"
 
 /* A profile from XML or from any table that gpuplan reads. In a table with a device column,
  * source->device picks the rows. */

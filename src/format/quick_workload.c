@@ -1,6 +1,6 @@
 #include "src/format/quick_workload.h"
 
-#include "src/format/documents.h"
+#include "src/format/xml/documents.h"
 
 #include <string.h>
 #include <unistd.h>

@@ -3,8 +3,8 @@
 #define GP_FORMAT_QUICK_WORKLOAD_H
 
 #include "models/core/workload.h"
-#include "src/format/field.h"
-#include "src/format/file.h"
+#include "src/format/io/field.h"
+#include "src/format/io/file.h"
 
 /* Adds a job for PROFILE or NAME=PROFILE. */
 bool gp_quick_add_job(gp_ctx *ctx, gp_workload *workload, const char *word);

@@ -2,7 +2,7 @@
 
 #include "models/core/number.h"
 #include "src/format/picture/chart.h"
-#include "src/format/table.h"
+#include "src/format/table/table.h"
 
 #include <string.h>
 

@@ -1,11 +1,11 @@
 /* The public face of the planner. */
 #include <gpuplan/gpuplan.h>
 
-#include "models/predict/check.h"
+#include "models/check/check.h"
 #include "solver/solve.h"
-#include "src/format/documents.h"
-#include "src/format/guard.h"
+#include "src/format/io/guard.h"
 #include "src/format/load.h"
+#include "src/format/xml/documents.h"
 
 typedef struct {
     const gp_plan_gpu *gpu;

@@ -1,7 +1,7 @@
 /* Measures the scaling curve of a whole, unmodified program, under MPS, in MIG instances or on
  * cores. */
 #include "models/core/number.h"
-#include "models/predict/mig.h"
+#include "models/evaluate/mig.h"
 #include "src/profiler/profiler.h"
 #include "src/runtime/sampler.h"
 
@@ -81,7 +81,7 @@ static bool sample(gp_ctx *ctx, const command_meter *self, gp_command_job *job, 
     while (job->program.pattern && !job->program.repeats && gp_now() < watched)
         if (!gp_commands_advance(ctx, commands, watched - gp_now()))
             return false;
-    gp_reading reading;
+    gp_service_progress reading;
     gp_commands_read(commands, &reading);
     for (bool enough = false; !enough;) {
         double began = gp_now();

@@ -125,7 +125,7 @@ static bool measure_together(gp_ctx *ctx, corun_sampler *self, gp_corun *corun)
         if (!gp_curve_estimate(ctx, job->curve, query, &runner->alone))
             return false;
     }
-    gp_reading readings[MOST_TOGETHER];
+    gp_service_progress readings[MOST_TOGETHER];
     if (!gp_kernels_measure(&scratch, self->backend,
                             is_green(self) ? GP_SHARE_GREEN : GP_SHARE_PINNED, jobs, count,
                             self->options->seconds, readings))

@@ -2,10 +2,10 @@
 #ifndef GP_PROFILER_CORUNS_H
 #define GP_PROFILER_CORUNS_H
 
+#include "models/contention/calibration.h"
 #include "models/core/mechanism.h"
-#include "models/predict/calibration.h"
 #include "src/backend/backend.h"
-#include "src/format/field.h"
+#include "src/format/io/field.h"
 
 #define GP_DEFAULT_CORUNS 100
 #define GP_DEFAULT_CORUN_SECONDS 0.25

@@ -84,7 +84,7 @@ typedef struct {
 
 static bool take_sample(gp_ctx *ctx, kernel_meter *self, point_samples *samples)
 {
-    gp_reading reading;
+    gp_service_progress reading;
     gp_kernels_window window;
     if (!gp_kernels_read(ctx, self->kernels, &reading, &window))
         return false;

@@ -1,7 +1,7 @@
 /* What profiles of kernels and of commands have in common. */
 #include "src/profiler/profiler.h"
 
-#include "models/predict/clock_share.h"
+#include "models/curve/clock_share.h"
 
 /* The usual MPS sizes are multiples of this. A whole program takes too long on less of a GPU, and
  * is seldom given it. */

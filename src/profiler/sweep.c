@@ -2,9 +2,9 @@
 #include "src/profiler/sweep.h"
 
 #include "models/core/number.h"
-#include "models/predict/dips.h"
-#include "src/format/documents.h"
-#include "src/format/shared_fields.h"
+#include "models/curve/dips.h"
+#include "src/format/xml/documents.h"
+#include "src/format/xml/shared_fields.h"
 #include "src/profiler/partial_curve.h"
 
 #include <string.h>

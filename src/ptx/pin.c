@@ -1,6 +1,6 @@
 #include "src/ptx/pin.h"
 
-#include "src/format/file.h"
+#include "src/format/io/file.h"
 #include "src/ptx/names.h"
 #include "src/ptx/rewrite.h"
 

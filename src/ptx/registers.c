@@ -2,7 +2,7 @@
 
 #include "kernels/occupancy.h"
 #include "models/core/number.h"
-#include "src/format/file.h"
+#include "src/format/io/file.h"
 #include "src/ptx/module.h"
 
 enum { REGISTERS_OF_WIDEST_BLOCK = 64 };

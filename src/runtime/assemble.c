@@ -1,6 +1,6 @@
 #include "src/runtime/assemble.h"
 
-#include "src/format/file.h"
+#include "src/format/io/file.h"
 #include "src/ptx/registers.h"
 #include "src/runtime/toolkit.h"
 

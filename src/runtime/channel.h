@@ -4,7 +4,7 @@
 #ifndef GP_RUNTIME_CHANNEL_H
 #define GP_RUNTIME_CHANNEL_H
 
-#include "src/format/file.h"
+#include "src/format/io/file.h"
 
 #include <stdatomic.h>
 

@@ -1,7 +1,7 @@
 #include "src/runtime/compile.h"
 
 #include "kernels/images.h"
-#include "src/format/file.h"
+#include "src/format/io/file.h"
 #include "src/runtime/toolkit.h"
 
 #include <string.h>

@@ -1,5 +1,5 @@
 /* The public calls of libgpuplan-rt. */
-#include "src/format/documents.h"
+#include "src/format/xml/documents.h"
 #include "src/runtime/partition.h"
 #include "src/runtime/status.h"
 

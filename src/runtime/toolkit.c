@@ -1,6 +1,6 @@
 #include "src/runtime/toolkit.h"
 
-#include "src/format/file.h"
+#include "src/format/io/file.h"
 
 #include <errno.h>
 #include <fcntl.h>

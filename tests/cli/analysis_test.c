@@ -1,5 +1,5 @@
 /* The vary, explain, sweep and study commands. */
-#include "models/predict/variation.h"
+#include "models/curve/variation.h"
 #include "src/format/catalogue.h"
 #include "tests/support/support.h"
 

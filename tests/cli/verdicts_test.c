@@ -1,6 +1,6 @@
 #include "src/control/recorder.h"
-#include "src/format/documents.h"
 #include "src/format/load.h"
+#include "src/format/xml/documents.h"
 #include "tests/support/support.h"
 
 static void plan_capped(int cap_w, const char *attributes)

@@ -2,7 +2,7 @@
 #include "models/core/placement.h"
 #include "src/backend/open.h"
 #include "src/format/catalogue.h"
-#include "src/format/documents.h"
+#include "src/format/xml/documents.h"
 #include "tests/support/support.h"
 
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #include "tests/support/support.h"
 
 /* One process that takes `seconds` over a batch, played until `until`. */
-static gp_reading serve(gp_load_trace trace, int most, double seconds, double until)
+static gp_service_progress serve(gp_load_trace trace, int most, double seconds, double until)
 {
     gp_service *service = gp_service_new(test_ctx, trace, 1, GP_QUEUE_PER_PROCESS, 7);
     gp_batch batch = {.items = GP_NEW(test_ctx, gp_item, most)};
@@ -33,7 +33,7 @@ static gp_load_trace trace_of(const char *text, double first_rate)
 /* Erlang's formula for M/D/1 at half load puts 99% of the waits under 3.34 service times. */
 TEST(the_tail_is_that_of_poisson_arrivals)
 {
-    gp_reading reading = serve(steady(500), 1, 0.001, 200);
+    gp_service_progress reading = serve(steady(500), 1, 0.001, 200);
     assert_near(reading.throughput, 500, 0.01);
     assert_near(reading.capacity, 1000, 1e-6);
     assert_near(reading.p99_ms, 4.34, 0.04);
@@ -71,7 +71,7 @@ static double p99_of_several(gp_queueing queueing, bool linked)
         }
         now = next;
     }
-    gp_reading reading = gp_service_read(service, now, batches);
+    gp_service_progress reading = gp_service_read(service, now, batches);
     assert_near(reading.throughput, 500 * PROCS, 0.02);
     return reading.p99_ms;
 }
@@ -85,7 +85,7 @@ END_TEST
 
 TEST(latency_counts_from_the_scheduled_arrival_so_overload_shows)
 {
-    gp_reading reading = serve(steady(2000), 1, 0.001, 10);
+    gp_service_progress reading = serve(steady(2000), 1, 0.001, 10);
     assert_near(reading.latency_ms, 1, 1e-6);
     assert_near(reading.waiting, 10000, 0.05);
     assert_near(reading.p99_ms, 5000, 0.05);
@@ -94,7 +94,7 @@ END_TEST
 
 TEST(an_idle_process_takes_all_that_waits)
 {
-    gp_reading reading = serve(steady(2000), 8, 0.001, 10);
+    gp_service_progress reading = serve(steady(2000), 8, 0.001, 10);
     assert_near(reading.throughput, 2000, 0.03);
     ck_assert_double_lt(reading.p99_ms, 2.1);
 }
@@ -111,7 +111,7 @@ TEST(a_trace_is_followed_and_what_is_not_served_waits)
     gp_load_trace trace = trace_of("Rate;time_s\n0;6\n3000;2\n", 100);
     assert_near(gp_load_trace_offered(trace, 0, 10), 200 + 12000, 1e-12);
     assert_near(gp_load_trace_served(trace, 10, 1000), 200 + 8000, 1e-12);
-    gp_reading reading = serve(trace, 1, 0.001, 10);
+    gp_service_progress reading = serve(trace, 1, 0.001, 10);
     assert_near(reading.throughput, 820, 0.01);
     assert_near(reading.waiting, 4000, 0.1);
 }

@@ -1,7 +1,7 @@
 /* The fleet solver against a search of every plan for two small cards. */
-#include "models/predict/card.h"
-#include "models/predict/mig.h"
-#include "solver/fleet/replan.h"
+#include "models/evaluate/card.h"
+#include "models/evaluate/mig.h"
+#include "solver/fleet/replan/replan.h"
 #include "solver/solve.h"
 #include "tests/fleet/random_fleet.h"
 #include "tests/support/support.h"

@@ -1,5 +1,5 @@
-#include "models/predict/mig.h"
-#include "solver/fleet/layouts.h"
+#include "models/evaluate/mig.h"
+#include "solver/fleet/model/layouts.h"
 #include "src/format/catalogue.h"
 #include "tests/support/support.h"
 

@@ -1,9 +1,9 @@
 #include "bench/serving.h"
 #include "models/core/number.h"
-#include "models/predict/queue.h"
+#include "models/queue/queue.h"
 #include "tests/support/support.h"
 
-static const gp_queue one_at_a_time = {
+static const gp_replica_queue one_at_a_time = {
     .queues = 1, .servers = 1, .full_ms = 10, .knot_count = 1, .knots = {{1, 1}}};
 
 /* Erlang's formula for the M/D/1 queue: the chance of waiting at most `wait` service times. */
@@ -113,14 +113,14 @@ END_TEST
 
 /* A batch takes a fixed time and a time for each request, each up to a fifth off. Half of the
  * replicas share a queue, and half have an overhead. */
-static gp_queue random_queue(uint64_t *seed, serving_point *by_batch)
+static gp_replica_queue random_queue(uint64_t *seed, serving_point *by_batch)
 {
     int procs = 1 + (int)(SERVING_PROCS * serving_random(seed));
     bool shared = serving_random(seed) < 0.5;
     double overhead = fmax(0, 0.6 * serving_random(seed) - 0.3);
-    gp_queue queue = {.queues = shared ? 1 : procs,
-                      .servers = shared ? procs : 1,
-                      .knot_count = 1 + (int)(7 * serving_random(seed))};
+    gp_replica_queue queue = {.queues = shared ? 1 : procs,
+                              .servers = shared ? procs : 1,
+                              .knot_count = 1 + (int)(7 * serving_random(seed))};
     double fixed_ms = 10 * serving_random(seed), ms[8] = {0};
     for (int i = 0; i < queue.knot_count; i++) {
         queue.full_ms = ms[i] = (fixed_ms + (1 << i)) * (1 + 0.2 * serving_random(seed));
@@ -137,7 +137,7 @@ TEST_LOOP(an_independent_simulation_confirms_the_capacity, 16)
 {
     uint64_t seed = _i;
     serving_point by_batch[SERVING_BATCH + 1] = {0};
-    gp_queue queue = random_queue(&seed, by_batch);
+    gp_replica_queue queue = random_queue(&seed, by_batch);
     serving_replica replica = {by_batch, queue.knots[queue.knot_count - 1].batch,
                                queue.queues * queue.servers, queue.servers > 1};
     double limit_ms = queue.full_ms * (1.9 + 2 * serving_random(&seed));
@@ -153,7 +153,7 @@ TEST_LOOP(tightening_lowers_the_ceiling_to_the_capacity_and_no_further, 8)
 {
     uint64_t seed = 50 + _i;
     serving_point by_batch[SERVING_BATCH + 1] = {0};
-    gp_queue queue = random_queue(&seed, by_batch);
+    gp_replica_queue queue = random_queue(&seed, by_batch);
     gp_p99_bounds bounds = {0};
     double limit_ms = queue.full_ms * (2 + 2 * serving_random(&seed)), ceiling;
     for (int slowed = 0; slowed < 2; slowed++) {
@@ -174,7 +174,7 @@ TEST_LOOP(what_is_known_before_simulating_is_never_above_the_simulation, 12)
 {
     uint64_t seed = 200 + _i;
     serving_point by_batch[SERVING_BATCH + 1] = {0};
-    gp_queue queue = random_queue(&seed, by_batch);
+    gp_replica_queue queue = random_queue(&seed, by_batch);
     gp_p99_bounds bounds = {0};
     queue.queues = queue.servers = 1;
     gp_queue_tighten(&queue, INFINITY, &bounds);
@@ -193,7 +193,7 @@ TEST_LOOP(a_slowdown_only_changes_the_unit_of_time, 4)
 {
     uint64_t seed = 100 + _i;
     serving_point by_batch[SERVING_BATCH + 1] = {0};
-    gp_queue queue = random_queue(&seed, by_batch), slowed = queue;
+    gp_replica_queue queue = random_queue(&seed, by_batch), slowed = queue;
     slowed.full_ms *= 1.3;
     double rate = 0.7 * gp_queue_throughput(&queue);
     assert_near(gp_queue_p99(&slowed, rate / 1.3), 1.3 * gp_queue_p99(&queue, rate), 1e-9);

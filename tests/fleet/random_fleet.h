@@ -2,7 +2,7 @@
 #ifndef GP_TESTS_RANDOM_FLEET_H
 #define GP_TESTS_RANDOM_FLEET_H
 
-#include "models/predict/model.h"
+#include "models/evaluate/model.h"
 
 typedef struct {
     int most_cards, most_jobs;

@@ -1,5 +1,5 @@
 #include "src/control/recorder.h"
-#include "src/format/file.h"
+#include "src/format/io/file.h"
 #include "tests/support/support.h"
 
 #include <signal.h>

@@ -1,5 +1,5 @@
 #include "src/format/load.h"
-#include "src/format/table.h"
+#include "src/format/table/table.h"
 #include "tests/support/support.h"
 
 static gp_profile *profile_from(const char *text)

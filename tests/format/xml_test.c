@@ -1,6 +1,6 @@
 #include "src/format/catalogue.h"
-#include "src/format/documents.h"
 #include "src/format/load.h"
+#include "src/format/xml/documents.h"
 #include "tests/support/support.h"
 
 #define DEVICE(attributes, body) "<device version=\"1\" " attributes ">\n" body "</device>\n"

@@ -4,7 +4,7 @@
 #define GP_TESTS_PLANTED_H
 
 #include "models/core/number.h"
-#include "models/predict/model.h"
+#include "models/evaluate/model.h"
 
 #include <gsl/gsl_randist.h>
 

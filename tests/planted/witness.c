@@ -1,6 +1,6 @@
-#include "models/predict/evaluate.h"
-#include "models/predict/mig.h"
-#include "models/predict/pipeline.h"
+#include "models/evaluate/evaluate.h"
+#include "models/evaluate/mig.h"
+#include "models/evaluate/pipeline.h"
 #include "tests/planted/planted.h"
 
 #include <stdlib.h>

@@ -2,12 +2,12 @@
  * feasible, under every objective and mechanism. It fails if one is called infeasible, if a plan
  * as written fails its check, or if the known plan beats a bound. It writes in the current folder,
  * and with a count of 1 adds the known plan. */
-#include "models/predict/check.h"
-#include "models/predict/evaluate.h"
-#include "models/predict/variation.h"
+#include "models/check/check.h"
+#include "models/curve/variation.h"
+#include "models/evaluate/evaluate.h"
 #include "solver/solve.h"
-#include "src/format/documents.h"
 #include "src/format/load.h"
+#include "src/format/xml/documents.h"
 #include "tests/planted/planted.h"
 
 #include <stdlib.h>

@@ -1,5 +1,5 @@
-#include "models/predict/clock_share.h"
-#include "models/predict/power.h"
+#include "models/curve/clock_share.h"
+#include "models/curve/power.h"
 #include "tests/predict/curves.h"
 
 TEST(one_clock_follows_the_clock_share_formula_exactly)

@@ -1,4 +1,4 @@
-#include "models/predict/contention.h"
+#include "models/contention/contention.h"
 #include "tests/predict/curves.h"
 
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 #include "models/core/number.h"
-#include "models/predict/least_squares.h"
+#include "models/curve/least_squares.h"
 #include "tests/predict/curves.h"
 
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #ifndef GP_TESTS_PREDICT_CURVES_H
 #define GP_TESTS_PREDICT_CURVES_H
 
-#include "models/predict/curve.h"
+#include "models/curve/curve.h"
 #include "src/format/catalogue.h"
 #include "src/format/load.h"
 #include "tests/support/support.h"

@@ -1,4 +1,4 @@
-#include "models/predict/curve.h"
+#include "models/curve/curve.h"
 #include "src/format/load.h"
 #include "src/profiler/sweep.h"
 #include "tests/support/support.h"

@@ -1,7 +1,7 @@
 /* The aggregate relaxation against every plan for a small card, as the checker judges them. */
-#include "models/predict/check.h"
-#include "models/predict/evaluate.h"
-#include "models/predict/sharing.h"
+#include "models/check/check.h"
+#include "models/evaluate/evaluate.h"
+#include "models/evaluate/sharing.h"
 #include "solver/aggregate/aggregate.h"
 #include "solver/analysis/variant.h"
 #include "solver/solve.h"

@@ -1,4 +1,4 @@
-#include "models/predict/sharing.h"
+#include "models/evaluate/sharing.h"
 #include "src/format/catalogue.h"
 #include "tests/support/support.h"
 

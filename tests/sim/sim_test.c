@@ -47,7 +47,7 @@ static gp_kernel_job on_sms(const gp_backend *sim, const gp_kernel *kernel, int 
 
 static double speed_alone(gp_backend *sim, gp_kernel_job job)
 {
-    gp_reading reading;
+    gp_service_progress reading;
     assert_ok(gp_kernels_measure(test_ctx, sim, GP_SHARE_PINNED, &job, 1, 1, &reading));
     return reading.throughput;
 }
@@ -59,7 +59,7 @@ static gp_kernels *start(gp_backend *sim, const gp_kernel_job *jobs, int count)
     return kernels;
 }
 
-static gp_kernels_window watch(gp_kernels *kernels, double seconds, gp_reading *readings)
+static gp_kernels_window watch(gp_kernels *kernels, double seconds, gp_service_progress *readings)
 {
     gp_kernels_window window;
     assert_ok(gp_kernels_advance(test_ctx, kernels, seconds));
@@ -96,7 +96,7 @@ TEST(streams_share_dram_and_leave_arithmetic_alone)
     gp_backend *sim = open_die(100, 0);
     gp_kernel_job jobs[] = {on_sms(sim, &gp_stream_probe, 0, 3),
                             on_sms(sim, &gp_stream_probe, 3, 3), on_sms(sim, &arithmetic, 6, 2)};
-    gp_reading together[3];
+    gp_service_progress together[3];
     assert_ok(gp_kernels_measure(test_ctx, sim, GP_SHARE_PINNED, jobs, 3, 1, together));
     double gbs = (together[0].throughput + together[1].throughput) * 2 * 512 * 1048576 / 1e9;
     ck_assert(gbs > 85 && gbs < 100);
@@ -119,7 +119,7 @@ TEST(power_falls_faster_than_the_clock)
     gp_backend *sim = open_die(100, 110);
     gp_kernel_job job = on_sms(sim, &arithmetic, 0, 8);
     gp_kernels *kernels = start(sim, &job, 1);
-    gp_reading reading;
+    gp_service_progress reading;
     double top = watch(kernels, 1, &reading).power_w - 10;
     assert_ok(sim->set_clock(test_ctx, sim, job.share.sms, 800));
     double lowered = watch(kernels, 1, &reading).power_w - 10;
@@ -133,7 +133,7 @@ TEST(sms_change_hands_in_mid_run)
     gp_backend *sim = open_die(0, 0);
     gp_kernel_job jobs[] = {on_sms(sim, &arithmetic, 0, 2), on_sms(sim, &arithmetic, 2, 6)};
     gp_kernels *kernels = start(sim, jobs, 2);
-    gp_reading before[2], after[2];
+    gp_service_progress before[2], after[2];
     gp_proof proofs[2];
     watch(kernels, 1, before);
     gp_kernel_job moved[] = {on_sms(sim, &arithmetic, 0, 8), on_sms(sim, &arithmetic, 0, 0)};
@@ -157,7 +157,7 @@ TEST(unlike_kernels_gain_from_sharing_an_sm_and_like_ones_do_not)
     double alone[] = {speed_alone(sim, jobs[0]), speed_alone(sim, jobs[1])};
     jobs[0].share.blocks_per_sm = 2;
     jobs[1].share.blocks_per_sm = 6;
-    gp_reading shared[2];
+    gp_service_progress shared[2];
     assert_ok(gp_kernels_measure(test_ctx, sim, GP_SHARE_PINNED, jobs, 2, 1, shared));
     assert_near(shared[0].throughput, alone[0], 0.01);
     assert_near(shared[1].throughput, alone[1] * 6 / 8, 0.01);
@@ -172,7 +172,7 @@ TEST(a_job_that_finds_no_room_on_its_sms_has_hung)
 {
     gp_backend *sim = open_die(0, 0);
     gp_kernel_job jobs[] = {on_sms(sim, &arithmetic, 0, 8), on_sms(sim, &waiting, 0, 8)};
-    gp_reading readings[2];
+    gp_service_progress readings[2];
     assert_fails(gp_kernels_measure(test_ctx, sim, GP_SHARE_PINNED, jobs, 2, 1, readings),
                  GP_SYSTEM_FAILED, "job waiting has hung");
 }
@@ -184,7 +184,7 @@ TEST(a_quota_holds_a_job_back_and_leaves_the_rest_to_its_neighbour)
     gp_kernel_job jobs[] = {on_sms(sim, &arithmetic, 0, 8), on_sms(sim, &arithmetic, 0, 8)};
     jobs[0].share.blocks_per_sm = jobs[1].share.blocks_per_sm = 4;
     jobs[0].share.quota = 20;
-    gp_reading shared[2];
+    gp_service_progress shared[2];
     assert_ok(gp_kernels_measure(test_ctx, sim, GP_SHARE_PINNED, jobs, 2, 1, shared));
     assert_near(shared[0].throughput, 20, 0.001);
     assert_near(shared[1].throughput, 80, 0.01);
@@ -213,7 +213,7 @@ TEST_LOOP(the_baselines_and_green_contexts_divide_the_device, 3)
     static const gp_sharing sharings[] = {GP_SHARE_GREEN, GP_SHARE_STREAMS, GP_SHARE_TIME_SLICED};
     gp_backend *sim = open_die(0, 0);
     gp_kernel_job jobs[] = {on_sms(sim, &arithmetic, 0, 4), on_sms(sim, &arithmetic, 0, 4)};
-    gp_reading readings[2];
+    gp_service_progress readings[2];
     assert_ok(gp_kernels_measure(test_ctx, sim, sharings[_i], jobs, 2, 0.1, readings));
     assert_near(readings[0].throughput, 50, 0.02);
     assert_near(readings[1].throughput, 50, 0.02);
@@ -227,7 +227,7 @@ TEST(streams_whose_blocks_cannot_meet_on_an_sm_take_turns)
     gp_backend *sim = open_die(0, 0);
     gp_kernel_job jobs[] = {on_sms(sim, &wide, 0, 8), on_sms(sim, &wide, 0, 8),
                             on_sms(sim, &wide, 0, 8), on_sms(sim, &wide, 0, 8)};
-    gp_reading readings[4];
+    gp_service_progress readings[4];
     assert_ok(gp_kernels_measure(test_ctx, sim, GP_SHARE_STREAMS, jobs, 4, 0.4, readings));
     for (int job = 0; job < 4; job++)
         assert_near(readings[job].throughput, 25, 0.02);
@@ -263,6 +263,7 @@ END_TEST
 
 TEST(the_simulator_includes_none_of_the_planners_models)
 {
-    shell_expect(1, "grep -rE 'models/predict|solver/' '%s'", source_path("src/backend/sim"));
+    shell_expect(1, "grep -rE 'models/(curve|contention|queue|evaluate|check)/|solver/' '%s'",
+                 source_path("src/backend/sim"));
 }
 END_TEST

@@ -1,7 +1,7 @@
 /* The planner against exhaustive search. GPUPLAN_TEST_SCALE multiplies the number of cases. */
-#include "models/predict/check.h"
-#include "models/predict/evaluate.h"
-#include "solver/partition/partition.h"
+#include "models/check/check.h"
+#include "models/evaluate/evaluate.h"
+#include "solver/gpu/partition.h"
 #include "tests/solver/small_cases.h"
 #include "tests/support/support.h"
 

@@ -1,4 +1,4 @@
-#include "solver/milp.h"
+#include "solver/lp/milp.h"
 #include "tests/support/support.h"
 
 #include <pthread.h>

@@ -1,9 +1,9 @@
 /* Properties of the one-card planner that hold at any size. */
-#include "models/predict/evaluate.h"
-#include "models/predict/variation.h"
+#include "models/curve/variation.h"
+#include "models/evaluate/evaluate.h"
 #include "solver/analysis/variant.h"
-#include "solver/partition/ilp.h"
-#include "solver/partition/planner.h"
+#include "solver/gpu/milp/ilp.h"
+#include "solver/gpu/planner.h"
 #include "solver/solve.h"
 #include "tests/solver/small_cases.h"
 #include "tests/support/support.h"

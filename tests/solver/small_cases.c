@@ -1,9 +1,9 @@
 #include "tests/solver/small_cases.h"
 
+#include "models/check/check.h"
 #include "models/core/number.h"
-#include "models/predict/check.h"
-#include "models/predict/evaluate.h"
-#include "models/predict/variation.h"
+#include "models/curve/variation.h"
+#include "models/evaluate/evaluate.h"
 #include "tests/support/support.h"
 
 #include <gsl/gsl_randist.h>

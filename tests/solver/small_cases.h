@@ -2,7 +2,7 @@
 #ifndef GP_TESTS_SMALL_CASES_H
 #define GP_TESTS_SMALL_CASES_H
 
-#include "models/predict/model.h"
+#include "models/evaluate/model.h"
 
 enum {
     WITH_CLOCKS = 1,     /* unequal, per SM or per GPC */

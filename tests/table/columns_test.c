@@ -1,5 +1,5 @@
 /* A column that bears on a limit is read or refused, and rows must agree with each other. */
-#include "src/format/load_trace.h"
+#include "src/format/table/load_trace.h"
 #include "tests/support/support.h"
 
 #define TWO_ON_L4 "plan --device l4 a=t.csv b=t.csv"

@@ -1,6 +1,6 @@
 /* However a table's headings and units are spelled, the plan is the same or the table is refused.
  */
-#include "models/predict/model.h"
+#include "models/evaluate/model.h"
 #include "solver/solve.h"
 #include "src/format/load.h"
 #include "tests/support/support.h"

@@ -3,7 +3,7 @@
 #define GP_FLEET_CLASS_STATE_H
 
 #include "solver/fleet/master/classes.h"
-#include "solver/milp.h"
+#include "solver/lp/milp.h"
 
 /* One type of a class's family. */
 typedef struct {
@@ -15,7 +15,7 @@ typedef struct {
 } gp_class_member;
 
 typedef struct {
-    gp_job_column column;
+    gp_priced_job column;
     int variable;
     double fraction; /* in the last solution */
 } gp_class_column;

@@ -22,7 +22,7 @@ typedef struct {
     gp_milp_result result;
     int first_stock_row, count_row;
     double *payments, *stock_prices; /* the duals of the jobs, and of a card of each type */
-    gp_job_column *priced;           /* for each job, in the class that was priced last */
+    gp_priced_job *priced;           /* for each job, in the class that was priced last */
     double *profits, *works;
     double *gains; /* working space, for each job or type */
     double card_tolerance;
@@ -50,7 +50,7 @@ static int add_class_row(restricted_master *self, const gp_card_class *card_clas
 static void enter_column(restricted_master *self, const gp_card_class *card_class,
                          gp_class_column *entry)
 {
-    const gp_job_column *column = &entry->column;
+    const gp_priced_job *column = &entry->column;
     entry->variable = gp_milp_column(self->lp, GP_CONTINUOUS, 0, INFINITY, column->score);
     gp_milp_add(self->lp, column->job, entry->variable, 1);
     for (int supply = 0; supply < GP_SUPPLIES; supply++)
@@ -83,7 +83,7 @@ static void enter_class(restricted_master *self, gp_card_class *card_class)
     gp_pricer_set(&master->pricer, card_class->range, &card_class->prices);
     int kept = 0;
     for (int i = 0; i < card_class->column_count; i++) {
-        gp_job_column old = card_class->columns[i].column;
+        gp_priced_job old = card_class->columns[i].column;
         gp_class_column *entry = &card_class->columns[kept];
         *entry = (gp_class_column){gp_reprice(&master->pricer, &old)};
         if (entry->column.profit > -INFINITY) {
@@ -435,7 +435,7 @@ bool gp_generate_columns(gp_class_master *master)
                               .lp = gp_milp_new(&scratch, GP_MAXIMISE),
                               .payments = GP_NEW(&scratch, double, jobs),
                               .stock_prices = GP_NEW(&scratch, double, types),
-                              .priced = GP_NEW(&scratch, gp_job_column, jobs),
+                              .priced = GP_NEW(&scratch, gp_priced_job, jobs),
                               .profits = GP_NEW(&scratch, double, jobs),
                               .works = GP_NEW(&scratch, double, jobs),
                               .gains = GP_NEW(&scratch, double, gp_max(jobs, types))};

@@ -1,8 +1,8 @@
 #include "solver/fleet/master/enumeration.h"
 
-#include "models/predict/evaluate.h"
-#include "solver/fleet/steps.h"
-#include "solver/partition/partition.h"
+#include "models/evaluate/evaluate.h"
+#include "solver/fleet/replan/steps.h"
+#include "solver/gpu/partition.h"
 
 /* The dynamic programme takes 3^12 steps for each card. */
 #define MOST_PARTS 12

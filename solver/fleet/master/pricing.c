@@ -1,8 +1,8 @@
 #include "solver/fleet/master/pricing.h"
 
 #include "models/core/number.h"
-#include "models/predict/family.h"
-#include "models/predict/queue.h"
+#include "models/evaluate/family.h"
+#include "models/queue/queue.h"
 
 #include <stdlib.h>
 
@@ -207,7 +207,7 @@ typedef struct {
     double reach; /* how far from `low` to `high` the setting's SMs can go */
 } clock_span;
 
-static double power_error_w(const gp_pricer *pricer, const gp_solo_entry *entry, int point)
+static double power_error_w(const gp_pricer *pricer, const gp_table_entry *entry, int point)
 {
     return pricer->power_ratios[point] *
            (entry->power_error_w + entry->power_w * (pricer->power_errors[point] + FLOAT_SLACK));
@@ -216,7 +216,7 @@ static double power_error_w(const gp_pricer *pricer, const gp_solo_entry *entry,
 static bool read_span(gp_pricer *pricer, int job, gp_table_place place, clock_span *span)
 {
     const gp_family *family = family_of(pricer);
-    const gp_solo_table *table = &family->tables[job];
+    const gp_job_table *table = &family->tables[job];
     gp_setting setting = table->settings[place.setting];
     double best_mhz = family->best_mhz[setting.size.sms];
     if (family->grid_mhz[place.point] > best_mhz)
@@ -228,7 +228,7 @@ static bool read_span(gp_pricer *pricer, int job, gp_table_place place, clock_sp
         return false;
     if (has_low != has_high)
         *(has_low ? &span->high : &span->low) = has_low ? span->low : span->high;
-    const gp_solo_entry *entry = &gp_solo_entries(table, place.point)[place.setting];
+    const gp_table_entry *entry = &gp_table_entries(table, place.point)[place.setting];
     double width = span->high.mhz - span->low.mhz;
     span->optimism = width > 0 ? 1 + entry->throughput_error + FLOAT_SLACK : 1;
     span->power_error_w = width > 0 ? power_error_w(pricer, entry, place.point) : 0;
@@ -254,11 +254,11 @@ static bool within_class(const gp_class_range *range, gp_pressure pressure)
 
 /* Completes a column from one replica's power. `pressure` is that of all its replicas. */
 static void price_column(const gp_pricer *pricer, double power_w, gp_pressure pressure,
-                         gp_job_column *column)
+                         gp_priced_job *column)
 {
     const gp_family *family = family_of(pricer);
     const gp_pool *pool = &pricer->inventory->pools[family->representative];
-    const gp_solo_table *table = &family->tables[column->job];
+    const gp_job_table *table = &family->tables[column->job];
     gp_setting setting = table->settings[column->place.setting];
     double *use = column->use.of;
     use_units(setting.size.units, budget_of(pricer), use);
@@ -279,7 +279,7 @@ static void price_column(const gp_pricer *pricer, double power_w, gp_pressure pr
 }
 
 static void try_clock(const gp_pricer *pricer, const clock_span *span, double along,
-                      gp_job_column column, gp_job_column *best)
+                      gp_priced_job column, gp_priced_job *best)
 {
     double throughput = between(span->low.outcome.throughput, span->high.outcome.throughput, along);
     double power_w = between(span->low.power_w, span->high.power_w, along) - span->power_error_w;
@@ -293,7 +293,7 @@ static void try_clock(const gp_pricer *pricer, const clock_span *span, double al
 
 /* Profit is linear along the span, so it is highest at an end of the part where the limits hold. */
 static void price_busy_job(gp_pricer *pricer, int job, gp_table_place place, const clock_span *span,
-                           gp_job_column *best)
+                           gp_priced_job *best)
 {
     const gp_model *model = pricer->inventory->model;
     double needed = (1 - 2 * GP_PRECISION) / span->optimism;
@@ -303,7 +303,7 @@ static void price_busy_job(gp_pricer *pricer, int job, gp_table_place place, con
         return;
     double from = low < needed ? (needed - low) / (high - low) : 0;
     double to = lesser(span->reach, high < needed ? (needed - low) / (high - low) : 1);
-    gp_job_column column = {.job = job, .place = place, .replicas = 1};
+    gp_priced_job column = {.job = job, .place = place, .replicas = 1};
     if (from <= to)
         try_clock(pricer, span, from, column, best);
     if (from < to)
@@ -311,13 +311,13 @@ static void price_busy_job(gp_pricer *pricer, int job, gp_table_place place, con
 }
 
 /* The service has the speed of the span's faster end, and the use of its slower. */
-static gp_job_column service_column(const gp_pricer *pricer, int job, gp_table_place place,
+static gp_priced_job service_column(const gp_pricer *pricer, int job, gp_table_place place,
                                     const clock_span *span, const sample *fast, double capacity)
 {
     const gp_model *model = pricer->inventory->model;
     double rate = model->workload->jobs[job].rate;
     double power_w = lesser(span->low.power_w, span->high.power_w);
-    gp_job_column column = {job, place, span->low.mhz, greater(1, rate / capacity)};
+    gp_priced_job column = {job, place, span->low.mhz, greater(1, rate / capacity)};
     column.score = gp_job_score(model, pricer->goal, job, rate, fast->outcome.throughput, power_w);
     double busy = model->limits_tails ? column.replicas : rate / fast->outcome.alone.throughput;
     gp_pressure pressure = span->low.pressure;
@@ -328,7 +328,7 @@ static gp_job_column service_column(const gp_pricer *pricer, int job, gp_table_p
 }
 
 /* The capacity with which a column would only equal the best profit so far. */
-static double rival_capacity(const gp_job_column *column, double rate, double best_profit)
+static double rival_capacity(const gp_priced_job *column, double rate, double best_profit)
 {
     double price = (column->score - column->profit) / column->replicas;
     return isfinite(best_profit) && price > 0 ? rate * price / (column->score - best_profit) : 0;
@@ -341,9 +341,9 @@ static double solo_queue_capacity(gp_pricer *pricer, int job, gp_table_place pla
     const gp_model *model = pricer->inventory->model;
     const gp_family *family = family_of(pricer);
     const gp_job *limits = &model->workload->jobs[job];
-    gp_solo_entry *entry = &gp_solo_entries(&family->tables[job], place.point)[place.setting];
+    gp_table_entry *entry = &gp_table_entries(&family->tables[job], place.point)[place.setting];
     double capacity = entry->headroom * limits->rate * (1 + FLOAT_SLACK);
-    gp_queue queue;
+    gp_replica_queue queue;
     if (capacity > rival && !entry->is_simulated &&
         gp_queue_make(model, job, family->representative,
                       family->tables[job].settings[place.setting], family->grid_mhz[place.point], 1,
@@ -365,7 +365,7 @@ static double solo_queue_capacity(gp_pricer *pricer, int job, gp_table_place pla
 }
 
 static void price_service(gp_pricer *pricer, int job, gp_table_place place, const clock_span *span,
-                          gp_job_column *best)
+                          gp_priced_job *best)
 {
     const gp_model *model = pricer->inventory->model;
     const gp_family *family = family_of(pricer);
@@ -376,7 +376,7 @@ static void price_service(gp_pricer *pricer, int job, gp_table_place place, cons
         (model->limits_tails && !within_class(&pricer->range, span->low.pressure)))
         return;
     double capacity = fast->outcome.throughput * (1 - fast->outcome.margin) * (1 + GP_PRECISION);
-    gp_job_column column = service_column(pricer, job, place, span, fast, capacity);
+    gp_priced_job column = service_column(pricer, job, place, span, fast, capacity);
     if (limits->p99_ms && column.profit > best->profit) {
         double rival = rival_capacity(&column, limits->rate, best->profit);
         gp_table_place entry = {place.setting,
@@ -391,7 +391,7 @@ static void price_service(gp_pricer *pricer, int job, gp_table_place place, cons
         *best = column;
 }
 
-static void try_place(gp_pricer *pricer, int job, gp_table_place place, gp_job_column *best)
+static void try_place(gp_pricer *pricer, int job, gp_table_place place, gp_priced_job *best)
 {
     clock_span span;
     if (!read_span(pricer, job, place, &span))
@@ -404,7 +404,7 @@ static void try_place(gp_pricer *pricer, int job, gp_table_place place, gp_job_c
 
 /* What rules out a place from the table alone, which knows nothing of contention. */
 typedef struct {
-    const gp_solo_table *table;
+    const gp_job_table *table;
     double rate, least_throughput;
     double per_throughput, per_watt, energy_per_watt;
     bool spans; /* a place reaches to the next grid point */
@@ -425,7 +425,7 @@ static screen screen_for(const gp_pricer *pricer, int job)
                     .spans = spans};
 }
 
-static double setting_price(const gp_pricer *pricer, const gp_solo_table *table, int setting)
+static double setting_price(const gp_pricer *pricer, const gp_job_table *table, int setting)
 {
     const gp_pool *pool = &pricer->inventory->pools[family_of(pricer)->representative];
     return pricer->unit_prices[table->settings[setting].size.units] +
@@ -435,7 +435,7 @@ static double setting_price(const gp_pricer *pricer, const gp_solo_table *table,
 }
 
 /* The profit of a column with the speed of `fast` and this power, erring upwards. */
-static inline double mixed_ceiling(const screen *job, double power_w, const gp_solo_entry *fast,
+static inline double mixed_ceiling(const screen *job, double power_w, const gp_table_entry *fast,
                                    double price)
 {
     double optimism = 1 + 2 * FLOAT_SLACK;
@@ -459,14 +459,14 @@ static double clock_price(const gp_pricer *pricer, const screen *job, int settin
 static inline double profit_ceiling(const gp_pricer *pricer, const screen *job,
                                     gp_table_place place, double price)
 {
-    const gp_solo_entry *low = &gp_solo_entries(job->table, place.point)[place.setting];
+    const gp_table_entry *low = &gp_table_entries(job->table, place.point)[place.setting];
     double low_price = price + clock_price(pricer, job, place.setting, place.point);
     const double *ratios = &pricer->power_ratios[place.point];
     if (!job->spans)
         return mixed_ceiling(job, low->power_w * ratios[0], low, low_price);
-    const gp_solo_entry *high = low + job->table->count;
+    const gp_table_entry *high = low + job->table->count;
     float optimism = 1 + low->throughput_error;
-    gp_solo_entry ends[2] = {*low, *high};
+    gp_table_entry ends[2] = {*low, *high};
     double power_w[2], error_w = power_error_w(pricer, low, place.point);
     for (int end = 0; end < 2; end++) {
         ends[end].throughput *= optimism;
@@ -494,23 +494,23 @@ static gp_table_place nearest_place(const gp_pricer *pricer, gp_table_place plac
     return place;
 }
 
-static gp_job_column price_place(gp_pricer *pricer, int job, gp_table_place place)
+static gp_priced_job price_place(gp_pricer *pricer, int job, gp_table_place place)
 {
-    gp_job_column best = {.job = job, .place = nearest_place(pricer, place), .profit = -INFINITY};
+    gp_priced_job best = {.job = job, .place = nearest_place(pricer, place), .profit = -INFINITY};
     if (family_of(pricer)->tables[job].count)
         try_place(pricer, job, best.place, &best);
     return best;
 }
 
-gp_job_column gp_reprice(gp_pricer *pricer, const gp_job_column *old)
+gp_priced_job gp_reprice(gp_pricer *pricer, const gp_priced_job *old)
 {
-    gp_job_column column = price_place(pricer, old->job, old->place);
+    gp_priced_job column = price_place(pricer, old->job, old->place);
     return column.profit > -INFINITY ? column : gp_price_nearby(pricer, old->job, old->place);
 }
 
-gp_job_column gp_price_nearby(gp_pricer *pricer, int job, gp_table_place start)
+gp_priced_job gp_price_nearby(gp_pricer *pricer, int job, gp_table_place start)
 {
-    gp_job_column best = price_place(pricer, job, start);
+    gp_priced_job best = price_place(pricer, job, start);
     screen filter = screen_for(pricer, job);
     for (gp_table_place from = {-2, -2};;) {
         gp_table_place centre = best.place;
@@ -532,7 +532,7 @@ gp_job_column gp_price_nearby(gp_pricer *pricer, int job, gp_table_place start)
 
 /* Branch and bound over one setting's places from `first` to `last`. */
 static void search_clocks(gp_pricer *pricer, const screen *filter, gp_table_place first, int last,
-                          double price, gp_job_column *best)
+                          double price, gp_priced_job *best)
 {
     pricer->work += ENTRY_WORK;
     if (first.point == last) {
@@ -540,12 +540,12 @@ static void search_clocks(gp_pricer *pricer, const screen *filter, gp_table_plac
             try_place(pricer, best->job, first, best);
         return;
     }
-    const gp_solo_table *table = filter->table;
+    const gp_job_table *table = filter->table;
     if (table->rises_with_clock &&
         mixed_ceiling(filter,
-                      gp_solo_entries(table, first.point)[first.setting].power_w *
+                      gp_table_entries(table, first.point)[first.setting].power_w *
                           pricer->power_ratios[first.point],
-                      &gp_solo_entries(table, last + filter->spans)[first.setting],
+                      &gp_table_entries(table, last + filter->spans)[first.setting],
                       price + clock_price(pricer, filter, first.setting, first.point)) <=
             best->profit)
         return;
@@ -554,9 +554,9 @@ static void search_clocks(gp_pricer *pricer, const screen *filter, gp_table_plac
     search_clocks(pricer, filter, first, middle, price, best);
 }
 
-gp_job_column gp_price_exactly(gp_pricer *pricer, int job, gp_table_place start)
+gp_priced_job gp_price_exactly(gp_pricer *pricer, int job, gp_table_place start)
 {
-    gp_job_column best = gp_price_nearby(pricer, job, start);
+    gp_priced_job best = gp_price_nearby(pricer, job, start);
     screen filter = screen_for(pricer, job);
     int stride = pricer->inventory->model->workload->jobs[job].p99_ms ? QUEUE_STRIDE : 1;
     for (int first = 0; first < stride; first++)

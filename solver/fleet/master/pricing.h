@@ -53,7 +53,7 @@ typedef struct {
     double score;
     double profit; /* the score less the price of its use; -INFINITY if there is no way */
     gp_amounts use;
-} gp_job_column;
+} gp_priced_job;
 
 typedef struct {
     const gp_inventory *inventory;
@@ -73,11 +73,11 @@ bool gp_pricer_make(gp_ctx *ctx, const gp_inventory *inventory, gp_pricer *price
 void gp_pricer_set(gp_pricer *pricer, gp_class_range range, const gp_amounts *prices);
 
 /* The column that is most like one of another class or goal. */
-gp_job_column gp_reprice(gp_pricer *pricer, const gp_job_column *old);
+gp_priced_job gp_reprice(gp_pricer *pricer, const gp_priced_job *old);
 /* The best column that hill climbing finds from a place; and the best of all, for which a good
  * start only saves time. */
-gp_job_column gp_price_nearby(gp_pricer *pricer, int job, gp_table_place start);
-gp_job_column gp_price_exactly(gp_pricer *pricer, int job, gp_table_place start);
+gp_priced_job gp_price_nearby(gp_pricer *pricer, int job, gp_table_place start);
+gp_priced_job gp_price_exactly(gp_pricer *pricer, int job, gp_table_place start);
 
 /* What one card of a member type supplies to the class, INFINITY where there is no limit, and what
  * it takes from the score. False if no card of the type can be in the class. */

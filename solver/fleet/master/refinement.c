@@ -28,13 +28,13 @@ static double loss_within(gp_class_master *master, const gp_card_class *card_cla
     double loss = 0;
     gp_pricer_set(&master->pricer, narrower, &card_class->prices);
     for (int i = 0; i < card_class->column_count; i++) {
-        const gp_job_column *column = &card_class->columns[i].column;
+        const gp_priced_job *column = &card_class->columns[i].column;
         if (card_class->columns[i].fraction <= 0)
             continue;
         double price = 0;
         for (int supply = 0; supply < GP_SUPPLIES; supply++)
             price += card_class->prices.of[supply] * column->use.of[supply];
-        gp_job_column best = narrower.first_point == narrower.last_point
+        gp_priced_job best = narrower.first_point == narrower.last_point
                                  ? gp_price_exactly(&master->pricer, column->job, column->place)
                                  : gp_price_nearby(&master->pricer, column->job, column->place);
         double most = MOST_LOSS * (price + fabs(column->score));

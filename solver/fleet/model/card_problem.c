@@ -1,6 +1,6 @@
 #include "solver/fleet/model/card_problem.h"
 
-#include "models/predict/excerpt.h"
+#include "models/evaluate/excerpt.h"
 
 #include "models/core/number.h"
 

@@ -2,7 +2,7 @@
 #ifndef GP_FLEET_CARD_PROBLEM_H
 #define GP_FLEET_CARD_PROBLEM_H
 
-#include "models/predict/model.h"
+#include "models/evaluate/model.h"
 
 /* A job with no rate, or the part of a job's rate that one card takes. */
 typedef struct {

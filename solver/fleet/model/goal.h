@@ -2,7 +2,7 @@
 #ifndef GP_FLEET_GOAL_H
 #define GP_FLEET_GOAL_H
 
-#include "models/predict/card.h"
+#include "models/evaluate/card.h"
 
 /* Searches maximise a score: the throughput, or the negative of the cost or the power. */
 typedef struct {

@@ -1,8 +1,8 @@
 #include "solver/fleet/model/inventory.h"
 
 #include "models/core/number.h"
-#include "models/predict/card.h"
-#include "models/predict/family.h"
+#include "models/evaluate/card.h"
+#include "models/evaluate/family.h"
 
 #include <stdlib.h>
 

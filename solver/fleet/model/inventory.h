@@ -3,7 +3,7 @@
 #ifndef GP_FLEET_INVENTORY_H
 #define GP_FLEET_INVENTORY_H
 
-#include "models/predict/model.h"
+#include "models/evaluate/model.h"
 
 /* A setting of a whole card's clock. */
 typedef struct {
@@ -43,25 +43,25 @@ typedef struct {
     /* On a continuous grid: the most by which throughput lies above the straight line to the next
      * clock, as a fraction, and power below it, in watts. */
     float throughput_error, power_error_w;
-} gp_solo_entry;
+} gp_table_entry;
 
 typedef struct {
     gp_setting *settings; /* by batch and process count, then by ascending size */
     double *memory_mib;   /* for each setting, the least at any clock */
     int count;
-    bool rises_with_clock;  /* throughput and power do, at every setting */
-    gp_solo_entry *entries; /* see gp_solo_entries */
-} gp_solo_table;
+    bool rises_with_clock;   /* throughput and power do, at every setting */
+    gp_table_entry *entries; /* see gp_table_entries */
+} gp_job_table;
 
 typedef struct {
     int representative;     /* the type whose predictions and clocks the tables use */
     int *types, type_count; /* those with similar power are neighbours */
     double *grid_mhz;       /* ascending */
     int grid_count;
-    bool continuous;       /* partitions may also have mean clocks between those of the grid */
-    bool one_clock;        /* as for a pool */
-    double *best_mhz;      /* for each number of SMs, the highest mean clock on any of the types */
-    gp_solo_table *tables; /* for each job */
+    bool continuous;      /* partitions may also have mean clocks between those of the grid */
+    bool one_clock;       /* as for a pool */
+    double *best_mhz;     /* for each number of SMs, the highest mean clock on any of the types */
+    gp_job_table *tables; /* for each job */
 } gp_family;
 
 typedef struct {
@@ -72,7 +72,7 @@ typedef struct {
 } gp_inventory;
 
 /* One for each of the table's settings. */
-static inline gp_solo_entry *gp_solo_entries(const gp_solo_table *table, int grid_point)
+static inline gp_table_entry *gp_table_entries(const gp_job_table *table, int grid_point)
 {
     return table->entries + (size_t)grid_point * table->count;
 }

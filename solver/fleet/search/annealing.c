@@ -93,8 +93,8 @@ static double least_level(const annealer *self)
     for (int i = 0; i < self->current->card_count; i++) {
         const gp_configuration *card = &self->current->cards[i];
         for (const gp_fragment *at = card->fragments; at < card->fragments + card->count; at++) {
-            const gp_solo_entry *entries =
-                gp_solo_entries(gp_table_on(inventory, card->type, at->job), at->grid_point);
+            const gp_table_entry *entries =
+                gp_table_entries(gp_table_on(inventory, card->type, at->job), at->grid_point);
             double share = entries[at->setting].throughput * at->throughput_factor /
                            inventory->model->solo[at->job];
             if (!at->rate)

@@ -1,8 +1,8 @@
 #include "solver/fleet/search/assignment.h"
 
-#include "models/predict/evaluate.h"
-#include "models/predict/family.h"
-#include "solver/fleet/steps.h"
+#include "models/evaluate/evaluate.h"
+#include "models/evaluate/family.h"
+#include "solver/fleet/replan/steps.h"
 
 #include <float.h>
 #include <stdlib.h>
@@ -88,9 +88,9 @@ bool gp_translate_fragment(const gp_inventory *inventory, int from_type, int to_
     const gp_family *to = &inventory->families[inventory->pools[to_type].family];
     if (from == to)
         return true;
-    const gp_solo_table *table = &to->tables[fragment->job], *old = &from->tables[fragment->job];
-    const gp_solo_entry *entries = gp_solo_entries(table, to->grid_count - 1);
-    double wanted = gp_solo_entries(old, from->grid_count - 1)[fragment->setting].throughput;
+    const gp_job_table *table = &to->tables[fragment->job], *old = &from->tables[fragment->job];
+    const gp_table_entry *entries = gp_table_entries(table, to->grid_count - 1);
+    double wanted = gp_table_entries(old, from->grid_count - 1)[fragment->setting].throughput;
     double least = INFINITY;
     gp_setting variant = old->settings[fragment->setting];
     for (int setting = 0; setting < table->count; setting++) {
@@ -212,7 +212,7 @@ static bool round_shares(gp_ctx *ctx, const gp_inventory *inventory,
         if (share != largest[share->job] && (!rate || replicas < LEAST_REPLICA))
             continue;
         kept[share->job] += share->fraction;
-        const gp_solo_table *table = &inventory->families[share->family].tables[share->job];
+        const gp_job_table *table = &inventory->families[share->family].tables[share->job];
         for (int whole = gp_max((int)lround(replicas), 1), i = 0; i < whole; i++) {
             unplaced_fragment *next = GP_PUSH(ctx, *list, *count);
             if (!next)
@@ -275,7 +275,7 @@ bool gp_assignment_from_shares(gp_assignment *assignment, const gp_class_solutio
 }
 
 /* -1 if the job may no longer have the partition's setting. */
-static int find_setting(const gp_solo_table *table, const gp_partition *partition)
+static int find_setting(const gp_job_table *table, const gp_partition *partition)
 {
     for (int i = 0; i < table->count; i++) {
         gp_setting setting = table->settings[i];

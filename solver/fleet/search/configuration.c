@@ -2,9 +2,9 @@
 
 #include "models/core/number.h"
 #include "models/core/placement.h"
-#include "models/predict/evaluate.h"
-#include "models/predict/family.h"
-#include "models/predict/queue.h"
+#include "models/evaluate/evaluate.h"
+#include "models/evaluate/family.h"
+#include "models/queue/queue.h"
 
 /* The checker allows GP_PRECISION. A part of a rate needs half of that for when it is written. */
 #define LEAST_HEADROOM (1 - 0.9 * GP_PRECISION)
@@ -106,7 +106,7 @@ static double rate_headroom(gp_evaluator *evaluator, int type, const gp_tenant *
     const gp_job *job = &model->workload->jobs[partition->job];
     double rate = partition->rate / (partition->rate == job->rate ? 1 : ROOM_FOR_WRITING);
     double headroom = partition->outcome.throughput * (1 - partition->outcome.margin) / rate;
-    gp_queue queue;
+    gp_replica_queue queue;
     if (!job->p99_ms || !gp_queue_make(model, partition->job, type, partition->setting,
                                        partition->mhz, partition->slowdown, &queue))
         return headroom;
@@ -141,8 +141,8 @@ static void compare_with_table(const gp_inventory *inventory, int type, const gp
     const gp_family *family = &inventory->families[inventory->pools[type].family];
     double mhz = gp_matching_clock(inventory->model, type, partition->mhz, family->representative);
     fragment->grid_point = nearest_point(family, mhz, fragment->grid_point);
-    const gp_solo_entry *entry =
-        &gp_solo_entries(&family->tables[fragment->job], fragment->grid_point)[fragment->setting];
+    const gp_table_entry *entry =
+        &gp_table_entries(&family->tables[fragment->job], fragment->grid_point)[fragment->setting];
     double throughput = entry->throughput ? entry->throughput : partition->outcome.throughput;
     fragment->throughput_factor = partition->outcome.throughput / throughput;
     fragment->headroom_factor = fragment->headroom / throughput;

@@ -55,7 +55,7 @@ typedef struct {
 bool gp_evaluator_make(gp_ctx *ctx, const gp_inventory *inventory, int most_fragments,
                        gp_evaluator *evaluator);
 
-static inline const gp_solo_table *gp_table_on(const gp_inventory *inventory, int type, int job)
+static inline const gp_job_table *gp_table_on(const gp_inventory *inventory, int type, int job)
 {
     return &inventory->families[inventory->pools[type].family].tables[job];
 }

@@ -1,6 +1,6 @@
 #include "solver/fleet/search/moves.h"
 
-#include "models/predict/variation.h"
+#include "models/curve/variation.h"
 
 #include <stdlib.h>
 
@@ -126,7 +126,7 @@ static bool exchange_cards(gp_neighbour *self, const gp_assignment *assignment)
 /* Its size follows its rate, so that sizing starts near the answer. */
 static void set_rate(const gp_neighbour *self, int type, double rate, gp_fragment *fragment)
 {
-    const gp_solo_table *table = gp_table_on(self->evaluator->inventory, type, fragment->job);
+    const gp_job_table *table = gp_table_on(self->evaluator->inventory, type, fragment->job);
     const gp_setting *settings = table->settings;
     double units = settings[fragment->setting].size.units * rate / fragment->rate;
     int direction = rate > fragment->rate ? 1 : -1;
@@ -197,7 +197,7 @@ static bool move_rate(gp_neighbour *self, const gp_assignment *assignment, int p
 }
 
 /* To a nearby batch or process count, at the size nearest to its own. */
-static bool change_variant(const gp_neighbour *self, const gp_solo_table *table,
+static bool change_variant(const gp_neighbour *self, const gp_job_table *table,
                            gp_fragment *fragment)
 {
     const gp_setting *settings = table->settings;
@@ -222,7 +222,7 @@ static bool change_one_card(gp_neighbour *self, gp_configuration *card)
     const gp_pool *pool = &self->evaluator->inventory->pools[card->type];
     int position = below(self, card->count), other = below(self, card->count);
     gp_fragment *fragment = &card->fragments[position], *second = &card->fragments[other];
-    const gp_solo_table *table = gp_table_on(self->evaluator->inventory, card->type, fragment->job);
+    const gp_job_table *table = gp_table_on(self->evaluator->inventory, card->type, fragment->job);
     if (!gp_same_variant(table->settings[0], table->settings[table->count - 1]) &&
         chance(self, 0.5)) {
         if (!change_variant(self, table, fragment))

@@ -1,8 +1,8 @@
 #include "solver/fleet/search/polishing.h"
 
-#include "models/predict/evaluate.h"
+#include "models/evaluate/evaluate.h"
 #include "solver/fleet/model/inventory.h"
-#include "solver/partition/partition.h"
+#include "solver/gpu/partition.h"
 
 /* Each takes a few milliseconds. */
 #define MOST_CARDS 512

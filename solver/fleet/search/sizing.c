@@ -14,7 +14,7 @@ enum { ESTIMATE_WORK = 9 };
 typedef struct {
     gp_evaluator *evaluator;
     gp_configuration *card;
-    const gp_solo_table *tables; /* for each job */
+    const gp_job_table *tables; /* for each job */
     int fixed;
     int spare_units;
     double spare_w;
@@ -37,8 +37,8 @@ static inline estimate estimate_at(const sizer *self, const gp_fragment *fragmen
 {
     const gp_evaluator *evaluator = self->evaluator;
     const gp_model *model = evaluator->inventory->model;
-    const gp_solo_entry *entry =
-        &gp_solo_entries(&self->tables[fragment->job], fragment->grid_point)[setting];
+    const gp_table_entry *entry =
+        &gp_table_entries(&self->tables[fragment->job], fragment->grid_point)[setting];
     if (!entry->throughput)
         return (estimate){0};
     estimate guess = {.throughput = entry->throughput * fragment->throughput_factor,
@@ -58,7 +58,7 @@ static inline estimate estimate_at(const sizer *self, const gp_fragment *fragmen
 static inline resize next_size(const sizer *self, int index, int direction)
 {
     const gp_fragment *fragment = &self->card->fragments[index];
-    const gp_solo_table *table = &self->tables[fragment->job];
+    const gp_job_table *table = &self->tables[fragment->job];
     const gp_setting *now = &table->settings[fragment->setting];
     estimate before = estimate_at(self, fragment, fragment->setting);
     for (int step = 1; step <= LONGEST_PLATEAU && index != self->fixed; step++) {
@@ -187,13 +187,13 @@ static double need_of_speed(const gp_inventory *inventory, const gp_configuratio
                             const gp_fragment *fragment)
 {
     const gp_family *family = &inventory->families[inventory->pools[card->type].family];
-    const gp_solo_table *table = &family->tables[fragment->job];
+    const gp_job_table *table = &family->tables[fragment->job];
     int point = gp_max(fragment->grid_point, 1), setting = fragment->setting, other = setting + 1;
     if (other == table->count || !gp_same_variant(table->settings[other], table->settings[setting]))
         other = gp_max(setting - 1, 0);
-    const gp_solo_entry *entries = gp_solo_entries(table, point);
+    const gp_table_entry *entries = gp_table_entries(table, point);
     double by_clock =
-        entries[setting].throughput - gp_solo_entries(table, point - 1)[setting].throughput;
+        entries[setting].throughput - gp_table_entries(table, point - 1)[setting].throughput;
     double by_size = entries[other].throughput - entries[setting].throughput;
     int units = table->settings[setting].size.units;
     by_size *= other == setting ? 0 : (double)units / (table->settings[other].size.units - units);

@@ -1,8 +1,8 @@
 /* The plan as plain data, for scripts and spreadsheets. */
-#include "src/format/documents.h"
 #include "src/format/export/targets.h"
-#include "src/format/json.h"
-#include "src/format/table.h"
+#include "src/format/io/json.h"
+#include "src/format/table/table.h"
+#include "src/format/xml/documents.h"
 
 #include <string.h>
 

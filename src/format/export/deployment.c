@@ -2,8 +2,8 @@
 
 #include "models/core/number.h"
 #include "src/format/catalogue.h"
-#include "src/format/documents.h"
 #include "src/format/import/import.h"
+#include "src/format/xml/documents.h"
 
 #include <jansson.h>
 #include <stdlib.h>

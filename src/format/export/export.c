@@ -1,7 +1,7 @@
 #include "src/format/export/export.h"
 
 #include "src/format/export/targets.h"
-#include "src/format/notes.h"
+#include "src/format/io/notes.h"
 
 const char *const gp_export_target_names[] = {[GP_TO_UNSET] = "",
                                               [GP_TO_MPS] = "mps",

@@ -3,8 +3,8 @@
 #define GP_FORMAT_EXPORT_H
 
 #include "models/core/plan.h"
-#include "src/format/field.h"
-#include "src/format/file.h"
+#include "src/format/io/field.h"
+#include "src/format/io/file.h"
 
 typedef enum {
     GP_TO_UNSET,

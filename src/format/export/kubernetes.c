@@ -4,7 +4,7 @@
 #include "src/format/export/manifest.h"
 #include "src/format/export/targets.h"
 #include "src/format/export/yaml.h"
-#include "src/format/notes.h"
+#include "src/format/io/notes.h"
 
 #include <stdlib.h>
 #include <string.h>

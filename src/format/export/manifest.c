@@ -2,8 +2,8 @@
 
 #include "src/format/environment.h"
 #include "src/format/export/yaml.h"
-#include "src/format/file.h"
-#include "src/format/notes.h"
+#include "src/format/io/file.h"
+#include "src/format/io/notes.h"
 
 #include <string.h>
 

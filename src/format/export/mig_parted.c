@@ -1,7 +1,7 @@
 /* mig-parted's YAML: a config for each node, with the counts of each GPU's instances. */
 #include "src/format/export/targets.h"
 #include "src/format/export/yaml.h"
-#include "src/format/notes.h"
+#include "src/format/io/notes.h"
 
 /* The instances of one GPU, from `*next` on. */
 static json_t *count_instances(const gp_node *node, int *next)

@@ -3,7 +3,7 @@
 #include "models/core/number.h"
 #include "src/format/export/targets.h"
 #include "src/format/export/yaml.h"
-#include "src/format/notes.h"
+#include "src/format/io/notes.h"
 
 #include <stdlib.h>
 #include <string.h>

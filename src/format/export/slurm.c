@@ -1,7 +1,7 @@
 /* Slurm: the node's configuration, and a script of sbatch lines. */
 #include "src/format/environment.h"
 #include "src/format/export/targets.h"
-#include "src/format/notes.h"
+#include "src/format/io/notes.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 #include "src/format/export/yaml.h"
 
-#include "src/format/file.h"
+#include "src/format/io/file.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -24,7 +24,7 @@ typedef struct {
 
 typedef struct {
     gp_dot_lexer lexer;
-    gp_draft *draft;
+    gp_graph_builder *draft;
     double gflops;
     bool any_cost, any_operations;
     node *nodes; /* by name */
@@ -42,12 +42,12 @@ static bool unexpected(parser *p, const char *wanted)
 {
     const gp_dot_lexer *lexer = &p->lexer;
     if (lexer->kind == GP_DOT_END)
-        return gp_draft_fail(p->draft, lexer->token_line, "the file ends where %s should be",
-                             wanted);
+        return gp_graph_builder_fail(p->draft, lexer->token_line,
+                                     "the file ends where %s should be", wanted);
     if (lexer->kind == GP_DOT_UNDIRECTED)
-        return gp_draft_fail(p->draft, lexer->token_line, "-- has no direction; write ->");
-    return gp_draft_fail(p->draft, lexer->token_line, "expected %s, not \"%.*s\"", wanted,
-                         GP_SPAN_SHOWN(lexer->token));
+        return gp_graph_builder_fail(p->draft, lexer->token_line, "-- has no direction; write ->");
+    return gp_graph_builder_fail(p->draft, lexer->token_line, "expected %s, not \"%.*s\"", wanted,
+                                 GP_SPAN_SHOWN(lexer->token));
 }
 
 static bool expect(parser *p, int kind, const char *wanted)
@@ -92,8 +92,9 @@ static bool take_attribute(parser *p, owner of, gp_span key, gp_span text, int l
     double value;
     if (of == OF_EDGE && is_any(key, in_bytes) && text.length) {
         /* SimGrid writes -1 for a dependency that carries no data. */
-        if (!gp_draft_number(p->draft, text, key, -INFINITY, line, &value) ||
-            (value < 0 && value != -1 && !gp_draft_number(p->draft, text, key, 0, line, &value)))
+        if (!gp_graph_builder_number(p->draft, text, key, -INFINITY, line, &value) ||
+            (value < 0 && value != -1 &&
+             !gp_graph_builder_number(p->draft, text, key, 0, line, &value)))
             return false;
         *amount = fmax(value, 0);
         return true;
@@ -101,12 +102,12 @@ static bool take_attribute(parser *p, owner of, gp_span key, gp_span text, int l
     bool operations = is_any(key, in_operations);
     if (of != OF_NODE || !text.length || !(operations || is_any(key, in_seconds)))
         return true;
-    if (!gp_draft_number(p->draft, text, key, 0, line, &value))
+    if (!gp_graph_builder_number(p->draft, text, key, 0, line, &value))
         return false;
     value /= operations ? p->gflops * 1e9 : 1;
     if (!isnan(*amount) && *amount != value)
-        return gp_draft_fail(p->draft, line, "%.*s gives the task a second, different cost",
-                             GP_SPAN_SHOWN(key));
+        return gp_graph_builder_fail(p->draft, line, "%.*s gives the task a second, different cost",
+                                     GP_SPAN_SHOWN(key));
     *amount = value;
     p->any_cost = true;
     p->any_operations |= operations;
@@ -136,7 +137,7 @@ static bool parse_attributes(parser *p, owner of, double *amount)
 static bool mention(parser *p, gp_span name, int line, const amounts defaults)
 {
     gp_ctx *scratch = p->draft->scratch;
-    int number = gp_draft_name(p->draft, name, line);
+    int number = gp_graph_builder_name(p->draft, name, line);
     int *slot = number < 0 ? NULL : GP_PUSH(scratch, p->mentions, p->mention_count);
     if (!slot)
         return false;
@@ -160,8 +161,8 @@ static bool parse_subgraph(parser *p, const amounts defaults)
         (!gp_dot_advance(&p->lexer) || (at_id(p) && !gp_dot_advance(&p->lexer))))
         return false;
     if (++p->depth > MOST_NESTED_SUBGRAPHS)
-        return gp_draft_fail(p->draft, p->lexer.token_line, "subgraphs may nest at most %d deep",
-                             MOST_NESTED_SUBGRAPHS);
+        return gp_graph_builder_fail(p->draft, p->lexer.token_line,
+                                     "subgraphs may nest at most %d deep", MOST_NESTED_SUBGRAPHS);
     int kept = p->mention_count;
     if (!parse_statements(p, defaults))
         return false;
@@ -203,9 +204,9 @@ static bool state_nodes(parser *p, node_set set, int line)
     for (int i = set.first; i < set.end; i++) {
         node *stated = &p->nodes[p->mentions[i]];
         if (!isnan(seconds) && stated->own_cost && stated->seconds != seconds)
-            return gp_draft_fail(p->draft, line, "task \"%.*s\" has another cost on line %d",
-                                 GP_SPAN_SHOWN(p->draft->names.items[p->mentions[i]].span),
-                                 stated->stated_on);
+            return gp_graph_builder_fail(
+                p->draft, line, "task \"%.*s\" has another cost on line %d",
+                GP_SPAN_SHOWN(p->draft->names.items[p->mentions[i]].span), stated->stated_on);
         if (!stated->own_cost)
             stated->stated_on = line;
         if (!isnan(seconds)) {
@@ -220,10 +221,10 @@ static bool join_sets(parser *p, node_set from, node_set to, double bytes, int l
 {
     if ((double)(from.end - from.first) * (to.end - to.first) >
         GP_MOST_DRAFT_EDGES - p->draft->graph->edge_count)
-        return gp_draft_refuse_edges(p->draft, line);
+        return gp_graph_builder_refuse_edges(p->draft, line);
     for (int i = from.first; i < from.end; i++)
         for (int j = to.first; j < to.end; j++)
-            if (!gp_draft_edge(p->draft, p->mentions[i], p->mentions[j], bytes, line))
+            if (!gp_graph_builder_edge(p->draft, p->mentions[i], p->mentions[j], bytes, line))
                 return false;
     return true;
 }
@@ -300,10 +301,11 @@ static bool define_tasks(parser *p)
         if (isnan(seconds) && (gp_span_is(name->span, "root") || gp_span_is(name->span, "end")))
             seconds = 0;
         if (isnan(seconds) && line)
-            return gp_draft_fail(p->draft, line,
-                                 "task \"%.*s\" has no cost; give it seconds or size",
-                                 GP_SPAN_SHOWN(name->span));
-        if (!isnan(seconds) && !gp_draft_task(p->draft, i, seconds, line ? line : name->line))
+            return gp_graph_builder_fail(p->draft, line,
+                                         "task \"%.*s\" has no cost; give it seconds or size",
+                                         GP_SPAN_SHOWN(name->span));
+        if (!isnan(seconds) &&
+            !gp_graph_builder_task(p->draft, i, seconds, line ? line : name->line))
             return false;
     }
     gp_graph *graph = p->draft->graph;
@@ -316,16 +318,16 @@ static bool define_tasks(parser *p)
 }
 
 /* Each arrow is an edge at least, and counting them costs no memory. */
-static bool count_arrows(gp_draft *draft, const gp_file *text)
+static bool count_arrows(gp_graph_builder *draft, const gp_file *text)
 {
     int arrows = 0;
     for (const char *at = text->bytes; (at = strstr(at, "->")); at++)
         if (++arrows > GP_MOST_DRAFT_EDGES)
-            return gp_draft_refuse_edges(draft, gp_file_line(text, at));
+            return gp_graph_builder_refuse_edges(draft, gp_file_line(text, at));
     return true;
 }
 
-bool gp_dot_read(gp_draft *draft, const gp_file *text, double gflops)
+bool gp_dot_read(gp_graph_builder *draft, const gp_file *text, double gflops)
 {
     parser p = {.lexer = {draft, text->bytes, text->bytes + text->size, .line = 1},
                 .draft = draft,
@@ -333,13 +335,13 @@ bool gp_dot_read(gp_draft *draft, const gp_file *text, double gflops)
     if (!gp_dot_advance(&p.lexer) || (at_keyword(&p, "strict") && !gp_dot_advance(&p.lexer)))
         return false;
     if (at_keyword(&p, "graph"))
-        return gp_draft_fail(draft, p.lexer.token_line,
-                             "this graph is undirected; dependencies need a digraph");
+        return gp_graph_builder_fail(draft, p.lexer.token_line,
+                                     "this graph is undirected; dependencies need a digraph");
     if (!at_keyword(&p, "digraph"))
         return unexpected(&p, "a DOT digraph, WfCommons JSON or gpuplan's XML");
     return count_arrows(draft, text) && gp_dot_advance(&p.lexer) &&
            (!at_id(&p) || gp_dot_advance(&p.lexer)) &&
            parse_statements(&p, (amounts){NAN, NAN, 0}) && skip_any(&p, ';') &&
            expect(&p, GP_DOT_END, "the end of the file") && define_tasks(&p) &&
-           gp_draft_finish(draft);
+           gp_graph_builder_finish(draft);
 }

@@ -17,7 +17,7 @@ static bool skip_blanks(gp_dot_lexer *lexer)
         } else if (at[0] == '/' && at[1] == '*') {
             const char *close = strstr(at + 2, "*/");
             if (!close)
-                return gp_draft_fail(lexer->draft, lexer->line, "this comment never ends");
+                return gp_graph_builder_fail(lexer->draft, lexer->line, "this comment never ends");
             move_to(lexer, close + 2);
         } else {
             return true;
@@ -70,7 +70,7 @@ static int scan_quoted(gp_dot_lexer *lexer, char *text, bool *verbatim)
             length++;
         }
         if (at == lexer->end) {
-            gp_draft_fail(lexer->draft, lexer->line, "this quotation never ends");
+            gp_graph_builder_fail(lexer->draft, lexer->line, "this quotation never ends");
             return -1;
         }
         move_to(lexer, at + 1);
@@ -101,7 +101,7 @@ static bool read_html(gp_dot_lexer *lexer)
     const char *at = lexer->at + 1;
     for (int depth = 1; depth; at++) {
         if (at == lexer->end)
-            return gp_draft_fail(lexer->draft, lexer->line, "this < is never closed");
+            return gp_graph_builder_fail(lexer->draft, lexer->line, "this < is never closed");
         depth += (*at == '<') - (*at == '>');
     }
     lexer->token = (gp_span){lexer->at + 1, (int)(at - lexer->at) - 2};

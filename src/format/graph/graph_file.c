@@ -1,6 +1,6 @@
 #include "src/format/graph/graph_file.h"
 
-#include "src/format/graph/draft.h"
+#include "src/format/graph/builder.h"
 
 typedef struct {
     const char *from, *to;
@@ -55,12 +55,12 @@ const gp_element gp_graph_element = {.name = "graph",
                                      .children = graph_children,
                                      .most_elements = GP_MOST_DRAFT_TASKS};
 
-static int number_of(gp_draft *draft, const char *name, int line)
+static int number_of(gp_graph_builder *draft, const char *name, int line)
 {
-    return gp_draft_name(draft, (gp_span){name, (int)strlen(name)}, line);
+    return gp_graph_builder_name(draft, (gp_span){name, (int)strlen(name)}, line);
 }
 
-static bool read_xml(gp_draft *draft, const gp_file *file)
+static bool read_xml(gp_graph_builder *draft, const gp_file *file)
 {
     document read = {0};
     if (!gp_xml_read(draft->scratch, file, &gp_graph_element, &read) ||
@@ -69,17 +69,17 @@ static bool read_xml(gp_draft *draft, const gp_file *file)
     for (int i = 0; i < read.task_count; i++) {
         const gp_task *task = &read.tasks[i];
         int name = number_of(draft, task->name, task->line);
-        if (name < 0 || !gp_draft_task(draft, name, task->seconds, task->line))
+        if (name < 0 || !gp_graph_builder_task(draft, name, task->seconds, task->line))
             return false;
     }
     for (int i = 0; i < read.edge_count; i++) {
         const named_edge *edge = &read.edges[i];
         int from = number_of(draft, edge->from, edge->line);
         int to = number_of(draft, edge->to, edge->line);
-        if (from < 0 || to < 0 || !gp_draft_edge(draft, from, to, edge->bytes, edge->line))
+        if (from < 0 || to < 0 || !gp_graph_builder_edge(draft, from, to, edge->bytes, edge->line))
             return false;
     }
-    return gp_draft_finish(draft);
+    return gp_graph_builder_finish(draft);
 }
 
 gp_graph *gp_graph_read(gp_ctx *ctx, const gp_file *file, double gflops)
@@ -89,7 +89,7 @@ gp_graph *gp_graph_read(gp_ctx *ctx, const gp_file *file, double gflops)
     if (!graph || !(graph->path = gp_format(ctx, "%s", file->path)) ||
         !(graph->name = gp_path_stem(ctx, graph->path)))
         return NULL;
-    gp_draft draft = {.ctx = ctx, .scratch = &scratch, .graph = graph};
+    gp_graph_builder draft = {.ctx = ctx, .scratch = &scratch, .graph = graph};
     if (gp_file_is_xml(file))
         return read_xml(&draft, file) ? graph : NULL;
     gp_file text;

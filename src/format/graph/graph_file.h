@@ -3,7 +3,7 @@
 #define GP_FORMAT_GRAPH_GRAPH_FILE_H
 
 #include "models/core/graph.h"
-#include "src/format/xml.h"
+#include "src/format/xml/xml.h"
 
 /* The speed of an SM, for DOT files that give a task's size in operations. */
 #define GP_DEFAULT_GFLOPS 1.0

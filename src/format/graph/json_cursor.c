@@ -24,11 +24,11 @@ static bool accept(gp_cursor *cursor, char mark)
 static bool unexpected(gp_cursor *cursor, const char *wanted)
 {
     if (cursor->at == cursor->end)
-        return gp_draft_fail(cursor->draft, cursor->line, "the file ends where %s should be",
-                             wanted);
+        return gp_graph_builder_fail(cursor->draft, cursor->line,
+                                     "the file ends where %s should be", wanted);
     gp_span found = {cursor->at, 1 + (int)strcspn(cursor->at + 1, " \t\r\n,")};
-    return gp_draft_fail(cursor->draft, cursor->line, "expected %s, not %.*s", wanted,
-                         GP_SPAN_SHOWN(found));
+    return gp_graph_builder_fail(cursor->draft, cursor->line, "expected %s, not %.*s", wanted,
+                                 GP_SPAN_SHOWN(found));
 }
 
 static bool accept_word(gp_cursor *cursor, const char *word)
@@ -49,7 +49,8 @@ static bool pass_string(gp_cursor *cursor, gp_span *quoted, bool *escaped)
         at += *at == '\\' && (unsigned char)at[1] >= ' ';
     }
     if (*at != '"')
-        return gp_draft_fail(cursor->draft, cursor->line, "this string does not end on its line");
+        return gp_graph_builder_fail(cursor->draft, cursor->line,
+                                     "this string does not end on its line");
     *quoted = (gp_span){cursor->at, (int)(at + 1 - cursor->at)};
     cursor->at = at + 1;
     return true;
@@ -68,8 +69,9 @@ bool gp_cursor_string(gp_cursor *cursor, gp_span *text)
     errno = 0; /* Jansson reports a failed allocation as a bad token */
     json_t *decoded = json_loadb(quoted.text, quoted.length, JSON_DECODE_ANY, &error);
     if (!decoded)
-        return errno == ENOMEM ? gp_fail_memory(cursor->draft->ctx)
-                               : gp_draft_fail(cursor->draft, cursor->line, "%s", error.text);
+        return errno == ENOMEM
+                   ? gp_fail_memory(cursor->draft->ctx)
+                   : gp_graph_builder_fail(cursor->draft, cursor->line, "%s", error.text);
     text->length = (int)json_string_length(decoded);
     text->text = gp_copy(cursor->draft->scratch, json_string_value(decoded), text->length, 1);
     json_decref(decoded);
@@ -84,8 +86,8 @@ static bool read_container(gp_cursor *cursor, bool keyed, gp_value_reader *read,
     if (accept(cursor, close))
         return true;
     if (++cursor->depth > MOST_NESTED_VALUES)
-        return gp_draft_fail(cursor->draft, cursor->line, "values may nest at most %d deep",
-                             MOST_NESTED_VALUES);
+        return gp_graph_builder_fail(cursor->draft, cursor->line, "values may nest at most %d deep",
+                                     MOST_NESTED_VALUES);
     do {
         if (keyed && (!gp_cursor_string(cursor, &cursor->key) ||
                       (!accept(cursor, ':') && !unexpected(cursor, "a colon"))))
@@ -125,7 +127,7 @@ bool gp_cursor_amount(gp_cursor *cursor, double *value)
 {
     gp_span text;
     return gp_cursor_numeral(cursor, &text) &&
-           gp_draft_number(cursor->draft, text, cursor->key, 0, cursor->line, value);
+           gp_graph_builder_number(cursor->draft, text, cursor->key, 0, cursor->line, value);
 }
 
 static bool skip_value(gp_cursor *cursor, void *unused)
@@ -147,7 +149,8 @@ bool gp_cursor_skip(gp_cursor *cursor)
     return skip_value(cursor, NULL);
 }
 
-bool gp_cursor_document(gp_draft *draft, const gp_file *text, gp_value_reader *read, void *subject)
+bool gp_cursor_document(gp_graph_builder *draft, const gp_file *text, gp_value_reader *read,
+                        void *subject)
 {
     gp_cursor cursor = {draft, text->bytes, text->bytes + text->size, .line = 1};
     if (!gp_cursor_object(&cursor, read, subject))

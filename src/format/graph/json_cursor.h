@@ -3,10 +3,10 @@
 #ifndef GP_FORMAT_GRAPH_JSON_CURSOR_H
 #define GP_FORMAT_GRAPH_JSON_CURSOR_H
 
-#include "src/format/graph/draft.h"
+#include "src/format/graph/builder.h"
 
 typedef struct {
-    gp_draft *draft;
+    gp_graph_builder *draft;
     const char *at, *end; /* there is a NUL at `end` */
     int line, depth;
     gp_span key; /* of the member that the cursor is at or in */
@@ -24,6 +24,7 @@ bool gp_cursor_numeral(gp_cursor *cursor, gp_span *text);
 bool gp_cursor_amount(gp_cursor *cursor, double *value);
 bool gp_cursor_skip(gp_cursor *cursor);
 /* Reads a whole text that is one object. */
-bool gp_cursor_document(gp_draft *draft, const gp_file *text, gp_value_reader *read, void *subject);
+bool gp_cursor_document(gp_graph_builder *draft, const gp_file *text, gp_value_reader *read,
+                        void *subject);
 
 #endif

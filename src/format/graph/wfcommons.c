@@ -23,7 +23,7 @@ typedef struct {
 } figure;
 
 typedef struct {
-    gp_draft *draft;
+    gp_graph_builder *draft;
     section within;
     bool lists_files; /* once each; older schemas repeat a file in every task that uses it */
     gp_names files;   /* a file's value is the last link that writes it */
@@ -52,9 +52,9 @@ static bool add_link(workflow *flow, relation kind, gp_span name, int line)
 {
     gp_ctx *scratch = flow->draft->scratch;
     if (flow->link_count == GP_MOST_DRAFT_EDGES)
-        return gp_draft_refuse_edges(flow->draft, line);
+        return gp_graph_builder_refuse_edges(flow->draft, line);
     int other = kind >= READS ? gp_name_number(scratch, &flow->files, name, line)
-                              : gp_draft_name(flow->draft, name, line);
+                              : gp_graph_builder_name(flow->draft, name, line);
     task_link *slot = other < 0 ? NULL : GP_PUSH(scratch, flow->links, flow->link_count);
     if (slot)
         *slot = (task_link){.kind = kind, .other = other, .line = line};
@@ -92,7 +92,7 @@ static bool read_file(gp_cursor *cursor, void *subject)
         return false;
     gp_span name = file.id.text ? file.id : file.name;
     if (!name.text)
-        return gp_draft_fail(flow->draft, line, "this file has no id");
+        return gp_graph_builder_fail(flow->draft, line, "this file has no id");
     int number = gp_name_number(flow->draft->scratch, &flow->files, name, line);
     return add_figure(flow, &flow->sizes, &flow->size_count, (figure){number, file.amount, line}) &&
            (flow->within == FILES ||
@@ -120,7 +120,7 @@ static bool read_task_member(gp_cursor *cursor, void *subject)
 static bool read_task(gp_cursor *cursor, void *subject)
 {
     workflow *flow = subject;
-    gp_draft *draft = flow->draft;
+    gp_graph_builder *draft = flow->draft;
     record task = {.flow = flow, .amount = NAN};
     int line = cursor->line, first_link = flow->link_count;
     if (!gp_cursor_object(cursor, read_task_member, &task))
@@ -128,11 +128,12 @@ static bool read_task(gp_cursor *cursor, void *subject)
     gp_span id =
         !task.id.text || (flow->within == OLD_LIST && task.name.text) ? task.name : task.id;
     if (!id.text)
-        return gp_draft_fail(draft, line, "this task has no id");
-    int name = gp_draft_name(draft, id, line);
+        return gp_graph_builder_fail(draft, line, "this task has no id");
+    int name = gp_graph_builder_name(draft, id, line);
     for (int i = first_link; i < flow->link_count; i++)
         flow->links[i].task = name;
-    return name >= 0 && (flow->within == EXECUTION || gp_draft_task(draft, name, NAN, line)) &&
+    return name >= 0 &&
+           (flow->within == EXECUTION || gp_graph_builder_task(draft, name, NAN, line)) &&
            (isnan(task.amount) ||
             add_figure(flow, &flow->times, &flow->time_count, (figure){name, task.amount, line}));
 }
@@ -170,26 +171,27 @@ static bool read_top_member(gp_cursor *cursor, void *subject)
         return gp_cursor_skip(cursor);
     return gp_cursor_numeral(cursor, &version) &&
            ((version.length > 1 && strncmp(version.text, "1.", 2) == 0) ||
-            gp_draft_fail(cursor->draft, cursor->line,
-                          "WfCommons schema %.*s is not one that gpuplan reads, which are 1.x",
-                          GP_SPAN_SHOWN(version)));
+            gp_graph_builder_fail(
+                cursor->draft, cursor->line,
+                "WfCommons schema %.*s is not one that gpuplan reads, which are 1.x",
+                GP_SPAN_SHOWN(version)));
 }
 
 static bool set_times(const workflow *flow)
 {
-    gp_draft *draft = flow->draft;
+    gp_graph_builder *draft = flow->draft;
     gp_task *tasks = draft->graph->tasks;
     for (int i = 0; i < flow->time_count; i++) {
         gp_task *task = &tasks[draft->names.items[flow->times[i].name].value];
         if (!isnan(task->seconds))
-            return gp_draft_fail(draft, flow->times[i].line, "task \"%.80s\" has a second run time",
-                                 task->name);
+            return gp_graph_builder_fail(draft, flow->times[i].line,
+                                         "task \"%.80s\" has a second run time", task->name);
         task->seconds = flow->times[i].amount;
     }
     for (int t = 0; t < draft->graph->task_count; t++)
         if (isnan(tasks[t].seconds))
-            return gp_draft_fail(draft, tasks[t].line, "task \"%.80s\" has no runtimeInSeconds",
-                                 tasks[t].name);
+            return gp_graph_builder_fail(draft, tasks[t].line,
+                                         "task \"%.80s\" has no runtimeInSeconds", tasks[t].name);
     return true;
 }
 
@@ -220,9 +222,9 @@ static bool set_bytes(workflow *flow)
     for (int i = 0; i < flow->size_count; i++) {
         const figure *size = &flow->sizes[i];
         if (flow->lists_files && sizes[size->name] && sizes[size->name] != size->amount)
-            return gp_draft_fail(flow->draft, size->line,
-                                 "file \"%.*s\" has a second, different size",
-                                 GP_SPAN_SHOWN(files[size->name].span));
+            return gp_graph_builder_fail(flow->draft, size->line,
+                                         "file \"%.*s\" has a second, different size",
+                                         GP_SPAN_SHOWN(files[size->name].span));
         sizes[size->name] = size->amount;
     }
     for (int i = 0; i < flow->link_count; i++) {
@@ -244,19 +246,21 @@ static bool set_bytes(workflow *flow)
     return true;
 }
 
-bool gp_wfcommons_read(gp_draft *draft, const gp_file *text)
+bool gp_wfcommons_read(gp_graph_builder *draft, const gp_file *text)
 {
     workflow flow = {.draft = draft};
     if (!gp_cursor_document(draft, text, read_top_member, &flow))
         return false;
     if (!draft->names.count)
-        return gp_draft_fail(draft, 1, "there are no tasks in workflow.specification.tasks");
+        return gp_graph_builder_fail(draft, 1,
+                                     "there are no tasks in workflow.specification.tasks");
     for (int i = 0; i < flow.link_count; i++) {
         const task_link *link = &flow.links[i];
         bool upward = link->kind == PARENT;
-        if (link->kind <= CHILD && !gp_draft_edge(draft, upward ? link->other : link->task,
-                                                  upward ? link->task : link->other, 0, link->line))
+        if (link->kind <= CHILD &&
+            !gp_graph_builder_edge(draft, upward ? link->other : link->task,
+                                   upward ? link->task : link->other, 0, link->line))
             return false;
     }
-    return gp_draft_finish(draft) && set_times(&flow) && set_bytes(&flow);
+    return gp_graph_builder_finish(draft) && set_times(&flow) && set_bytes(&flow);
 }

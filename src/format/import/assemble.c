@@ -1,9 +1,9 @@
 /* One device from several tools' records of it, and from the catalogue for what they lack. */
 #include "models/core/number.h"
 #include "src/format/catalogue.h"
-#include "src/format/documents.h"
 #include "src/format/import/capture.h"
-#include "src/format/notes.h"
+#include "src/format/io/notes.h"
+#include "src/format/xml/documents.h"
 
 #include <ctype.h>
 #include <string.h>

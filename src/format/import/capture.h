@@ -2,8 +2,8 @@
 #ifndef GP_IMPORT_CAPTURE_H
 #define GP_IMPORT_CAPTURE_H
 
-#include "src/format/file.h"
 #include "src/format/import/import.h"
+#include "src/format/io/file.h"
 
 /* One GPU, as one file lists it. */
 typedef struct {

@@ -2,8 +2,8 @@
 #ifndef GP_IMPORT_DIALECT_H
 #define GP_IMPORT_DIALECT_H
 
-#include "src/format/profile_table.h"
 #include "src/format/table/columns.h"
+#include "src/format/table/profile_table.h"
 
 typedef struct {
     const gp_table_request *request;

@@ -1,10 +1,10 @@
 #include "src/format/import/import.h"
 
 #include "src/format/catalogue.h"
-#include "src/format/documents.h"
 #include "src/format/import/capture.h"
 #include "src/format/import/dialect.h"
 #include "src/format/import/mig_config.h"
+#include "src/format/xml/documents.h"
 
 #include <string.h>
 

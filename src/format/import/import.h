@@ -3,7 +3,7 @@
 #define GP_FORMAT_IMPORT_H
 
 #include "models/core/plan.h"
-#include "src/format/field.h"
+#include "src/format/io/field.h"
 
 /* The job of a MIG instance that a layout provides and nothing uses yet. */
 #define GP_FREE_INSTANCE "(free)"

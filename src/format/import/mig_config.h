@@ -2,8 +2,8 @@
 #ifndef GP_IMPORT_MIG_CONFIG_H
 #define GP_IMPORT_MIG_CONFIG_H
 
-#include "src/format/file.h"
 #include "src/format/import/import.h"
+#include "src/format/io/file.h"
 
 #define GP_MAX_NODE_GPUS 1024
 

@@ -1,9 +1,9 @@
 /* What a mig-parted config would do to a node, worked out with no GPU. */
 #include "models/core/number.h"
-#include "models/predict/mig.h"
+#include "models/evaluate/mig.h"
 #include "src/format/import/capture.h"
 #include "src/format/import/mig_config.h"
-#include "src/format/notes.h"
+#include "src/format/io/notes.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,7 +2,7 @@
  * joined by the profile's id. */
 #include "models/core/number.h"
 #include "src/format/import/capture.h"
-#include "src/format/notes.h"
+#include "src/format/io/notes.h"
 
 #include <string.h>
 #include <strings.h>

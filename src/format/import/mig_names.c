@@ -1,6 +1,6 @@
 /* Tables that give their sizes as MIG profiles' names. */
 #include "src/format/import/dialect.h"
-#include "src/format/notes.h"
+#include "src/format/io/notes.h"
 
 #include <ctype.h>
 #include <stdlib.h>

@@ -2,9 +2,9 @@
  * "421.0, [184.5,236.5]" with their sum or mean first. */
 #include "models/core/number.h"
 #include "src/format/import/triton.h"
-#include "src/format/notes.h"
-#include "src/format/shared_fields.h"
+#include "src/format/io/notes.h"
 #include "src/format/table/experiments.h"
+#include "src/format/xml/shared_fields.h"
 
 #include <math.h>
 #include <stdlib.h>

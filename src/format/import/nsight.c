@@ -5,8 +5,8 @@
 
 #include "models/core/number.h"
 #include "src/format/import/dialect.h"
-#include "src/format/notes.h"
-#include "src/format/records.h"
+#include "src/format/io/notes.h"
+#include "src/format/table/records.h"
 
 #include <limits.h>
 #include <stdlib.h>

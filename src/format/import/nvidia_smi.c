@@ -1,6 +1,6 @@
 /* `nvidia-smi -q -x`: identity, memory, clocks and power, but no SM count. */
 #include "src/format/import/capture.h"
-#include "src/format/xml.h"
+#include "src/format/xml/xml.h"
 
 #include <ctype.h>
 #include <string.h>

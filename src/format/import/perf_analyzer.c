@@ -1,9 +1,9 @@
 /* Triton's perf_analyzer. Its times are microseconds, though no header says so. */
 #include "models/core/number.h"
 #include "src/format/import/triton.h"
-#include "src/format/notes.h"
-#include "src/format/shared_fields.h"
+#include "src/format/io/notes.h"
 #include "src/format/table/experiments.h"
+#include "src/format/xml/shared_fields.h"
 
 #include <fnmatch.h>
 #include <math.h>

@@ -1,9 +1,9 @@
 /* columns=, model= and where=: which of a table's cells are meant. */
 #include "models/core/number.h"
 #include "src/format/catalogue.h"
-#include "src/format/documents.h"
 #include "src/format/import/dialect.h"
 #include "src/format/table/experiments.h"
+#include "src/format/xml/documents.h"
 
 #include <string.h>
 #include <strings.h>

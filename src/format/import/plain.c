@@ -1,7 +1,7 @@
 /* Tables of measurements, read by their headings. */
 #include "models/core/number.h"
 #include "src/format/import/dialect.h"
-#include "src/format/notes.h"
+#include "src/format/io/notes.h"
 #include "src/format/table/experiments.h"
 
 #include <math.h>

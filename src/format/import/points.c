@@ -1,6 +1,6 @@
 /* A row as a point, by the quantities that its table's headings name. */
-#include "src/format/documents.h"
 #include "src/format/import/dialect.h"
+#include "src/format/xml/documents.h"
 
 #include <math.h>
 #include <string.h>

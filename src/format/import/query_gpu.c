@@ -1,7 +1,7 @@
 /* `nvidia-smi --query-gpu=... --format=csv`: a row for each GPU, with whichever fields were asked
  * for. Its cells repeat the heading's unit, unless it was run with nounits. */
 #include "src/format/import/capture.h"
-#include "src/format/table.h"
+#include "src/format/table/table.h"
 
 #include <ctype.h>
 #include <string.h>

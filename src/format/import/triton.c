@@ -1,9 +1,9 @@
 #include "src/format/import/triton.h"
 
 #include "models/core/number.h"
-#include "src/format/notes.h"
-#include "src/format/records.h"
+#include "src/format/io/notes.h"
 #include "src/format/table/experiments.h"
+#include "src/format/table/records.h"
 
 #include <stdlib.h>
 

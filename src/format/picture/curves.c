@@ -1,5 +1,5 @@
 #include "models/core/number.h"
-#include "models/predict/evaluate.h"
+#include "models/evaluate/evaluate.h"
 #include "src/format/picture/chart.h"
 #include "src/format/picture/figures.h"
 

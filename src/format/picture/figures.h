@@ -2,7 +2,7 @@
 #ifndef GP_FORMAT_PICTURE_FIGURES_H
 #define GP_FORMAT_PICTURE_FIGURES_H
 
-#include "models/predict/model.h"
+#include "models/evaluate/model.h"
 #include "src/format/picture/svg.h"
 
 static inline bool gp_draws_as_die(const gp_plan *plan)

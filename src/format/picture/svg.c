@@ -1,6 +1,6 @@
 #include "src/format/picture/svg.h"
 
-#include "src/format/glyph.h"
+#include "src/format/io/glyph.h"
 
 #include <math.h>
 #include <stdarg.h>

@@ -2,8 +2,8 @@
 #ifndef GP_FORMAT_REPORT_CHANGES_H
 #define GP_FORMAT_REPORT_CHANGES_H
 
-#include "solver/fleet/reallocate.h"
-#include "src/format/json.h"
+#include "solver/fleet/replan/reallocate.h"
+#include "src/format/io/json.h"
 #include "src/format/report/sheet.h"
 
 typedef struct {

@@ -1,5 +1,5 @@
 #include "src/format/report/analysis_report.h"
-#include "src/format/table.h"
+#include "src/format/table/table.h"
 
 #include <string.h>
 

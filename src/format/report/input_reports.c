@@ -1,8 +1,8 @@
 /* Reports on what a plan is made from: devices, profiles and workloads. */
-#include "models/predict/dips.h"
-#include "src/format/documents.h"
+#include "models/curve/dips.h"
 #include "src/format/picture/figures.h"
 #include "src/format/report/report.h"
+#include "src/format/xml/documents.h"
 
 #include <math.h>
 

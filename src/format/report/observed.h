@@ -2,7 +2,7 @@
 #ifndef GP_FORMAT_REPORT_OBSERVED_H
 #define GP_FORMAT_REPORT_OBSERVED_H
 
-#include "models/predict/observed.h"
+#include "models/queue/observed.h"
 #include "src/format/report/sheet.h"
 
 extern const gp_element gp_observed_element;

@@ -1,5 +1,5 @@
 #include "models/core/number.h"
-#include "models/predict/sharing.h"
+#include "models/evaluate/sharing.h"
 #include "src/format/catalogue.h"
 #include "src/format/report/report.h"
 

@@ -1,8 +1,8 @@
 #include "models/core/number.h"
-#include "src/format/documents.h"
 #include "src/format/picture/figures.h"
 #include "src/format/report/chain_report.h"
 #include "src/format/report/report.h"
+#include "src/format/xml/documents.h"
 
 #include <limits.h>
 #include <string.h>

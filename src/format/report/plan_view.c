@@ -1,6 +1,6 @@
-#include "src/format/documents.h"
 #include "src/format/load.h"
 #include "src/format/report/report.h"
+#include "src/format/xml/documents.h"
 
 bool gp_plan_view_of(gp_ctx *ctx, const gp_plan *plan, const gp_model *model, gp_plan_view *view)
 {

@@ -2,8 +2,8 @@
 #ifndef GP_FORMAT_REPORT_REPORT_H
 #define GP_FORMAT_REPORT_REPORT_H
 
-#include "models/predict/baseline.h"
-#include "src/format/json.h"
+#include "models/evaluate/baseline.h"
+#include "src/format/io/json.h"
 #include "src/format/report/sheet.h"
 
 typedef struct {

@@ -2,9 +2,9 @@
 #ifndef GP_FORMAT_REPORT_SHEET_H
 #define GP_FORMAT_REPORT_SHEET_H
 
+#include "src/format/io/text_table.h"
 #include "src/format/picture/svg.h"
-#include "src/format/text_table.h"
-#include "src/format/xml.h"
+#include "src/format/xml/xml.h"
 
 typedef enum { GP_AS_TEXT, GP_AS_HTML, GP_AS_SVG } gp_medium;
 

@@ -1,6 +1,6 @@
 #include "src/format/picture/chart.h"
 #include "src/format/report/analysis_report.h"
-#include "src/format/shared_fields.h"
+#include "src/format/xml/shared_fields.h"
 
 /* What Aguilera et al. (DATE 2014) report over time-slicing at one clock, from their simulator. */
 #define PAPERS_GAIN 46

@@ -1,6 +1,6 @@
 #include "src/format/table/columns.h"
 
-#include "src/format/notes.h"
+#include "src/format/io/notes.h"
 
 #include <ctype.h>
 #include <limits.h>

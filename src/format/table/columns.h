@@ -3,8 +3,8 @@
 #ifndef GP_TABLE_COLUMNS_H
 #define GP_TABLE_COLUMNS_H
 
-#include "src/format/field.h"
-#include "src/format/table.h"
+#include "src/format/io/field.h"
+#include "src/format/table/table.h"
 
 /* Fills in table->headings, with every column unread, and takes out a row of units. The calls below
  * need them. */

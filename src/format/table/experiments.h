@@ -7,7 +7,7 @@
 #define GP_TABLE_EXPERIMENTS_H
 
 #include "models/core/profile.h"
-#include "src/format/table.h"
+#include "src/format/table/table.h"
 
 /* Fails, naming the column, unless the rows are of one experiment. `points` holds each row's
  * finished point. `dashes` go before the model= or where= that the message advises. */

@@ -1,5 +1,5 @@
-#include "src/format/shared_fields.h"
 #include "src/format/timeline/timeline_file.h"
+#include "src/format/xml/shared_fields.h"
 
 #define WINDOW(...) GP_FIELD(gp_timeline_window, __VA_ARGS__)
 static const gp_field window_fields[] = {

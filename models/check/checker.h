@@ -1,0 +1,28 @@
+/* What the parts of the plan checker share. */
+#ifndef GP_CHECK_CHECKER_H
+#define GP_CHECK_CHECKER_H
+
+#include "models/check/rule_changes.h"
+#include "models/evaluate/evaluate.h"
+
+typedef struct {
+    gp_ctx *ctx;
+    const gp_model *model;
+    gp_findings *findings;
+    bool suspected[GP_CHANGE_COUNT]; /* changes of rule that could explain a finding */
+    bool out_of_memory;
+} gp_checker;
+
+void gp_find(gp_checker *checker, int line, const char *format, ...) GP_PRINTF(3, 4);
+
+/* The card holds its partitions and their memory, and can run at its clocks. */
+void gp_check_layout(gp_checker *checker, const gp_plan_gpu *gpu, const gp_card *card);
+void gp_check_clocks(gp_checker *checker, const gp_plan_gpu *gpu, const gp_card *card);
+/* The plan's figures are those that its decisions give. */
+void gp_check_figures(gp_checker *checker, const gp_plan *plan);
+bool gp_figures_agree(double stated, double derived);
+
+void gp_check_pipeline_limits(gp_checker *checker, const gp_plan *plan);
+void gp_check_chain_figures(gp_checker *checker, const gp_plan *stated, const gp_plan *derived);
+
+#endif

@@ -1,0 +1,93 @@
+/* How jobs that share a card, or one MIG instance, slow each other.
+ *
+ * A partition puts pressure on each shared resource, and pressures add up. Its slowdown depends on
+ * its own demand and on the summed pressure of the others, and solvers may rely on these:
+ *   - pressures are never negative, and are proportional to the busy fraction;
+ *   - a slowdown is at least 1, and exactly 1 when the others' pressure is zero;
+ *   - it never falls when any of the others' pressures rises, so a lower bound on those gives an
+ *     upper bound on throughput;
+ *   - it does not depend on the partition's own busy fraction.
+ * Demands are taken from solo predictions, so there is no fixed point to find. */
+#ifndef GP_CONTENTION_CONTENTION_H
+#define GP_CONTENTION_CONTENTION_H
+
+#include "models/curve/curve.h"
+
+#include <math.h>
+
+/* GP_DRAM is the bandwidth asked for, and GP_DRAM_QUEUE the SMs that ask. They can cost the most.
+ */
+typedef enum {
+    GP_DRAM,
+    GP_DRAM_QUEUE,
+    GP_CACHE,
+    GP_LAUNCH,
+    GP_POWER,
+    GP_RESOURCE_COUNT
+} gp_resource;
+
+/* For each resource, a fraction of what the card has. 0 where the figure is unknown. */
+typedef struct {
+    double on[GP_RESOURCE_COUNT];
+} gp_pressure;
+
+typedef struct {
+    gp_pressure pressure; /* on its neighbours, on average */
+    gp_pressure use;      /* while it is busy */
+    double card;          /* its fraction of the SMs */
+    double dram_served;   /* its fraction of the peak bandwidth, alone */
+    double clock_share, shortness;
+} gp_demand;
+
+/* Whether a job with this profile can slow others on the device, or be slowed. A card contends if
+ * any job's profile does, unless the mechanism's partitions are `placed`. */
+bool gp_contends(const gp_device *device, const gp_profile *profile);
+
+/* `busy` is the fraction of the time that the partition works: 1, or for a service its rate over
+ * its solo throughput. */
+gp_demand gp_demand_of(const gp_device *device, const gp_prediction *alone, int sms, double busy);
+
+static inline gp_pressure gp_pressure_plus(gp_pressure a, gp_pressure b)
+{
+    for (int r = 0; r < GP_RESOURCE_COUNT; r++)
+        a.on[r] += b.on[r];
+    return a;
+}
+
+/* Never below zero. */
+static inline gp_pressure gp_pressure_minus(gp_pressure a, gp_pressure b)
+{
+    for (int r = 0; r < GP_RESOURCE_COUNT; r++)
+        a.on[r] = a.on[r] > b.on[r] ? a.on[r] - b.on[r] : 0;
+    return a;
+}
+
+/* What divides the partition's solo throughput and multiplies its latency. */
+double gp_slowdown(const gp_device *device, const gp_demand *demand, gp_pressure others);
+
+/* The device's calibration, or else the default. */
+const gp_contention *gp_contention_of(const gp_device *device);
+/* The GP_TERM_COUNT figures that a slowdown weighs. */
+void gp_contention_terms(const gp_contention *fit, const gp_demand *demand, gp_pressure others,
+                         double *terms);
+/* Which of GP_TERM_DRAM_LIMIT and GP_TERM_DRAM_LATENCY the other one hides. */
+gp_term gp_hidden_term(const double *weights, const double *terms);
+double gp_weigh_terms(const double *weights, const double *terms);
+
+/* The model's errors grow with this: from none for a job alone, until a fifth of its speed is lost.
+ * They are worst where DRAM is about to fill. */
+static inline double gp_error_scale(double slowdown)
+{
+    return sqrt(slowdown < 1.25 ? 1 - 1 / slowdown : 0.2);
+}
+
+/* Half the 90% interval of a slowed throughput, as a fraction below 1: the curve's uncertainty and
+ * the contention model's held-out error together. */
+double gp_shared_uncertainty(const gp_device *device, const gp_prediction *alone, double slowdown);
+
+/* The fraction to keep in hand so that a plan's limits hold in 99 runs of 100. It is 0 unless the
+ * profile has a spread or came from a back end, or the device is calibrated, and never falls as the
+ * slowdown rises. */
+double gp_default_margin(const gp_device *device, const gp_prediction *alone, double slowdown);
+
+#endif

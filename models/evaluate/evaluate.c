@@ -1,0 +1,249 @@
+#include "models/evaluate/evaluate.h"
+
+#include "models/core/number.h"
+#include "models/evaluate/llm.h"
+#include "models/evaluate/pipeline.h"
+#include "models/evaluate/sharing.h"
+#include "models/queue/queue.h"
+
+gp_partition gp_setting_partition(const gp_model *model, int job, gp_setting setting)
+{
+    gp_partition partition = gp_blank_partition(model->workload->jobs[job].name);
+    partition.sms = setting.size.sms;
+    partition.percent = setting.size.percent;
+    partition.mig_profile = setting.size.mig ? setting.size.mig->name : NULL;
+    partition.batch = setting.batch;
+    partition.procs = setting.procs;
+    return partition;
+}
+
+static bool names_size(const gp_model *model, const gp_device *device,
+                       const gp_partition *partition, const gp_size *size)
+{
+    if (model->rules->placed)
+        return partition->mig_profile &&
+               gp_device_mig_profile(device, partition->mig_profile) == size->mig;
+    return !partition->mig_profile && partition->percent == size->percent &&
+           (size->percent || partition->sms == size->sms);
+}
+
+bool gp_partition_setting(gp_ctx *ctx, const gp_model *model, int type,
+                          const gp_partition *partition, gp_setting *setting)
+{
+    const gp_device *device = model->workload->types[type].device;
+    /* A percentage that MPS would refuse still has figures, and the checker says what is wrong. */
+    gp_size part = gp_card_part(device, partition->percent);
+    if (model->rules->unit == GP_UNIT_PERCENT && !partition->mig_profile && part.sms > 0 &&
+        part.percent <= 100) {
+        *setting = (gp_setting){part, partition->batch, partition->procs};
+        return true;
+    }
+    const gp_size *size = model->sizes[type].sizes, *end = size + model->sizes[type].count;
+    while (size < end && !names_size(model, device, partition, size))
+        size++;
+    if (size == end)
+        return gp_fail(ctx, GP_CHECK_FAILED, "its size is not one that %s allows on %s",
+                       gp_mechanism_names[model->workload->mechanism], device->name);
+    *setting = (gp_setting){*size, partition->batch, partition->procs};
+    if (size->mig && partition->percent)
+        setting->size = gp_instance_part(*size, partition->percent);
+    return true;
+}
+
+static bool feel_named_sms(gp_ctx *ctx, const gp_model *model, int type, const double *card_mhz,
+                           gp_idset ids, gp_tenant *tenant)
+{
+    const gp_device *device = model->workload->types[type].device;
+    double mhz[GP_MAX_SMS];
+    if (ids.count != tenant->setting.size.sms)
+        return gp_fail(ctx, GP_CHECK_FAILED, "sms is %d, but sm-ids lists %d",
+                       tenant->setting.size.sms, ids.count);
+    for (int i = 0; i < ids.count; i++) {
+        int sm = gp_device_sm_index(device, ids.ids[i]);
+        if (sm < 0)
+            return gp_fail(ctx, GP_CHECK_FAILED, "%s has no SM %d", device->name, ids.ids[i]);
+        mhz[i] = card_mhz[sm];
+    }
+    tenant->mhz = gp_mean(mhz, ids.count);
+    tenant->power_mix = gp_power_mix(&model->power[type], mhz, ids.count);
+    return true;
+}
+
+static bool seat_tenant(gp_ctx *ctx, const gp_model *model, int type, const double *card_mhz,
+                        const gp_partition *partition, gp_tenant *tenant)
+{
+    tenant->job = gp_workload_job_index(model->workload, partition->job);
+    tenant->rate = partition->rate;
+    tenant->instance = partition->mig_start;
+    if (tenant->job < 0)
+        return gp_fail(ctx, GP_CHECK_FAILED, "the workload has no such job");
+    if (!gp_partition_setting(ctx, model, type, partition, &tenant->setting) ||
+        (model->rules->names_sms &&
+         !feel_named_sms(ctx, model, type, card_mhz, partition->sm_ids, tenant)))
+        return false;
+    return gp_model_outcome(model, tenant->job, type, tenant->setting, tenant->mhz, 1,
+                            &tenant->outcome) ||
+           gp_fail(ctx, GP_CHECK_FAILED,
+                   "it has no profile that runs on %d SMs of %s with batch %d and procs %d",
+                   tenant->setting.size.sms, model->workload->types[type].device->name,
+                   partition->batch, partition->procs);
+}
+
+static bool share_sms(gp_ctx *ctx, const gp_model *model, const gp_plan_gpu *gpu, gp_card *card)
+{
+    gp_residence *residences = GP_NEW(ctx, gp_residence, gpu->partition_count);
+    return residences &&
+           gp_read_residences(ctx, model, card->type, gpu, card->tenants, residences) &&
+           (gp_shared_outcomes(model, card->type, card->tenants, residences,
+                               gpu->partition_count) ||
+            gp_fail(ctx, GP_CHECK_FAILED,
+                    "a job's part of its shared SMs is worth a size that its profile cannot run"));
+}
+
+bool gp_card_of(gp_ctx *ctx, const gp_model *model, const gp_plan_gpu *gpu, gp_card *card)
+{
+    int type = card->type = gp_card_type(model->workload, gpu->index);
+    if (type < 0)
+        return gp_fail(ctx, GP_CHECK_FAILED, "the workload has no GPU with index %d", gpu->index);
+    card->tenants = GP_NEW(ctx, gp_tenant, gpu->partition_count);
+    const gp_device *device = model->workload->types[type].device;
+    double *mhz = gp_copy(ctx, model->top_mhz[type], (size_t)device->sm_count, sizeof *mhz);
+    if (!card->tenants || !mhz)
+        return false;
+    int unknown_sm = gp_apply_clocks(device, gpu, mhz);
+    if (unknown_sm >= 0)
+        return gp_fail(ctx, GP_CHECK_FAILED, "a clock is set for SM %d, which %s does not have",
+                       unknown_sm, device->name);
+    double mean_mhz = gp_mean(mhz, device->sm_count);
+    for (int i = 0; i < gpu->partition_count; i++) {
+        card->tenants[i].mhz = mean_mhz;
+        if (!seat_tenant(ctx, model, type, mhz, &gpu->partitions[i], &card->tenants[i])) {
+            ctx->error->line = gpu->partitions[i].line;
+            return gp_fail_within(ctx, "job \"%s\"", gpu->partitions[i].job);
+        }
+    }
+    if (!gp_has_shared_sms(gpu))
+        gp_card_outcomes(model, type, card->tenants, gpu->partition_count);
+    else if (!share_sms(ctx, model, gpu, card))
+        return false;
+    card->power = gp_card_power_of(model, type, mean_mhz, card->tenants, gpu->partition_count);
+    return true;
+}
+
+double gp_tenant_p99(const gp_model *model, int type, const gp_tenant *tenant)
+{
+    gp_replica_queue queue;
+    return gp_queue_make(model, tenant->job, type, tenant->setting, tenant->mhz, tenant->slowdown,
+                         &queue)
+               ? gp_queue_p99(&queue, tenant->rate)
+               : INFINITY;
+}
+
+static void fill_partition(const gp_model *model, int type, const gp_tenant *tenant,
+                           gp_partition *partition)
+{
+    const gp_workload *workload = model->workload;
+    const gp_job *job = &workload->jobs[tenant->job];
+    const gp_outcome *outcome = &tenant->outcome;
+    gp_mechanism measured_under = job->profiles[type]->mechanism;
+    double uncertainty =
+        gp_shared_uncertainty(workload->types[type].device, &outcome->alone, tenant->slowdown);
+    if (!partition->blocks_per_sm)
+        partition->sms = tenant->setting.size.sms;
+    partition->mhz = tenant->mhz;
+    partition->throughput = outcome->throughput;
+    partition->share = job->rate ? partition->rate / model->solo[tenant->job] : outcome->share;
+    partition->throughput_low = uncertainty ? outcome->throughput * (1 - uncertainty) : 0;
+    partition->throughput_high = uncertainty ? outcome->throughput * (1 + uncertainty) : 0;
+    partition->margin = outcome->margin;
+    partition->slowdown = tenant->slowdown;
+    partition->latency_ms = outcome->latency_ms;
+    partition->p99_ms = job->p99_ms ? gp_tenant_p99(model, type, tenant) : 0;
+    partition->queue = job->queue;
+    partition->memory_mib = outcome->memory_mib;
+    partition->power_w = gp_tenant_power(tenant);
+    partition->estimate = (measured_under && measured_under != workload->mechanism) ||
+                          (partition->mig_profile && partition->percent) ||
+                          job->profiles[type]->provenance.origin == GP_ORIGIN_ESTIMATED;
+    partition->extrapolated = outcome->alone.extrapolated;
+}
+
+static bool evaluate_gpu(gp_ctx *ctx, const gp_model *model, gp_plan_gpu *gpu)
+{
+    GP_SCRATCH(scratch, ctx->error);
+    gp_card card;
+    if (!gp_card_of(&scratch, model, gpu, &card))
+        return false;
+    const gp_gpu_type *type = &model->workload->types[card.type];
+    gpu->device = type->device->name;
+    gpu->product = type->device->product;
+    gpu->uuid = type->count == 1 ? type->device->uuid : NULL;
+    gpu->pci_ids = type->device->pci_ids;
+    gpu->mechanism = model->workload->mechanism;
+    gpu->sms = type->device->sm_count;
+    gpu->memory_mib = type->device->memory_mib;
+    gpu->power_w = card.power.mean_w;
+    gpu->cost = type->cost;
+    for (int i = 0; i < gpu->partition_count; i++)
+        fill_partition(model, card.type, &card.tenants[i], &gpu->partitions[i]);
+    return true;
+}
+
+double gp_shares_value(const gp_workload *workload, const double *shares)
+{
+    bool fair = workload->objective == GP_FAIRNESS;
+    double value = fair ? INFINITY : 0;
+    for (int job = 0; job < workload->job_count; job++) {
+        double weight = workload->jobs[job].weight;
+        value = fair ? fmin(value, shares[job] / weight) : value + weight * shares[job];
+    }
+    return value;
+}
+
+double gp_plan_throughput(const gp_workload *workload, const gp_plan *plan)
+{
+    double total = 0;
+    for (const gp_plan_gpu *gpu = plan->gpus; gpu < plan->gpus + plan->gpu_count; gpu++)
+        for (int i = 0; i < gpu->partition_count; i++)
+            total +=
+                workload->jobs[gp_workload_job_index(workload, gpu->partitions[i].job)].weight *
+                gpu->partitions[i].share;
+    return total;
+}
+
+static bool evaluate_chains(gp_ctx *ctx, const gp_model *model, gp_plan *plan)
+{
+    plan->pipeline_count = model->workload->pipeline_count;
+    plan->division_count = 0;
+    return (!plan->pipeline_count || (plan->pipelines = gp_pipeline_figures(ctx, model, plan))) &&
+           (!model->workload->llm.profile ||
+            gp_llm_divisions(ctx, model, &plan->divisions, &plan->division_count));
+}
+
+bool gp_evaluate_plan(gp_ctx *ctx, const gp_model *model, gp_plan *plan)
+{
+    const gp_workload *workload = model->workload;
+    GP_SCRATCH(scratch, ctx->error);
+    double *shares = GP_NEW(&scratch, double, workload->job_count);
+    int *replicas = GP_NEW(&scratch, int, workload->job_count);
+    if (!shares || !replicas)
+        return false;
+    double spent = 0;
+    for (gp_plan_gpu *gpu = plan->gpus; gpu < plan->gpus + plan->gpu_count; gpu++) {
+        if (!evaluate_gpu(ctx, model, gpu))
+            return false;
+        spent += workload->objective == GP_COST ? gpu->cost : gpu->power_w;
+        for (int i = 0; i < gpu->partition_count; i++) {
+            gp_partition *partition = &gpu->partitions[i];
+            int job = gp_workload_job_index(workload, partition->job);
+            double rate = workload->jobs[job].rate;
+            partition->replica = replicas[job]++;
+            shares[job] = rate ? rate / model->solo[job] : partition->share;
+        }
+    }
+    plan->rules_revision = GP_RULES_REVISION;
+    plan->objective = workload->objective;
+    plan->value =
+        gp_objective_minimises(plan->objective) ? spent : gp_shares_value(workload, shares);
+    return evaluate_chains(ctx, model, plan);
+}

@@ -1,0 +1,413 @@
+#include "models/evaluate/model.h"
+
+#include "models/contention/contention.h"
+#include "models/core/number.h"
+#include "models/core/placement.h"
+#include "models/evaluate/family.h"
+
+#include <stdint.h>
+#include <stdlib.h>
+
+/* The parts of a card's power above idle that a prediction may fall short by in 99 cases of 100:
+ * at a clock far from the one measured, and otherwise. docs/predictions.md has the measurements. */
+static const double unmeasured_clock_power_margin = 0.22, measured_clock_power_margin = 0.09;
+
+static const gp_device *device_of(const gp_model *model, int type)
+{
+    return model->workload->types[type].device;
+}
+
+gp_query gp_setting_query(const gp_model *model, gp_setting setting, double mhz)
+{
+    gp_size size = setting.size;
+    gp_query query = {GP_UNIT_SMS, size.sms, setting.batch, setting.procs, mhz, size.sms};
+    if (model->rules->unit == GP_UNIT_PERCENT) {
+        query.unit = GP_UNIT_PERCENT;
+        query.size = size.percent;
+    } else if (size.mig && !size.percent) {
+        query.unit = GP_UNIT_SLICES;
+        query.size = size.mig->slices;
+    }
+    return query;
+}
+
+double gp_model_card_memory(const gp_model *model, int type)
+{
+    const gp_device *device = device_of(model, type);
+    double shared_context = model->rules->one_process ? device->process_mib : 0;
+    return device->memory_mib ? device->memory_mib - device->reserved_mib - shared_context
+                              : INFINITY;
+}
+
+static double power_kept(const gp_model *model, int type)
+{
+    double margin = model->workload->margin;
+    return !model->knows_power[type] ? 1 : 1 - (margin >= 0 ? margin : model->power_margin[type]);
+}
+
+double gp_usable_power_w(const gp_model *model, int type)
+{
+    double cap_w = model->workload->types[type].power_cap_w;
+    double above_idle_w = fmax(cap_w - device_of(model, type)->idle_power_w, 0);
+    return cap_w - above_idle_w * (1 - power_kept(model, type));
+}
+
+double gp_power_cap_for(const gp_model *model, int type, double peak_w)
+{
+    double above_idle_w = fmax(peak_w - device_of(model, type)->idle_power_w, 0);
+    return peak_w + above_idle_w * (1 / power_kept(model, type) - 1);
+}
+
+static double memory_needed(const gp_model *model, int job, int type, int procs,
+                            const gp_prediction *alone)
+{
+    double each = fmax(alone->memory_mib, model->workload->jobs[job].memory_mib);
+    double context = model->rules->one_process ? 0 : device_of(model, type)->process_mib;
+    return each > 0 ? procs * (each + context) : 0;
+}
+
+static bool may_use(const gp_job *job, gp_variant variant)
+{
+    return (!job->batch || variant.batch == job->batch) && variant.procs <= job->max_procs;
+}
+
+void gp_outcome_slow(const gp_model *model, int job, int type, double slowdown, gp_outcome *outcome)
+{
+    const gp_workload *workload = model->workload;
+    const gp_job *limits = &workload->jobs[job];
+    outcome->throughput = outcome->alone.throughput / slowdown;
+    outcome->latency_ms = outcome->alone.latency_ms * slowdown;
+    outcome->share = outcome->throughput / model->solo[job];
+    outcome->margin = workload->margin >= 0
+                          ? workload->margin
+                          : gp_default_margin(device_of(model, type), &outcome->alone, slowdown);
+    double kept = 1 - outcome->margin;
+    outcome->within_limits =
+        (limits->rate || gp_at_least(outcome->share * kept, limits->min_share)) &&
+        (!limits->max_service_ms || gp_at_most(outcome->latency_ms / kept, limits->max_service_ms));
+}
+
+bool gp_model_outcome(const gp_model *model, int job, int type, gp_setting setting, double mhz,
+                      double slowdown, gp_outcome *outcome)
+{
+    const gp_curve *curve = gp_model_curve(model, job, type);
+    if (!curve || !gp_curve_at(curve, gp_setting_query(model, setting, mhz), &outcome->alone))
+        return false;
+    outcome->memory_mib = memory_needed(model, job, type, setting.procs, &outcome->alone);
+    gp_outcome_slow(model, job, type, slowdown, outcome);
+    return true;
+}
+
+/* The whole size comes last. Before it, for an instance that may be shared, comes the least
+ * percentage that gives each number of SMs. */
+static int list_parts(const gp_model *model, gp_size whole, gp_size *parts)
+{
+    int count = 0;
+    for (int percent = 1; whole.mig && model->workload->share_instances && percent < 100;
+         percent++) {
+        gp_size part = gp_instance_part(whole, percent);
+        if (part.sms > (count ? parts[count - 1].sms : 0))
+            parts[count++] = part;
+    }
+    parts[count] = whole;
+    return count + 1;
+}
+
+static bool can_run(const gp_model *model, int job, int type, gp_setting setting)
+{
+    const gp_mig_profile *mig = setting.size.mig;
+    double room = mig && mig->memory_mib ? mig->memory_mib : gp_model_card_memory(model, type);
+    gp_prediction alone;
+    return !gp_mps_refuses(device_of(model, type), setting.size, setting.procs) &&
+           gp_curve_at(gp_model_curve(model, job, type),
+                       gp_setting_query(model, setting, model->mean_mhz[type]), &alone) &&
+           gp_at_most(memory_needed(model, job, type, setting.procs, &alone), room);
+}
+
+bool gp_model_settings(gp_ctx *ctx, const gp_model *model, int job, int type, gp_setting **settings,
+                       int *count)
+{
+    const gp_curve *curve = gp_model_curve(model, job, type);
+    const gp_sizes *sizes = &model->sizes[type];
+    gp_size parts[100];
+    int variant_count = 0;
+    const gp_variant *variants = curve ? gp_curve_variants(curve, &variant_count) : NULL;
+    size_t usable = 0, part_count = 0;
+    for (int v = 0; v < variant_count; v++)
+        usable += may_use(&model->workload->jobs[job], variants[v]);
+    for (int i = 0; i < sizes->count; i++)
+        part_count += (size_t)list_parts(model, sizes->sizes[i], parts);
+    *count = 0;
+    if (!(*settings = GP_NEW(ctx, gp_setting, part_count * usable)))
+        return false;
+    for (int i = 0; i < sizes->count; i++) {
+        const gp_size *end = parts + list_parts(model, sizes->sizes[i], parts);
+        for (const gp_size *part = parts; part < end; part++) {
+            for (int v = 0; v < variant_count; v++) {
+                gp_setting setting = {*part, variants[v].batch, variants[v].procs};
+                if (may_use(&model->workload->jobs[job], variants[v]) &&
+                    can_run(model, job, type, setting))
+                    (*settings)[(*count)++] = setting;
+            }
+        }
+    }
+    return true;
+}
+
+/* A variant that fits the card's memory beats any that does not. Those that do not still count,
+ * so that the solvers can say by how much a job is too large. */
+static double best_variant(const gp_model *model, int job, int type, gp_query query,
+                           gp_prediction *best)
+{
+    const gp_curve *curve = gp_model_curve(model, job, type);
+    int count;
+    const gp_variant *variants = gp_curve_variants(curve, &count);
+    bool best_fits = false;
+    *best = (gp_prediction){0};
+    for (int v = 0; v < count; v++) {
+        gp_prediction alone;
+        query.batch = variants[v].batch;
+        query.procs = variants[v].procs;
+        if (!may_use(&model->workload->jobs[job], variants[v]) ||
+            !gp_curve_at(curve, query, &alone))
+            continue;
+        bool fits = gp_at_most(memory_needed(model, job, type, query.procs, &alone),
+                               gp_model_card_memory(model, type));
+        if (fits == best_fits ? alone.throughput > best->throughput : fits) {
+            *best = alone;
+            best_fits = fits;
+        }
+    }
+    return best->throughput;
+}
+
+double gp_model_whole_card(const gp_model *model, int job, int type, double mhz,
+                           gp_prediction *best)
+{
+    const gp_profile *profile = model->workload->jobs[job].profiles[type];
+    const gp_device *device = device_of(model, type);
+    gp_prediction unused;
+    if (!profile)
+        return 0;
+    int whole[GP_UNIT_COUNT] = {[GP_UNIT_SMS] = device->sm_count, [GP_UNIT_PERCENT] = 100};
+    for (int i = 0; i < device->mig_profile_count; i++)
+        whole[GP_UNIT_SLICES] = gp_max(whole[GP_UNIT_SLICES], device->mig_profiles[i].slices);
+    /* Where the whole card was not measured, or cannot run it, the largest size that can stands in.
+     */
+    gp_query query = {.unit = profile->unit, .size = whole[profile->unit], .mhz = mhz};
+    double throughput = 0;
+    for (; query.size > 0 && !throughput; query.size--)
+        throughput = best_variant(model, job, type, query, best ? best : &unused);
+    return throughput;
+}
+
+static int compare_profiles(const void *a, const void *b, void *profiles)
+{
+    const uintptr_t *address = profiles;
+    return GP_ORDER(address[*(const int *)a], address[*(const int *)b]);
+}
+
+/* As for speed, a table with no spread is taken at its word unless the device is calibrated. */
+static double profile_power_margin(const gp_profile *profile, const gp_device *device)
+{
+    bool has_power = false, several_clocks = false;
+    bool uncertain =
+        profile->provenance.backend || device->contention.kind == GP_CONTENTION_CALIBRATED;
+    for (const gp_point *point = profile->points; point < profile->points + profile->point_count;
+         point++) {
+        has_power |= point->power_w > 0 || point->board_power_w > 0;
+        uncertain |= point->spread > 0;
+        several_clocks |= point->mhz != profile->points->mhz;
+    }
+    if (!has_power || !uncertain)
+        return 0;
+    return several_clocks || device->settable == GP_CLOCK_NONE ? measured_clock_power_margin
+                                                               : unmeasured_clock_power_margin;
+}
+
+static bool build_curves(gp_ctx *ctx, gp_model *model, int type)
+{
+    const gp_workload *workload = model->workload;
+    GP_SCRATCH(scratch, ctx->error);
+    int *order = GP_NEW(&scratch, int, workload->job_count);
+    uintptr_t *addresses = GP_NEW(&scratch, uintptr_t, workload->job_count);
+    if (!order || !addresses)
+        return false;
+    for (int job = 0; job < workload->job_count; job++) {
+        order[job] = job;
+        addresses[job] = (uintptr_t)workload->jobs[job].profiles[type];
+    }
+    qsort_r(order, (size_t)workload->job_count, sizeof *order, compare_profiles, addresses);
+    const gp_curve *curve = NULL;
+    for (int i = 0; i < workload->job_count; i++) {
+        const gp_profile *profile = workload->jobs[order[i]].profiles[type];
+        if (profile && (i == 0 || addresses[order[i]] != addresses[order[i - 1]])) {
+            int first = model->family[type];
+            curve = first == type
+                        ? gp_curve_new(ctx, profile, device_of(model, type))
+                        : gp_curve_for_die(ctx, gp_model_curve(model, order[i], first),
+                                           model->power[type], model->relative_clock[type]);
+            if (!curve)
+                return gp_fail_within(ctx, "job \"%s\"", workload->jobs[order[i]].name);
+            model->power_margin[type] = fmax(model->power_margin[type],
+                                             profile_power_margin(profile, device_of(model, type)));
+            model->contended[type] |=
+                !workload->ignore_contention && gp_contends(device_of(model, type), profile);
+        }
+        model->curves[order[i] * workload->type_count + type] = curve;
+    }
+    return true;
+}
+
+static bool gives_power(const gp_profile *profile)
+{
+    for (int i = 0; i < profile->point_count; i++)
+        if (!isnan(profile->points[i].power_w) || !isnan(profile->points[i].board_power_w))
+            return true;
+    return false;
+}
+
+bool gp_require_power_figures(gp_ctx *ctx, const gp_workload *workload)
+{
+    for (int type = 0; type < workload->type_count; type++) {
+        bool capped = workload->types[type].power_cap_w > 0;
+        if (!capped && workload->objective != GP_ENERGY)
+            continue;
+        for (const gp_job *job = workload->jobs; job < workload->jobs + workload->job_count; job++)
+            if (job->profiles[type] && !gives_power(job->profiles[type]))
+                return gp_fail(ctx, GP_BAD_INPUT,
+                               "job \"%s\": its profile has no power figures on %s, so %s; add "
+                               "power_w or board_power_w, as gpuplan profile --power does",
+                               job->name, workload->types[type].device->name,
+                               capped ? "power-cap-w cannot be held" : "its energy is unknown");
+    }
+    return true;
+}
+
+static bool has_power_figures(const gp_workload *workload, int type)
+{
+    const gp_device *device = workload->types[type].device;
+    for (int step = 0; step < device->step_count; step++)
+        if (device->steps[step].idle_power_w)
+            return true;
+    for (int job = 0; job < workload->job_count; job++) {
+        const gp_profile *profile = workload->jobs[job].profiles[type];
+        for (int i = 0; profile && i < profile->point_count; i++)
+            if (profile->points[i].power_w > 0 || profile->points[i].board_power_w > 0)
+                return true;
+    }
+    return false;
+}
+
+static bool bind_type(gp_ctx *ctx, gp_model *model, int type)
+{
+    const gp_device *device = device_of(model, type);
+    if (!(model->top_mhz[type] = gp_device_top_clocks(ctx, device)))
+        return false;
+    model->mean_mhz[type] = gp_mean(model->top_mhz[type], device->sm_count);
+    if (model->rules->names_sms)
+        gp_merge_close_clocks(device, model->top_mhz[type]);
+    model->power[type] = gp_power_model_of(device);
+    model->knows_power[type] = has_power_figures(model->workload, type);
+    if (!gp_legal_sizes(ctx, device, model->workload->mechanism, &model->sizes[type]))
+        return false;
+    gp_find_family(model, type);
+    return build_curves(ctx, model, type);
+}
+
+static bool refuse_unrunnable(gp_ctx *ctx, const gp_model *model, int job)
+{
+    const gp_job *limits = &model->workload->jobs[job];
+    const gp_profile *profile = NULL;
+    for (int type = 0; !profile; type++)
+        profile = limits->profiles[type];
+    const gp_point *smallest = NULL;
+    const char *batches = "";
+    bool variant_measured = false;
+    for (int i = 0; batches && i < profile->point_count; i++) {
+        const gp_point *point = &profile->points[i];
+        if (i == 0 || point->batch != point[-1].batch)
+            batches = gp_format(ctx, "%.500s%s%d", batches, i ? ", " : "", point->batch);
+        if (!may_use(limits, (gp_variant){point->batch, point->procs}))
+            continue;
+        variant_measured = true;
+        if (point->throughput > 0 &&
+            (!smallest || point->size[profile->unit] < smallest->size[profile->unit]))
+            smallest = point;
+    }
+    if (!batches)
+        return false;
+    if (!variant_measured)
+        return gp_fail_at(ctx, limits->line,
+                          "job \"%s\": its profile has no point with its batch and at "
+                          "most %d process%s; the measured batches are %s",
+                          limits->name, limits->max_procs, limits->max_procs == 1 ? "" : "es",
+                          batches);
+    if (!smallest)
+        return gp_fail(ctx, GP_INFEASIBLE,
+                       "job \"%s\": its profile marks every setting that it may "
+                       "use as unable to run; allow another batch",
+                       limits->name);
+    return gp_fail(ctx, GP_INFEASIBLE,
+                   "job \"%s\": its smallest measured size, %s=%g, fits on none of "
+                   "its GPUs; profile it at a smaller size, or use a larger GPU",
+                   limits->name, gp_unit_names[profile->unit], smallest->size[profile->unit]);
+}
+
+static bool find_solo(gp_ctx *ctx, gp_model *model, int job)
+{
+    const gp_job *limits = &model->workload->jobs[job];
+    double *solo = &model->solo[job];
+    for (int type = 0; type < model->workload->type_count; type++)
+        *solo = fmax(*solo, gp_model_whole_card(model, job, type, model->mean_mhz[type], NULL));
+    if (!*solo)
+        return refuse_unrunnable(ctx, model, job);
+    if (limits->rate && !gp_at_least(limits->rate / *solo, limits->min_share))
+        return gp_fail(ctx, GP_INFEASIBLE,
+                       "job \"%s\": its rate fixes its share at %.9g, below its "
+                       "min-share; lower min-share to that, or raise the rate to %.9g",
+                       limits->name, limits->rate / *solo, limits->min_share * *solo);
+    return true;
+}
+
+gp_model *gp_model_new(gp_ctx *ctx, const gp_workload *workload)
+{
+    int types = workload->type_count;
+    gp_model model = {.workload = workload,
+                      .rules = gp_rules(workload->mechanism),
+                      .sizes = GP_NEW(ctx, gp_sizes, types),
+                      .top_mhz = GP_NEW(ctx, double *, types),
+                      .mean_mhz = GP_NEW(ctx, double, types),
+                      .power = GP_NEW(ctx, gp_power_model, types),
+                      .knows_power = GP_NEW(ctx, bool, types),
+                      .power_margin = GP_NEW(ctx, double, types),
+                      .family = GP_NEW(ctx, int, types),
+                      .relative_clock = GP_NEW(ctx, double, types),
+                      .contended = GP_NEW(ctx, bool, types),
+                      .curves = GP_NEW(ctx, const gp_curve *, workload->job_count *types),
+                      .solo = GP_NEW(ctx, double, workload->job_count)};
+    if (!model.sizes || !model.top_mhz || !model.mean_mhz || !model.power || !model.knows_power ||
+        !model.power_margin || !model.contended || !model.family || !model.relative_clock ||
+        !model.curves || !model.solo)
+        return NULL;
+    bool divisible = false;
+    for (int type = 0; type < types; type++) {
+        if (!bind_type(ctx, &model, type))
+            return NULL;
+        divisible |= model.sizes[type].count > 0;
+    }
+    if (!divisible) {
+        gp_set_error(ctx, GP_BAD_INPUT,
+                     "%s does not offer %s; choose another mechanism, or import "
+                     "the card's own tables into its device file",
+                     workload->types[0].device->name, gp_mechanism_names[workload->mechanism]);
+        ctx->error->line = workload->types[0].line;
+        return NULL;
+    }
+    for (int job = 0; job < workload->job_count; job++) {
+        model.limits_tails |= workload->jobs[job].p99_ms > 0;
+        if (!find_solo(ctx, &model, job))
+            return NULL;
+    }
+    return gp_copy(ctx, &model, 1, sizeof model);
+}

@@ -1,0 +1,116 @@
+/* A workload bound to its curves: the one predictor behind the solvers, the checker and the
+ * reports. It is read-only once made. Jobs and GPU types are positions in the workload. */
+#ifndef GP_EVALUATE_MODEL_H
+#define GP_EVALUATE_MODEL_H
+
+#include "models/core/plan.h"
+#include "models/curve/curve.h"
+#include "models/curve/power.h"
+
+#include <math.h>
+
+typedef struct {
+    const gp_workload *workload;
+    const gp_mechanism_rules *rules;
+    gp_sizes *sizes;       /* for each type */
+    double **top_mhz;      /* for each type, each SM's top clock */
+    double *mean_mhz;      /* for each type */
+    gp_power_model *power; /* for each type */
+    bool *knows_power;     /* for each type: whether its power depends on its jobs or clocks */
+    double *power_margin;  /* for each type, the default: see gp_usable_power_w */
+    bool *contended; /* for each type: whether jobs on one card, or in one MIG instance, contend */
+    /* For each type: the first type of its family (family.h), and the clock at which it matches
+     * that one at a clock of 1. */
+    int *family;
+    double *relative_clock;
+    const gp_curve **curves; /* see gp_model_curve */
+    double *solo;            /* for each job, its throughput alone: what shares are fractions of */
+    bool limits_tails;       /* some job has p99-ms */
+} gp_model;
+
+/* A job that can run nowhere, or whose rate is below its own min-share, is GP_INFEASIBLE. */
+gp_model *gp_model_new(gp_ctx *ctx, const gp_workload *workload);
+
+/* Refuses a power cap or the energy objective where a job's power is unknown. It is apart from
+ * gp_model_new so that a stored plan of such a workload still opens. */
+bool gp_require_power_figures(gp_ctx *ctx, const gp_workload *workload);
+
+/* NULL where the job does not run on the type. Jobs with one profile share one curve. */
+static inline const gp_curve *gp_model_curve(const gp_model *model, int job, int type)
+{
+    return model->curves[job * model->workload->type_count + type];
+}
+
+/* A cap that lacks its figures does not bind, and so is no reason. */
+static inline bool gp_may_lower_clocks(const gp_model *model, int type)
+{
+    return model->workload->objective == GP_ENERGY ||
+           (model->workload->types[type].power_cap_w && model->knows_power[type]);
+}
+
+/* What a card's predicted peak power is held against: its cap, less a margin on the part above
+ * idle. 0 if it has no cap. Solvers read this, and never the cap itself. */
+double gp_usable_power_w(const gp_model *model, int type);
+/* The reverse: the least cap that allows this predicted peak. */
+double gp_power_cap_for(const gp_model *model, int type, double peak_w);
+
+/* The job's best throughput alone on a whole card of the type, at a mean clock; 0 if it cannot run
+ * there. `best` may be NULL. */
+double gp_model_whole_card(const gp_model *model, int job, int type, double mhz,
+                           gp_prediction *best);
+
+/* What a job may be given. A size with both `mig` and `percent` is a part of a shared instance. */
+typedef struct {
+    gp_size size;
+    int batch, procs;
+} gp_setting;
+
+static inline int gp_setting_clients(gp_setting setting)
+{
+    return gp_size_clients(setting.size, setting.procs);
+}
+
+gp_query gp_setting_query(const gp_model *model, gp_setting setting, double mhz);
+
+/* Every setting that the mechanism, the profile, the job's batch and process limits, memory and MPS
+ * allow, by ascending size. Limits on speed are left to gp_model_outcome. */
+bool gp_model_settings(gp_ctx *ctx, const gp_model *model, int job, int type, gp_setting **settings,
+                       int *count);
+
+/* What one partition gives a job. */
+typedef struct {
+    gp_prediction alone;
+    double throughput, latency_ms; /* after the slowdown */
+    double share;                  /* throughput over the job's solo throughput */
+    double margin;                 /* limits are held against throughput × (1 - margin) */
+    double memory_mib;             /* of all its processes and their contexts; 0 if unknown */
+    /* False if it breaks max-service-ms, or the min-share of a job with no rate. */
+    bool within_limits;
+} gp_outcome;
+
+/* `mhz` is the mean clock of the partition's SMs, and `slowdown` is 1 for a job alone. False if
+ * the setting cannot run. */
+bool gp_model_outcome(const gp_model *model, int job, int type, gp_setting setting, double mhz,
+                      double slowdown, gp_outcome *outcome);
+
+/* The same for another slowdown, with no new look at the curve. */
+void gp_outcome_slow(const gp_model *model, int job, int type, double slowdown,
+                     gp_outcome *outcome);
+
+/* How far an outcome is inside max-service-ms, and the min-share of a job with no rate: 1 at the
+ * nearer limit, and INFINITY with neither. */
+static inline double gp_limit_headroom(const gp_model *model, int job, const gp_outcome *outcome)
+{
+    const gp_job *limits = &model->workload->jobs[job];
+    double headroom = INFINITY;
+    if (limits->min_share && !limits->rate)
+        headroom = outcome->share / limits->min_share;
+    if (limits->max_service_ms && limits->max_service_ms / outcome->latency_ms < headroom)
+        headroom = limits->max_service_ms / outcome->latency_ms;
+    return headroom * (1 - outcome->margin);
+}
+
+/* The memory that one card's partitions may use; INFINITY if unknown. */
+double gp_model_card_memory(const gp_model *model, int type);
+
+#endif

@@ -1,0 +1,189 @@
+#include "models/queue/observed.h"
+
+#include "models/core/number.h"
+
+#include <gsl/gsl_statistics_double.h>
+
+const char *const gp_observed_verdict_names[] = {"held",    "missed",         "no limit",
+                                                 "too few", "not in the log", NULL};
+
+typedef struct {
+    double *latencies;
+    int count;
+    double first_s, last_s, fastest_ms;
+    double first_late_s, last_late_s;
+    double predicted_ms, limit_ms;
+    int failures;
+    bool is_stage;
+} job_log;
+
+/* A pipeline is judged from end to end, as one job. */
+static gp_job limits_at(const gp_workload *workload, int position)
+{
+    if (position < workload->job_count)
+        return workload->jobs[position];
+    const gp_pipeline *pipeline = &workload->pipelines[position - workload->job_count];
+    return (gp_job){.name = pipeline->name,
+                    .rate = pipeline->rate,
+                    .max_service_ms = pipeline->limit_ms[GP_SERVICE_MS],
+                    .p99_ms = pipeline->limit_ms[GP_P99_MS]};
+}
+
+static job_log *gather(gp_ctx *ctx, const gp_workload *workload, const gp_latency_log *log)
+{
+    int names = workload->job_count + workload->pipeline_count;
+    job_log *logs = GP_NEW(ctx, job_log, names);
+    double *latencies = GP_NEW(ctx, double, log->count);
+    if (!logs || !latencies)
+        return NULL;
+    for (int i = 0; i < log->count; i++)
+        logs[log->requests[i].job].count++;
+    for (job_log *job = logs; job < logs + names; job++) {
+        int count = job->count;
+        *job = (job_log){latencies, 0, INFINITY, -INFINITY, INFINITY, INFINITY, -INFINITY, 0};
+        job->limit_ms = limits_at(workload, (int)(job - logs)).p99_ms;
+        latencies += count;
+    }
+    for (const gp_request *request = log->requests; request < log->requests + log->count;
+         request++) {
+        job_log *job = &logs[request->job];
+        job->latencies[job->count++] = request->latency_ms;
+        job->failures += isinf(request->latency_ms) != 0;
+        job->first_s = fmin(job->first_s, request->time_s);
+        job->last_s = fmax(job->last_s, request->time_s);
+        job->fastest_ms = fmin(job->fastest_ms, request->latency_ms);
+        if (request->latency_ms > job->limit_ms) {
+            job->first_late_s = fmin(job->first_late_s, request->time_s);
+            job->last_late_s = fmax(job->last_late_s, request->time_s);
+        }
+    }
+    return logs;
+}
+
+/* The least latency that at least `percent` of the requests stay within. */
+static double percentile(job_log *log, int percent)
+{
+    size_t count = (size_t)log->count;
+    return gsl_stats_select(log->latencies, 1, count, (count * percent + 99) / 100 - 1);
+}
+
+static const char *explain_miss(gp_ctx *ctx, const job_log *log, const gp_observed_job *job)
+{
+    /* Three standard errors of a Poisson count. */
+    if (job->rate > job->planned_rate * (1 + 3 / sqrt(job->requests)))
+        return gp_format(ctx, "it was offered %.3g times its planned rate",
+                         job->rate / job->planned_rate);
+    if (log->last_late_s - log->first_late_s < (log->last_s - log->first_s) / 2)
+        return gp_format(ctx, "all its late requests came from %.12g s to %.12g s",
+                         log->first_late_s, log->last_late_s);
+    return "its replicas are slower than their profile, or its traffic is burstier than Poisson";
+}
+
+static bool judge_job(gp_ctx *ctx, const gp_job *limits, job_log *log, gp_observed_job *job)
+{
+    *job = (gp_observed_job){.name = limits->name,
+                             .requests = log->count,
+                             .planned_rate = limits->rate,
+                             .predicted_p99_ms = log->predicted_ms,
+                             .limit_ms = limits->p99_ms,
+                             .verdict = log->count ? GP_NO_LIMIT : GP_NOT_LOGGED};
+    if (!log->count)
+        return true;
+    if (log->last_s > log->first_s)
+        job->rate = (log->count - 1) / (log->last_s - log->first_s);
+    job->median_ms = percentile(log, 50);
+    job->p99_ms = percentile(log, 99);
+    if (isinf(job->p99_ms)) {
+        job->median_ms = isinf(job->median_ms) ? 0 : job->median_ms;
+        job->p99_ms = 0;
+        job->verdict = GP_MISSED;
+        return (job->remark = gp_format(ctx, "%d of its requests failed", log->failures));
+    }
+    if (limits->p99_ms && !gp_at_most(job->p99_ms, limits->p99_ms)) {
+        job->verdict = GP_MISSED;
+        return (job->remark = explain_miss(ctx, log, job));
+    }
+    if (limits->max_service_ms && !gp_at_most(log->fastest_ms, limits->max_service_ms)) {
+        job->verdict = GP_MISSED;
+        return (job->remark =
+                    gp_format(ctx, "even its fastest request passed max-service-ms of %.9g",
+                              limits->max_service_ms));
+    }
+    if (!limits->p99_ms)
+        return true;
+    job->verdict = log->count < GP_LEAST_P99_REQUESTS ? GP_TOO_FEW : GP_HELD;
+    if (job->verdict == GP_TOO_FEW)
+        job->remark = "too few requests to tell a p99";
+    else if (job->rate < job->planned_rate / 2)
+        job->remark = "but at under half its planned rate";
+    return true;
+}
+
+static const char *summarise(gp_ctx *ctx, const gp_observed *observed)
+{
+    int counts[GP_NOT_LOGGED + 1] = {0};
+    const gp_observed_job *first_miss = NULL, *first_unjudged = NULL;
+    for (const gp_observed_job *job = observed->jobs; job < observed->jobs + observed->job_count;
+         job++) {
+        counts[job->verdict]++;
+        if (!first_miss && job->verdict == GP_MISSED)
+            first_miss = job;
+        if (!first_unjudged && (job->verdict == GP_TOO_FEW || job->verdict == GP_NOT_LOGGED))
+            first_unjudged = job;
+    }
+    if (first_miss && !first_miss->p99_ms)
+        return gp_format(ctx, "%d missed and %d held; job \"%s\": %s", counts[GP_MISSED],
+                         counts[GP_HELD], first_miss->name, first_miss->remark);
+    if (first_miss)
+        return gp_format(ctx, "%d missed and %d held; job \"%s\" has a p99 of %.6g ms: %s",
+                         counts[GP_MISSED], counts[GP_HELD], first_miss->name, first_miss->p99_ms,
+                         first_miss->remark);
+    if (first_unjudged)
+        return gp_format(
+            ctx, "%d held, none missed, and %d could not be judged; job \"%s\" %s", counts[GP_HELD],
+            counts[GP_TOO_FEW] + counts[GP_NOT_LOGGED], first_unjudged->name,
+            first_unjudged->verdict == GP_TOO_FEW ? "has too few requests to tell a p99"
+                                                  : "is not in the log");
+    return gp_format(ctx, "%d held, none missed, and %d had no p99-ms to judge", counts[GP_HELD],
+                     counts[GP_NO_LIMIT]);
+}
+
+/* Every service must be in the log. A stage with no limit of its own is left to its pipeline. */
+static bool is_expected(const gp_job *limits, const job_log *log)
+{
+    return limits->rate && (!log->is_stage || limits->p99_ms || limits->max_service_ms);
+}
+
+bool gp_judge_log(gp_ctx *ctx, const gp_workload *workload, const gp_plan *plan,
+                  const gp_latency_log *log, gp_observed *observed)
+{
+    GP_SCRATCH(scratch, ctx->error);
+    int names = workload->job_count + workload->pipeline_count;
+    job_log *logs = gather(&scratch, workload, log);
+    *observed = (gp_observed){.ok = true, .jobs = GP_NEW(ctx, gp_observed_job, names)};
+    if (!logs || !observed->jobs)
+        return false;
+    for (const gp_plan_gpu *gpu = plan->gpus; gpu < plan->gpus + plan->gpu_count; gpu++) {
+        for (int i = 0; i < gpu->partition_count; i++) {
+            job_log *job = &logs[gp_workload_job_index(workload, gpu->partitions[i].job)];
+            job->predicted_ms = fmax(job->predicted_ms, gpu->partitions[i].p99_ms);
+        }
+    }
+    for (int p = 0; p < workload->pipeline_count; p++) {
+        const gp_pipeline *pipeline = &workload->pipelines[p];
+        if (p < plan->pipeline_count)
+            logs[workload->job_count + p].predicted_ms = plan->pipelines[p].ms[GP_P99_MS];
+        for (int i = 0; i < pipeline->stage_count; i++)
+            logs[gp_workload_job_index(workload, pipeline->stages[i].job)].is_stage = true;
+    }
+    for (int position = 0; position < names; position++) {
+        gp_job limits = limits_at(workload, position);
+        if (!logs[position].count && !is_expected(&limits, &logs[position]))
+            continue;
+        gp_observed_job *judged = &observed->jobs[observed->job_count++];
+        if (!judge_job(ctx, &limits, &logs[position], judged))
+            return false;
+        observed->ok &= judged->verdict == GP_HELD || judged->verdict == GP_NO_LIMIT;
+    }
+    return (observed->summary = summarise(ctx, observed));
+}

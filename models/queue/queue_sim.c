@@ -1,0 +1,224 @@
+#include "models/queue/queue_sim.h"
+
+#include "models/core/number.h"
+
+#include <gsl/gsl_statistics_double.h>
+#include <math.h>
+#include <pthread.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    REQUESTS = 1 << 17,
+    LATE = REQUESTS / 100,
+    NEAR = 7, /* so many arrivals are quicker to compare all at once than to look up */
+    TABULATED_BATCHES = 512,
+    SAMPLED = 64,
+    CACHE_SETS = 1 << 14,
+    CACHE_WAYS = 4
+};
+
+/* A run that is repeated goes on to this multiple of its limit, which spares most third runs. */
+#define FURTHER 1.25
+
+/* Every simulation replays one Poisson stream of rate 1, so that two settings differ by their
+ * merits and not by their luck. Its seed was chosen for being typical: the stream gives the M/D/1
+ * queue its true p99 at loads within 0.2% of the theoretical ones, from 0.8 to 0.995. */
+static double arrivals[REQUESTS + NEAR + 1];
+/* How many have come before each whole time, so that a large batch is found in one step. */
+static int arrived_by[REQUESTS];
+
+static void draw_arrivals(void)
+{
+    unsigned short seed[3] = {1, 2, 1080};
+    double time = 0;
+    for (int i = 0; i < REQUESTS; i++)
+        arrivals[i] = time -= log(1 - erand48(seed));
+    for (int i = REQUESTS; i < GP_LENGTH(arrivals); i++)
+        arrivals[i] = INFINITY;
+    for (int i = 0; arrivals[i] + 1 < REQUESTS; i++)
+        arrived_by[(int)arrivals[i] + 1]++;
+    for (int whole = 1; whole < REQUESTS; whole++)
+        arrived_by[whole] += arrived_by[whole - 1];
+}
+
+/* The arrivals by `time`, of which `known` have surely come. Quickest where few more have. */
+static int step_to(double time, int known)
+{
+    while (arrivals[known] <= time)
+        known++;
+    return known;
+}
+
+/* The same where several more have, and the end of that loop would be mispredicted each time. */
+static int jump_to(double time, int known)
+{
+    if (arrivals[known + NEAR] <= time)
+        return step_to(time, gp_max(known, arrived_by[time < REQUESTS ? (int)time : REQUESTS - 1]));
+    int more = 0;
+#pragma GCC unroll 7
+    for (int i = 0; i < NEAR; i++)
+        more += arrivals[known + i] <= time;
+    return known + more;
+}
+
+/* The longest latencies so far. One at or below `floor` cannot be among the worst 1%. */
+typedef struct {
+    double values[3 * LATE];
+    int count;
+    double floor;
+} tail;
+
+static void trim_tail(tail *worst)
+{
+    int spare = worst->count - LATE;
+    worst->floor = gsl_stats_select(worst->values, 1, worst->count, spare);
+    memmove(worst->values, worst->values + spare, LATE * sizeof(double));
+    worst->count = LATE;
+}
+
+/* Nearly as good as trimming, and much quicker: the new floor comes from a sample. */
+static void thin_tail(tail *worst)
+{
+    double sample[SAMPLED];
+    for (int i = 0; i < SAMPLED; i++)
+        sample[i] = worst->values[i * worst->count / SAMPLED];
+    int spare = SAMPLED * (worst->count - LATE) / worst->count, above = 0;
+    double floor = gsl_stats_select(sample, 1, SAMPLED, spare * 4 / 5);
+    for (int i = 0; i < worst->count; i++) {
+        double value = worst->values[i];
+        worst->values[i] = worst->values[above];
+        worst->values[above] = value;
+        above += value > floor;
+    }
+    if (above < LATE) {
+        trim_tail(worst);
+        return;
+    }
+    worst->floor = floor;
+    worst->count = above;
+}
+
+/* `others` holds the times at which all but one process are free, ascending. Adds that one's, and
+ * takes out the earliest. A branch here would be mispredicted once a batch. */
+static double next_to_be_free(double *others, int count, double end)
+{
+    for (int place = count - 1; place >= 0; place--) {
+        double other = others[place];
+        others[place] = other > end ? other : end;
+        end = other < end ? other : end;
+    }
+    return end;
+}
+
+static gp_batch_time scaled_time(const gp_replica_queue *queue, int batch, double unit)
+{
+    gp_batch_time takes = gp_queue_batch_time(queue, batch);
+    return (gp_batch_time){unit * takes.time, unit * takes.overhead};
+}
+
+static double simulate(const gp_replica_queue *queue, double load, double limit)
+{
+    static pthread_once_t drawn = PTHREAD_ONCE_INIT;
+    pthread_once(&drawn, draw_arrivals);
+
+    /* A random part of a Poisson stream is one too, so one queue stands for all of a replica's. */
+    int full = queue->knots[queue->knot_count - 1].batch, servers = queue->servers;
+    double unit = load * full * servers; /* a full batch's time, in mean gaps between arrivals */
+    gp_batch_time times[TABULATED_BATCHES + 1] = {0};
+    for (int batch = 1; batch <= TABULATED_BATCHES && batch <= full; batch++)
+        times[batch] = scaled_time(queue, batch, unit);
+    bool large_batches = full > 2 && times[2].time > 2 * servers; /* pairs would not keep up */
+
+    double free_at = 0, others[GP_QUEUE_PROCS] = {0};
+    tail worst;
+    worst.count = 0;
+    worst.floor = 0;
+    for (int first = 0, arrived = 0, late = 0; first < REQUESTS;) {
+        double start = free_at > arrivals[first] ? free_at : arrivals[first];
+        int batch = 1;
+        if (full > 1) {
+            arrived = large_batches ? jump_to(start, arrived) : step_to(start, arrived);
+            batch = arrived - first < full ? arrived - first : full;
+        }
+        gp_batch_time takes =
+            batch <= TABULATED_BATCHES ? times[batch] : scaled_time(queue, batch, unit);
+        double end = start + takes.time, answered = end + takes.overhead;
+        for (int i = first; answered - arrivals[i] > worst.floor && i < first + batch; i++) {
+            late += answered - arrivals[i] > limit * unit;
+            if (late > LATE)
+                return INFINITY;
+            worst.values[worst.count++] = answered - arrivals[i];
+            if (worst.count == GP_LENGTH(worst.values))
+                thin_tail(&worst);
+        }
+        first += batch;
+        free_at = next_to_be_free(others, servers - 1, end);
+    }
+    thin_tail(&worst);
+    trim_tail(&worst);
+    return worst.floor / unit;
+}
+
+#define ODD_MULTIPLIER 0x2545F4914F6CDD1Du
+
+static uint64_t bits_of(float number)
+{
+    uint32_t bits;
+    memcpy(&bits, &number, sizeof bits);
+    return bits;
+}
+
+static uint64_t fingerprint(const gp_replica_queue *queue, double load)
+{
+    uint64_t hash;
+    memcpy(&hash, &load, sizeof hash);
+    hash = gp_hash_mix(ODD_MULTIPLIER * queue->servers, hash);
+    for (const gp_queue_knot *knot = queue->knots; knot < queue->knots + queue->knot_count; knot++)
+        hash = gp_hash_mix(hash + bits_of(knot->overhead) * ODD_MULTIPLIER,
+                           bits_of(knot->time) << 32 | (uint32_t)knot->batch);
+    return hash;
+}
+
+typedef struct {
+    uint64_t key;
+    double p99, limit;
+} cached_run;
+
+static double simulate_cached(const gp_replica_queue *queue, double load, double limit)
+{
+    static cached_run cache[CACHE_SETS][CACHE_WAYS]; /* newest first */
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+    cached_run wanted = {fingerprint(queue, load), 0, 0};
+    cached_run *set = cache[wanted.key % CACHE_SETS];
+    pthread_mutex_lock(&lock);
+    for (int way = CACHE_WAYS - 1; way >= 0; way--)
+        if (set[way].key == wanted.key)
+            wanted = set[way];
+    pthread_mutex_unlock(&lock);
+    if (wanted.p99 > 0 && (isfinite(wanted.p99) || limit <= wanted.limit))
+        return wanted.p99;
+
+    /* A queue that is asked about twice will be again, so then the run goes further. */
+    wanted.limit = wanted.p99 > 0 ? FURTHER * limit : limit;
+    wanted.p99 = simulate(queue, load, wanted.limit);
+    pthread_mutex_lock(&lock);
+    memmove(set + 1, set, (CACHE_WAYS - 1) * sizeof *set);
+    set[0] = wanted;
+    pthread_mutex_unlock(&lock);
+    return wanted.p99;
+}
+
+/* With one measured batch the overhead delays all requests alike, so it is left out of the run,
+ * which then serves every size of a job. */
+double gp_queue_simulate(const gp_replica_queue *queue, double load, double limit)
+{
+    double overhead = queue->knots[0].overhead;
+    if (queue->knot_count > 1 || overhead == 0)
+        return simulate_cached(queue, load, limit);
+    gp_replica_queue prompt = *queue;
+    prompt.knots[0].overhead = 0;
+    return overhead + simulate_cached(&prompt, load, limit - overhead);
+}

@@ -1,0 +1,366 @@
+#include "solver/fleet/infeasibility.h"
+
+#include "models/queue/queue.h"
+#include "solver/fleet/packing/covering_search.h"
+
+#define JOBS_NAMED 5
+
+/* The best of each figure, among the settings that pass the limits before it. */
+typedef struct {
+    double memory_mib, room_mib;
+    double service_ms, p99_ms, share;
+    bool mps_refused; /* some setting that the profile has */
+} reach;
+
+static double best_mhz(const gp_model *model, int type, gp_setting setting)
+{
+    return model->rules->names_sms && setting.size.units < model->sizes[type].budget
+               ? model->power[type].top_mhz
+               : model->mean_mhz[type];
+}
+
+static void note_setting(const gp_model *model, int job, int type, gp_setting setting, reach *best)
+{
+    const gp_job *limits = &model->workload->jobs[job];
+    const gp_mig_profile *mig = setting.size.mig;
+    double mhz = best_mhz(model, type, setting);
+    gp_outcome outcome;
+    gp_replica_queue queue;
+    if ((limits->batch && setting.batch != limits->batch) || setting.procs > limits->max_procs ||
+        !gp_model_outcome(model, job, type, setting, mhz, 1, &outcome))
+        return;
+    if (gp_mps_refuses(model->workload->types[type].device, setting.size, setting.procs)) {
+        best->mps_refused = true;
+        return;
+    }
+    double room = mig && mig->memory_mib ? mig->memory_mib : gp_model_card_memory(model, type);
+    best->memory_mib = fmin(best->memory_mib, outcome.memory_mib);
+    best->room_mib = fmax(best->room_mib, room);
+    if (!gp_at_most(outcome.memory_mib, room))
+        return;
+    double service_ms = outcome.latency_ms / (1 - outcome.margin);
+    best->service_ms = fmin(best->service_ms, service_ms);
+    if (limits->max_service_ms && !gp_at_most(service_ms, limits->max_service_ms))
+        return;
+    if (gp_queue_make(model, job, type, setting, mhz, 1, &queue))
+        best->p99_ms = fmin(best->p99_ms, gp_queue_p99_floor(&queue, 0));
+    best->share = fmax(best->share, outcome.share * (1 - outcome.margin));
+}
+
+static reach best_reach(const gp_model *model, int job, int type)
+{
+    reach best = {.memory_mib = INFINITY, .service_ms = INFINITY, .p99_ms = INFINITY};
+    int count;
+    const gp_variant *variants = gp_curve_variants(gp_model_curve(model, job, type), &count);
+    for (int s = 0; s < model->sizes[type].count; s++)
+        for (int v = 0; v < count; v++)
+            note_setting(
+                model, job, type,
+                (gp_setting){model->sizes[type].sizes[s], variants[v].batch, variants[v].procs},
+                &best);
+    return best;
+}
+
+/* The least that a card draws with the job alone on it and within its limits, at the clocks that a
+ * fleet's card can have. */
+static double least_power(gp_ctx *ctx, const gp_model *model, int job, int type)
+{
+    const gp_device *device = model->workload->types[type].device;
+    gp_setting *settings;
+    int count;
+    double least = INFINITY;
+    if (!gp_model_settings(ctx, model, job, type, &settings, &count))
+        return NAN;
+    int steps = device->settable == GP_CLOCK_NONE ? 0 : device->step_count;
+    for (int step = 0; step <= steps; step++) {
+        double ceiling = step < steps ? device->steps[step].mhz : INFINITY;
+        for (const gp_setting *setting = settings; setting < settings + count; setting++) {
+            double mhz = fmin(ceiling, best_mhz(model, type, *setting));
+            gp_outcome outcome;
+            if (!gp_model_outcome(model, job, type, *setting, mhz, 1, &outcome))
+                continue;
+            double power = gp_idle_power(device, mhz) + fmax(outcome.alone.power_w, 0);
+            if (power < least && outcome.within_limits &&
+                (!model->workload->jobs[job].p99_ms ||
+                 gp_replica_capacity(model, job, type, *setting, mhz, 1) > 0))
+                least = power;
+        }
+    }
+    return least;
+}
+
+const char *gp_job_obstacle(gp_ctx *ctx, const gp_covering *covering, int job, int type)
+{
+    const gp_model *model = covering->model;
+    const gp_job *limits = &model->workload->jobs[job];
+    for (int i = 0; i < covering->jobs[job].count; i++)
+        if (covering
+                ->card_kinds[gp_candidate_card_kind(covering, &covering->jobs[job].candidates[i])]
+                .type == type)
+            return "";
+    if (!limits->profiles[type])
+        return "it has no profile for this GPU";
+    if (!model->sizes[type].count)
+        return gp_format(ctx, "this GPU has no %s", gp_mechanism_names[model->workload->mechanism]);
+    reach best = best_reach(model, job, type);
+    if (best.memory_mib == INFINITY && best.mps_refused)
+        return "its profile has only more processes than MPS takes, or too few SMs for each";
+    if (best.memory_mib == INFINITY && !gp_mps_has_percentages(model->workload->types[type].device))
+        return "its profile lacks the whole card, and MPS percentages need Volta or later";
+    if (best.memory_mib == INFINITY)
+        return "its profile runs at none of this GPU's sizes";
+    if (best.service_ms == INFINITY)
+        return gp_format(ctx,
+                         "it needs %.9g MiB of memory and can get %.9g, a shortfall of %.9g MiB",
+                         best.memory_mib, best.room_mib, best.memory_mib - best.room_mib);
+    if (best.p99_ms == INFINITY)
+        return gp_format(ctx,
+                         "its fastest batch takes %.9g ms; raise max-service-ms from %.9g to that",
+                         best.service_ms, limits->max_service_ms);
+    if (limits->p99_ms && best.p99_ms >= limits->p99_ms * (1 - 1e-4))
+        return gp_format(ctx,
+                         "its best latency, with no queueing at all, is %.9g ms; raise p99-ms from "
+                         "%.9g to above that",
+                         best.p99_ms, limits->p99_ms);
+    double cap = model->workload->types[type].power_cap_w;
+    if (!cap || (!limits->rate && !gp_at_least(best.share, limits->min_share)))
+        return gp_format(ctx, "its best share is %.9g; lower min-share from %.9g to that",
+                         best.share, limits->min_share);
+    double needed = least_power(ctx, model, job, type);
+    return isnan(needed) ? NULL
+                         : gp_format(ctx,
+                                     "no setting that meets its limits stays within %.9g W; raise "
+                                     "power-cap-w to %.9g",
+                                     cap, gp_power_cap_for(model, type, needed));
+}
+
+static const char *describe_homeless(gp_ctx *ctx, const gp_covering *covering, int job)
+{
+    const gp_workload *workload = covering->model->workload;
+    const char *text =
+        gp_format(ctx, "job \"%s\" has no setting that meets its limits", workload->jobs[job].name);
+    for (int type = 0; text && type < workload->type_count; type++) {
+        const char *obstacle = gp_job_obstacle(ctx, covering, job, type);
+        if (!obstacle)
+            return NULL;
+        if (workload->jobs[job].profiles[type])
+            text =
+                gp_format(ctx, "%s. On %s, %s", text, workload->types[type].device->name, obstacle);
+    }
+    return text;
+}
+
+/* False if some job has no candidate. */
+static bool every_job_has_candidates(gp_ctx *ctx, const gp_covering *covering)
+{
+    const char *text = "";
+    int homeless = 0;
+    for (int job = 0; text && job < covering->job_count; job++) {
+        if (covering->jobs[job].count || homeless++ >= JOBS_NAMED)
+            continue;
+        const char *more = describe_homeless(ctx, covering, job);
+        text = more ? gp_format(ctx, "%s%s%s", text, *text ? "\n" : "", more) : NULL;
+    }
+    if (text && homeless > JOBS_NAMED)
+        text = gp_format(ctx, "%s\nand %d more jobs", text, homeless - JOBS_NAMED);
+    return text && (!homeless || gp_fail(ctx, GP_INFEASIBLE, "%s", text));
+}
+
+/* Each job's least memory, against all there is. */
+static const char *memory_note(gp_ctx *ctx, const gp_covering *covering)
+{
+    double needed = 0, there = 0;
+    for (const gp_demand_row *job = covering->jobs; job < covering->jobs + covering->job_count;
+         job++) {
+        double least = INFINITY;
+        for (int i = 0; i < job->count; i++)
+            least = fmin(least, job->candidates[i].memory_mib);
+        needed += least;
+    }
+    for (int type = 0; type < covering->stock_count; type++)
+        if (covering->stocks[type].count)
+            there += covering->stocks[type].count * gp_model_card_memory(covering->model, type);
+    if (needed <= there)
+        return "";
+    return gp_format(
+        ctx,
+        ". With each process's overhead they need %.9g MiB of memory, and %.9g is free "
+        "of reserves: a shortfall of %.9g MiB",
+        needed, there, needed - there);
+}
+
+/* Each job's fewest MPS clients, against all that the cards take. */
+static const char *client_note(gp_ctx *ctx, const gp_covering *covering)
+{
+    double needed = 0, there = 0;
+    for (const gp_demand_row *job = covering->jobs; job < covering->jobs + covering->job_count;
+         job++) {
+        double least = INFINITY;
+        for (const gp_candidate *candidate = job->candidates;
+             candidate < job->candidates + job->count; candidate++)
+            least =
+                fmin(least, candidate->setting.procs * fmax(job->demand / candidate->capacity, 1));
+        needed += ceil(least);
+    }
+    for (int type = 0; type < covering->stock_count; type++)
+        there += (double)covering->stocks[type].count *
+                 gp_mps_clients(covering->model->workload->types[type].device, NULL);
+    return needed <= there
+               ? ""
+               : gp_format(ctx, ". They need at least %.0f MPS clients, and the GPUs take %.0f",
+                           needed, there);
+}
+
+/* Whether some job that would do with less has to take a client's smallest share. */
+static bool smallest_share_is_too_large(const gp_covering *covering, const gp_room_kind *room)
+{
+    const gp_model *model = covering->model;
+    int type = covering->card_kinds[room->card_kind].type;
+    const gp_device *device = model->workload->types[type].device;
+    for (int job = 0; job < covering->job_count; job++)
+        for (int i = 0; i < covering->jobs[job].count; i++) {
+            const gp_candidate *candidate = &covering->jobs[job].candidates[i];
+            gp_setting less = candidate->setting;
+            gp_outcome outcome;
+            if (&covering->room_kinds[candidate->room] != room || candidate->units < 2)
+                continue;
+            less.size = room->mig
+                            ? gp_instance_part((gp_size){.sms = room->mig->sms, .mig = room->mig},
+                                               candidate->units - 1)
+                            : gp_card_part(device, candidate->units - 1);
+            if (less.size.sms && gp_mps_refuses(device, less.size, less.procs) &&
+                gp_model_outcome(model, job, type, less, candidate->mhz, 1, &outcome) &&
+                outcome.within_limits && outcome.throughput >= model->workload->jobs[job].rate)
+                return true;
+        }
+    return false;
+}
+
+/* The limit of MPS that adds to the shortage, if any does. */
+static const char *mps_note(gp_ctx *ctx, const gp_covering *covering)
+{
+    const gp_model *model = covering->model;
+    if (model->rules->unit != GP_UNIT_PERCENT && !model->workload->share_instances)
+        return "";
+    const char *note = client_note(ctx, covering);
+    for (int i = 0; note && !*note && i < covering->room_kind_count; i++) {
+        const gp_room_kind *room = &covering->room_kinds[i];
+        const gp_device *device =
+            model->workload->types[covering->card_kinds[room->card_kind].type].device;
+        if (!gp_mps_has_percentages(device))
+            note = gp_format(ctx, ". MPS on %s has no percentages, which need Volta or later",
+                             device->name);
+        else if (smallest_share_is_too_large(covering, room))
+            note = gp_format(ctx, ". An MPS client on %s needs at least %d SMs", device->name,
+                             gp_mps_min_sms(device));
+    }
+    return note;
+}
+
+static const char *sharing_note(const gp_workload *workload)
+{
+    for (int job = 0; job < workload->job_count; job++)
+        for (int type = 0; type < workload->type_count; type++) {
+            const gp_profile *profile = workload->jobs[job].profiles[type];
+            if (gp_rules(workload->mechanism)->placed && !workload->share_instances && profile &&
+                !profile->whole_gpu && profile->unit != GP_UNIT_SLICES)
+                return ". With share-instances=\"true\", small jobs could share a MIG instance";
+        }
+    return "";
+}
+
+/* The fewest cards of the type that serve the jobs, beside the others' stocks. A type of -1 lifts
+ * every limit and counts all cards. */
+static bool count_needed(gp_ctx *ctx, const gp_covering *covering, int type,
+                         const gp_solve_options *options, gp_found *found)
+{
+    gp_covering *unlimited = gp_covering_copy(ctx, covering);
+    if (!unlimited)
+        return false;
+    unlimited->objective_weight = 0;
+    for (int t = 0; t < covering->stock_count; t++)
+        if (type < 0 || t == type)
+            unlimited->stocks[t] = (gp_stock){.count = GP_MAX_FLEET / 10, .surcharge = 1};
+    return gp_search_covering(ctx, unlimited, (gp_search_goal){0}, options, found);
+}
+
+static const char *describe_count(gp_ctx *ctx, const gp_device *device, int needed, int there)
+{
+    return gp_format(ctx, "%d GPU%s of type %s, and there %s %d; raise its count by %d", needed,
+                     needed == 1 ? "" : "s", device->name, there == 1 ? "is" : "are", there,
+                     needed - there);
+}
+
+static const char *describe_need(gp_ctx *ctx, const gp_covering *covering, int type,
+                                 const gp_found *found)
+{
+    const gp_workload *workload = covering->model->workload;
+    if (found->bound == INFINITY)
+        return gp_format(ctx, "more than %d GPUs; lower the rates, or check their units",
+                         GP_MAX_FLEET / 10);
+    if (!found->packing)
+        return gp_format(ctx, "at least %.0f GPUs", found->bound);
+    const char *text = "";
+    for (int t = 0; text && t < covering->stock_count; t++) {
+        int used = found->packing->cards_used[t], there = covering->stocks[t].count;
+        if (used <= there || (type >= 0 && t != type))
+            continue;
+        const char *more = describe_count(ctx, workload->types[t].device, used, there);
+        text = more ? gp_format(ctx, "%s%s%s", text, *text ? ", and " : "", more) : NULL;
+    }
+    return text;
+}
+
+static const char *name_jobs(gp_ctx *ctx, const gp_workload *workload)
+{
+    if (workload->job_count > JOBS_NAMED)
+        return gp_format(ctx, "the %d jobs need", workload->job_count);
+    const char *text = workload->job_count == 1 ? "job" : "jobs";
+    for (int job = 0; text && job < workload->job_count; job++)
+        text = gp_format(ctx, "%s%s \"%s\"", text, job ? "," : "", workload->jobs[job].name);
+    return text ? gp_format(ctx, "%s need%s", text, workload->job_count == 1 ? "s" : "") : NULL;
+}
+
+bool gp_explain_shortage(gp_ctx *ctx, const gp_covering *covering, const gp_solve_options *options)
+{
+    GP_SCRATCH(scratch, ctx->error);
+    if (!every_job_has_candidates(&scratch, covering))
+        return false;
+    gp_found best = {.cost = INFINITY};
+    int cure = -1;
+    for (int type = 0; covering->stock_count > 1 && type < covering->stock_count; type++) {
+        gp_found found;
+        if (!count_needed(&scratch, covering, type, options, &found))
+            return false;
+        if (found.packing && (cure < 0 || found.cost - covering->stocks[type].count <
+                                              best.cost - covering->stocks[cure].count)) {
+            best = found;
+            cure = type;
+        }
+    }
+    if (cure < 0 && !count_needed(&scratch, covering, -1, options, &best))
+        return false;
+    const char *need = describe_need(&scratch, covering, cure, &best);
+    const char *memory = memory_note(&scratch, covering);
+    const char *mps = mps_note(&scratch, covering);
+    const char *jobs = name_jobs(&scratch, covering->model->workload);
+    return need && memory && mps && jobs &&
+           gp_fail(ctx, GP_INFEASIBLE, "too few GPUs: %s %s%s%s%s", jobs, need, memory, mps,
+                   sharing_note(covering->model->workload));
+}
+
+bool gp_fail_for_want_of(gp_ctx *ctx, const gp_workload *workload, gp_idset lost, int type,
+                         int more)
+{
+    GP_SCRATCH(scratch, ctx->error);
+    int there = workload->types[type].count;
+    for (int i = 0; i < lost.count; i++)
+        there -= gp_card_type(workload, lost.ids[i]) == type;
+    const char *need =
+        more ? describe_count(&scratch, workload->types[type].device, there + more, there)
+             : "more GPUs than there are, or looser limits";
+    const char *jobs = name_jobs(&scratch, workload);
+    return need && jobs &&
+           gp_fail(ctx, GP_INFEASIBLE, "too few GPUs: at their speeds side by side, %s %s", jobs,
+                   need);
+}

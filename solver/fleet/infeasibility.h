@@ -1,0 +1,18 @@
+/* Why a workload has no plan, and the smallest change that gives it one. */
+#ifndef GP_SOLVER_FLEET_INFEASIBILITY_H
+#define GP_SOLVER_FLEET_INFEASIBILITY_H
+
+#include "solver/fleet/model/covering.h"
+
+/* Why the job cannot run on the type, with the best that it could reach there. "" if it can. */
+const char *gp_job_obstacle(gp_ctx *ctx, const gp_covering *covering, int job, int type);
+
+/* For a covering that is proven to have no plan: records GP_INFEASIBLE, and returns false. */
+bool gp_explain_shortage(gp_ctx *ctx, const gp_covering *covering, const gp_solve_options *options);
+
+/* The same failure, where the cure is known to be this many more cards of the type; 0 if none is
+ * known. */
+bool gp_fail_for_want_of(gp_ctx *ctx, const gp_workload *workload, gp_idset lost, int type,
+                         int more);
+
+#endif

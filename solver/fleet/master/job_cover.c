@@ -1,0 +1,177 @@
+/* Branch and bound. All of a cover's replicas run full but the last, which takes what is left. */
+#include "solver/fleet/master/job_cover.h"
+
+/* Shared among the jobs of one pass. A search that is cut short still gives a valid bound. */
+#define NODES_PER_PASS 400000
+#define FEWEST_NODES 400
+#define MOST_NODES 20000
+
+typedef struct {
+    const gp_candidate *candidate;
+    double capacity, price, per_rate;
+    double unit_cost; /* when it runs full */
+} option;
+
+struct gp_coverer {
+    option *by_capacity, *by_unit_cost; /* both ascending */
+    int count, node_limit, nodes_left;
+    bool metered;
+    gp_cover_part path[GP_COVER_PARTS];
+    gp_cover best;
+};
+
+gp_coverer *gp_coverer_new(gp_ctx *ctx, const gp_covering *covering)
+{
+    int most = 0, services = 1;
+    for (int job = 0; job < covering->job_count; job++) {
+        most = gp_max(most, covering->jobs[job].count);
+        services += covering->jobs[job].demand && !covering->jobs[job].single;
+    }
+    gp_coverer coverer = {.by_capacity = GP_NEW(ctx, option, most),
+                          .by_unit_cost = GP_NEW(ctx, option, most),
+                          .node_limit =
+                              gp_min(MOST_NODES, gp_max(FEWEST_NODES, NODES_PER_PASS / services))};
+    return coverer.by_capacity && coverer.by_unit_cost ? gp_copy(ctx, &coverer, 1, sizeof coverer)
+                                                       : NULL;
+}
+
+static double unit_cost(const gp_covering *covering, const gp_candidate *candidate)
+{
+    return (candidate->price + gp_candidate_cost(covering, candidate, candidate->capacity)) /
+           candidate->capacity;
+}
+
+double gp_best_unit_cost(const gp_covering *covering, int job)
+{
+    double best = INFINITY;
+    for (int i = 0; i < covering->jobs[job].count; i++)
+        best = fmin(best, unit_cost(covering, &covering->jobs[job].candidates[i]));
+    return best;
+}
+
+/* Keeps the candidates that no larger one undercuts. */
+static void list_options(gp_coverer *search, const gp_covering *covering, const gp_demand_row *job)
+{
+    option *kept = search->by_unit_cost;
+    int count = 0;
+    for (const gp_candidate *candidate = job->candidates + job->count;
+         candidate-- > job->candidates;) {
+        option next = {candidate, candidate->capacity, candidate->price,
+                       covering->objective_weight * candidate->cost_per_rate,
+                       unit_cost(covering, candidate)};
+        bool undercut = false;
+        for (int i = count - 1; i >= 0 && !undercut && (search->metered || i == count - 1); i--)
+            undercut = kept[i].price <= next.price && kept[i].per_rate <= next.per_rate &&
+                       (kept[i].price < next.price || kept[i].per_rate < next.per_rate);
+        if (!undercut)
+            kept[count++] = next;
+    }
+    for (int i = 0; i < count; i++)
+        search->by_capacity[count - 1 - i] = kept[i];
+    /* An insertion sort: the lists are short, and among equals the largest must stay first. */
+    for (int i = 1; i < count; i++) {
+        option next = kept[i];
+        int place = i;
+        for (; place > 0 && kept[place - 1].unit_cost > next.unit_cost; place--)
+            kept[place] = kept[place - 1];
+        kept[place] = next;
+    }
+    search->count = count;
+}
+
+static void try_last_replica(gp_coverer *search, double rest, double spent, int depth)
+{
+    int low = 0;
+    for (int high = search->count; low < high;) {
+        int middle = (low + high) / 2;
+        if (search->by_capacity[middle].capacity < rest)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    int end = search->metered ? search->count : gp_min(low + 1, search->count);
+    for (const option *last = search->by_capacity + low; last < search->by_capacity + end; last++) {
+        double total = spent + last->price + last->per_rate * rest;
+        if (total >= search->best.least)
+            continue;
+        search->best.least = total;
+        search->best.part_count = depth + 1;
+        for (int i = 0; i < depth; i++)
+            search->best.parts[i] = search->path[i];
+        search->best.parts[depth] = (gp_cover_part){last->candidate, 1};
+    }
+}
+
+/* Whether options from `from` on could cover the rest for less than the best so far. Where rate
+ * has a cost, the last replica may be of any option. */
+static bool promising(const gp_coverer *search, int from, double rest, double spent)
+{
+    if (search->metered) {
+        double last = fmin(rest, search->by_capacity[search->count - 1].capacity);
+        spent += last * search->by_unit_cost[0].unit_cost;
+        rest -= last;
+    }
+    if (rest > 0)
+        spent += from < search->count ? rest * search->by_unit_cost[from].unit_cost : INFINITY;
+    return spent < search->best.least * (1 - 1e-12);
+}
+
+static void extend(gp_coverer *search, int from, double rest, double spent, int depth)
+{
+    try_last_replica(search, rest, spent, depth);
+    for (int i = from; i < search->count && promising(search, i, rest, spent); i++) {
+        const option *next = &search->by_unit_cost[i];
+        double most = ceil(rest / next->capacity) - 1;
+        for (int fewer = 0; fewer < most; fewer++) {
+            double count = most - fewer, taken = count * next->capacity;
+            double cost = spent + taken * next->unit_cost;
+            if (fewer && !promising(search, i + 1, rest - taken, cost))
+                break;
+            if (depth + 1 == GP_COVER_PARTS)
+                search->nodes_left = 0;
+            if (--search->nodes_left < 0)
+                return;
+            search->path[depth] = (gp_cover_part){next->candidate, count};
+            extend(search, i + 1, fmin(rest - taken, fewer ? rest : next->capacity), cost,
+                   depth + 1);
+        }
+    }
+}
+
+static gp_cover cheapest_single(const gp_covering *covering, const gp_demand_row *job)
+{
+    gp_cover cover = {.part_count = 1, .least = INFINITY};
+    for (const gp_candidate *candidate = job->candidates; candidate < job->candidates + job->count;
+         candidate++) {
+        double cost = gp_candidate_cost(covering, candidate, 0);
+        if (candidate->price + cost < cover.least) {
+            cover.parts[0] = (gp_cover_part){candidate, 1};
+            cover.cost = cost;
+            cover.least = candidate->price + cost;
+        }
+    }
+    return cover;
+}
+
+gp_cover gp_cheapest_cover(gp_coverer *coverer, const gp_covering *covering, int job)
+{
+    const gp_demand_row *wanted = &covering->jobs[job];
+    if (wanted->single)
+        return cheapest_single(covering, wanted);
+    coverer->metered = covering->metered && covering->objective_weight;
+    list_options(coverer, covering, wanted);
+    coverer->best = (gp_cover){.least = INFINITY};
+    coverer->nodes_left = coverer->node_limit;
+    extend(coverer, 0, wanted->demand, 0, 0);
+
+    gp_cover cover = coverer->best;
+    double rest = wanted->demand;
+    for (const gp_cover_part *part = cover.parts; part < cover.parts + cover.part_count; part++) {
+        double taken = fmin(rest, part->count * part->candidate->capacity);
+        cover.cost += gp_candidate_cost(covering, part->candidate, taken);
+        rest -= taken;
+    }
+    if (coverer->nodes_left < 0)
+        cover.least = wanted->demand * coverer->by_unit_cost[0].unit_cost;
+    return cover;
+}

@@ -1,0 +1,328 @@
+#include "solver/fleet/model/candidates.h"
+
+#include "models/core/parallel.h"
+#include "models/queue/queue.h"
+#include "solver/fleet/model/queue_sampling.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+/* Jobs are listed in batches, and only those with queues to simulate are worth a thread. */
+#define JOBS_IN_BATCH 32
+
+typedef struct {
+    gp_ctx *ctx; /* for the two lists, which are reused from job to job */
+    gp_covering *covering;
+    const gp_covering_request *request;
+    int job, type, first_deployed;
+    gp_candidate_clocks span;
+    double *mhz_of_sms; /* the best mean clock of each number of SMs, within the span */
+    gp_unconfirmed *unconfirmed;
+    gp_candidate *candidates;
+    int unconfirmed_count, candidate_count;
+    long sampled;
+    bool metered;
+} lister;
+
+static int descending(const void *a, const void *b)
+{
+    return gp_compare_doubles(b, a);
+}
+
+/* A partition that names its SMs might get the fastest; any other feels the card's mean. */
+static double *best_clocks(gp_ctx *ctx, const gp_model *model, int type, double ceiling)
+{
+    int sms = model->workload->types[type].device->sm_count;
+    double *mhz = GP_NEW(ctx, double, sms + 1), *means = GP_NEW(ctx, double, sms + 1);
+    if (!mhz || !means)
+        return NULL;
+    for (int sm = 0; sm < sms; sm++)
+        mhz[sm] = fmin(model->top_mhz[type][sm], ceiling);
+    double card_mean = gp_mean(mhz, sms), sum = 0;
+    qsort(mhz, (size_t)sms, sizeof *mhz, descending);
+    for (int count = 1; count <= sms; count++) {
+        sum += mhz[count - 1];
+        means[count] = model->rules->names_sms && mhz[0] > mhz[sms - 1] ? sum / count : card_mean;
+    }
+    return means;
+}
+
+static bool is_deployed(const lister *list, gp_setting setting)
+{
+    for (int i = list->first_deployed; i < list->request->deployed_count; i++) {
+        const gp_deployed_replica *old = &list->request->deployed[i];
+        if (old->job != list->job)
+            break;
+        if (gp_same_setting(old->setting, setting) && old->type == list->type &&
+            old->mhz == list->covering->card_kinds[list->span.card_kind].mhz)
+            return true;
+    }
+    return false;
+}
+
+static double power_at(const lister *list, gp_setting setting, const gp_outcome *outcome)
+{
+    gp_outcome lowest;
+    double power = fmax(outcome->alone.power_w, 0);
+    if (list->span.low_mhz < list->span.high_mhz &&
+        gp_model_outcome(list->covering->model, list->job, list->type, setting, list->span.low_mhz,
+                         1, &lowest))
+        return fmin(power, fmax(lowest.alone.power_w, 0));
+    return power;
+}
+
+/* False if the job cannot take the setting. */
+static bool rate_candidate(const lister *list, gp_unconfirmed *item)
+{
+    const gp_model *model = list->covering->model;
+    const gp_job *job = &model->workload->jobs[list->job];
+    gp_candidate *candidate = &item->candidate;
+    const gp_room_kind *room = &list->covering->room_kinds[candidate->room];
+    const gp_card_kind *card = &list->covering->card_kinds[room->card_kind];
+    gp_outcome outcome;
+    if (!gp_model_outcome(model, list->job, list->type, candidate->setting, item->candidate.mhz,
+                          item->slowdown, &outcome) ||
+        !outcome.within_limits)
+        return false;
+    double power =
+        power_at(list, candidate->setting, &outcome) * list->request->deratings[list->job].power;
+    if (power > card->power_w || !gp_at_most(outcome.memory_mib, room->memory_mib))
+        return false;
+    candidate->memory_mib = room->shared ? outcome.memory_mib : 0;
+    candidate->clients = room->clients ? gp_setting_clients(candidate->setting) : 0;
+    candidate->power_w = card->power_row >= 0 ? power : 0;
+    double of_room =
+        fmax((double)candidate->units / room->budget, candidate->memory_mib / room->memory_mib);
+    if (room->clients)
+        of_room = fmax(of_room, (double)candidate->clients / room->clients);
+    candidate->footprint = fmax(of_room * room->footprint, candidate->power_w / card->power_w);
+
+    bool energy = model->workload->objective == GP_ENERGY;
+    if (!job->rate) {
+        candidate->capacity = 1;
+        candidate->speed = outcome.share;
+        candidate->cost = energy ? power : 0;
+        if (!gp_objective_minimises(model->workload->objective))
+            candidate->cost = -job->weight * outcome.share;
+        return true;
+    }
+    candidate->cost_per_rate = energy ? power / outcome.throughput : 0;
+    candidate->capacity = outcome.throughput * (1 - outcome.margin);
+    /* Under a limit that allows two full batches, the fast model has nothing to say. */
+    double full_ms = gp_batch_reciprocal(candidate->setting.batch, candidate->setting.procs,
+                                         candidate->capacity);
+    gp_replica_queue queue;
+    if (job->p99_ms && job->p99_ms < 2 * full_ms &&
+        gp_queue_make(model, list->job, list->type, candidate->setting, item->candidate.mhz,
+                      item->slowdown, &queue))
+        candidate->capacity = gp_queue_capacity_ceiling(&queue, job->p99_ms);
+    candidate->speed = candidate->capacity;
+    return candidate->capacity > 0;
+}
+
+static bool add_unconfirmed(lister *list, gp_setting setting)
+{
+    const gp_model *model = list->covering->model;
+    const gp_card_kind *card = &list->covering->card_kinds[list->span.card_kind];
+    const gp_room_kind *room = &list->covering->room_kinds[card->first_room];
+    while (room->mig != setting.size.mig)
+        room++;
+    gp_unconfirmed item = {
+        .candidate = {.setting = setting, .room = (int)(room - list->covering->room_kinds)}};
+    item.candidate.units = !room->mig             ? setting.size.units
+                           : setting.size.percent ? setting.size.percent
+                                                  : room->budget;
+    const gp_derating *derating = &list->request->deratings[list->job];
+    item.slowdown = item.candidate.units < room->budget ? derating->shared : derating->alone;
+    int sms = model->workload->types[list->type].device->sm_count;
+    item.candidate.mhz = list->mhz_of_sms[gp_min(gp_max(setting.size.sms, 1), sms)];
+    if (!rate_candidate(list, &item))
+        return true;
+    item.deployed = is_deployed(list, setting);
+    gp_unconfirmed *slot = GP_APPEND(list->ctx, list->unconfirmed, list->unconfirmed_count);
+    return slot && (*slot = item, true);
+}
+
+static int by_size_then_speed(const void *a, const void *b)
+{
+    const gp_candidate *left = &((const gp_unconfirmed *)a)->candidate,
+                       *right = &((const gp_unconfirmed *)b)->candidate;
+    if (left->room != right->room)
+        return GP_ORDER(left->room, right->room);
+    if (left->units != right->units)
+        return GP_ORDER(left->units, right->units);
+    if (left->speed != right->speed)
+        return GP_ORDER(right->speed, left->speed);
+    if (left->setting.procs != right->setting.procs)
+        return GP_ORDER(left->setting.procs, right->setting.procs);
+    return GP_ORDER(left->setting.batch, right->setting.batch);
+}
+
+/* A running card's empty instance may be all there is, so then every shape keeps its candidates. */
+static bool takes_no_more_room(const lister *list, const gp_candidate *a, const gp_candidate *b)
+{
+    if (a->room == b->room)
+        return a->units <= b->units && a->memory_mib <= b->memory_mib && a->clients <= b->clients;
+    const gp_room_kind *rooms = list->covering->room_kinds;
+    const gp_layouts *layouts = list->covering->card_kinds[list->span.card_kind].layouts;
+    return !list->request->deployed && b->units == rooms[b->room].budget &&
+           layouts->smaller[rooms[a->room].shape * layouts->shape_count + rooms[b->room].shape];
+}
+
+/* The best speed among the kept candidates that are as good as this one in every other way. */
+static double rival_speed(const lister *list, int first, const gp_candidate *candidate)
+{
+    double speed = 0;
+    for (int i = list->candidate_count - 1; i >= first && speed < candidate->speed; i--) {
+        const gp_candidate *rival = &list->candidates[i];
+        if (rival->speed > speed && rival->power_w <= candidate->power_w &&
+            fmax(rival->cost, 0) <= fmax(candidate->cost, 0) &&
+            rival->cost_per_rate <= candidate->cost_per_rate &&
+            takes_no_more_room(list, rival, candidate))
+            speed = rival->speed;
+    }
+    return speed;
+}
+
+static bool keep_unbeaten(lister *list)
+{
+    if (list->unconfirmed_count)
+        qsort(list->unconfirmed, (size_t)list->unconfirmed_count, sizeof(gp_unconfirmed),
+              by_size_then_speed);
+    const gp_model *model = list->covering->model;
+    gp_confirmer confirmer = {list->covering, list->job, list->type};
+    bool simulate = model->workload->jobs[list->job].p99_ms > 0;
+    if (simulate && list->unconfirmed_count > GP_MOST_CONFIRMED) {
+        list->sampled += list->unconfirmed_count;
+        simulate = !list->request->loose;
+        if (simulate)
+            gp_sample_unconfirmed(&confirmer, list->unconfirmed, list->unconfirmed_count);
+    }
+    int first = list->candidate_count;
+    for (int i = 0; i < list->unconfirmed_count; i++) {
+        gp_unconfirmed *item = &list->unconfirmed[i];
+        double rival = item->deployed ? 0 : rival_speed(list, first, &item->candidate);
+        if (simulate && item->candidate.speed > rival)
+            item->candidate.speed = item->candidate.capacity =
+                gp_confirmed_capacity(&confirmer, item, rival);
+        if (item->candidate.speed <= rival)
+            continue;
+        gp_candidate *candidate = GP_APPEND(list->ctx, list->candidates, list->candidate_count);
+        if (!candidate)
+            return false;
+        *candidate = item->candidate;
+        list->metered |= candidate->cost_per_rate > 0;
+    }
+    return true;
+}
+
+static bool list_span(lister *list, const gp_setting *settings, int count)
+{
+    list->unconfirmed_count = 0;
+    for (int i = 0; i < count; i++)
+        if (!add_unconfirmed(list, settings[i]))
+            return false;
+    return keep_unbeaten(list);
+}
+
+static int by_speed(const void *a, const void *b)
+{
+    const gp_candidate *left = a, *right = b;
+    if (left->speed != right->speed)
+        return GP_ORDER(left->speed, right->speed);
+    if (left->room != right->room)
+        return GP_ORDER(left->room, right->room);
+    if (left->units != right->units)
+        return GP_ORDER(left->units, right->units);
+    return GP_ORDER(left->setting.batch, right->setting.batch);
+}
+
+static bool list_job(gp_ctx *ctx, lister *list, const gp_candidate_clocks *spans, double **clocks,
+                     int span_count)
+{
+    GP_SCRATCH(scratch, ctx->error);
+    const gp_model *model = list->covering->model;
+    gp_setting *settings = NULL;
+    int count = 0;
+    list->candidate_count = 0;
+    list->type = -1;
+    for (int i = 0; i < span_count; i++) {
+        int type = list->covering->card_kinds[spans[i].card_kind].type;
+        if (type != list->type &&
+            !gp_model_settings(&scratch, model, list->job, type, &settings, &count))
+            return false;
+        list->type = type;
+        list->span = spans[i];
+        list->mhz_of_sms = clocks[i];
+        if (!list_span(list, settings, count))
+            return false;
+    }
+    double rate = model->workload->jobs[list->job].rate;
+    gp_candidate *candidates =
+        gp_copy(ctx, list->candidates, (size_t)list->candidate_count, sizeof *candidates);
+    if (!candidates)
+        return false;
+    qsort(candidates, (size_t)list->candidate_count, sizeof *candidates, by_speed);
+    /* Replicas that cover the rate to the precision of the files are enough. */
+    double demand = rate ? rate * (1 - GP_PRECISION / 2) : 1;
+    list->covering->jobs[list->job] =
+        (gp_demand_row){candidates, list->candidate_count, demand, !rate};
+    return true;
+}
+
+typedef struct {
+    lister blank;
+    const gp_candidate_clocks *spans;
+    double **clocks;
+    int span_count;
+    const gp_solve_options *options;
+    atomic_long sampled;
+    atomic_bool metered;
+} listing;
+
+static bool list_batch(gp_ctx *ctx, int batch, void *shared)
+{
+    GP_SCRATCH(scratch, ctx->error);
+    listing *all = shared;
+    lister list = all->blank;
+    const gp_covering_request *request = list.request;
+    int end = gp_min((batch + 1) * JOBS_IN_BATCH, list.covering->job_count);
+    list.ctx = &scratch;
+    for (list.job = batch * JOBS_IN_BATCH; list.job < end; list.job++) {
+        while (list.first_deployed < request->deployed_count &&
+               request->deployed[list.first_deployed].job < list.job)
+            list.first_deployed++;
+        if (gp_search_must_end(all->options))
+            return gp_fail(ctx, GP_OUT_OF_TIME, "out of time before any plan was found");
+        if (!list_job(ctx, &list, all->spans, all->clocks, all->span_count))
+            return false;
+    }
+    all->sampled += list.sampled;
+    if (list.metered)
+        all->metered = true;
+    return true;
+}
+
+bool gp_list_candidates(gp_ctx *ctx, gp_covering *covering, const gp_covering_request *request,
+                        const gp_candidate_clocks *spans, int span_count,
+                        const gp_solve_options *options)
+{
+    GP_SCRATCH(scratch, ctx->error);
+    double **clocks = GP_NEW(&scratch, double *, span_count);
+    if (!clocks)
+        return false;
+    for (int i = 0; i < span_count; i++) {
+        int type = covering->card_kinds[spans[i].card_kind].type;
+        if (!(clocks[i] = best_clocks(&scratch, covering->model, type, spans[i].high_mhz)))
+            return false;
+    }
+    listing all = {{.covering = covering, .request = request}, spans, clocks, span_count, options};
+    if (!gp_in_parallel(ctx, covering->model->limits_tails ? gp_core_count() : 1,
+                        (covering->job_count + JOBS_IN_BATCH - 1) / JOBS_IN_BATCH, list_batch,
+                        &all))
+        return false;
+    covering->sampled = all.sampled;
+    covering->complete &= !all.sampled;
+    covering->metered = all.metered;
+    return true;
+}

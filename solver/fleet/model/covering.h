@@ -1,0 +1,160 @@
+/* A fleet problem in linear form. Cards are cut into rooms, a candidate is one way to run a replica
+ * in a room, and each job's candidates must cover its demand at the least cost. Objectives that
+ * maximise have negative costs. */
+#ifndef GP_SOLVER_FLEET_MODEL_COVERING_H
+#define GP_SOLVER_FLEET_MODEL_COVERING_H
+
+#include "models/evaluate/model.h"
+#include "solver/fleet/model/inventory.h"
+#include "solver/fleet/model/layouts.h"
+#include "solver/options.h"
+
+/* The most cards, and the most replicas, in a plan. */
+#define GP_MAX_FLEET 1000000
+
+/* A GPU type at one clock. */
+typedef struct {
+    int type;
+    double mhz;     /* 0 for its top clocks */
+    double cost;    /* of using one */
+    double power_w; /* what the cap leaves above idle; INFINITY with no cap */
+    const gp_layouts *layouts;
+    int first_room; /* its kinds of room follow, one for each shape */
+    int power_row;  /* -1 with no cap */
+} gp_card_kind;
+
+typedef struct {
+    int card_kind, shape;
+    const gp_mig_profile *mig;
+    bool shared; /* otherwise it has one tenant, and a budget of 1 */
+    int budget;
+    double memory_mib;
+    int clients;      /* the most that MPS takes; 0 where that cannot bind */
+    double footprint; /* roughly, its fraction of the card */
+    int first_row;
+} gp_room_kind;
+
+typedef struct {
+    gp_setting setting;
+    int room, units;
+    int clients; /* of MPS; 0 where its room does not count them */
+    double mhz;
+    double memory_mib, power_w;
+    double capacity; /* the rate that it can take; 1 for a job with no rate */
+    double speed;    /* the capacity, or for a job with no rate its share */
+    double cost, cost_per_rate;
+    double footprint; /* its fraction of the card, by the resource that it takes most of */
+    double price;     /* of what it takes, as last set by gp_covering_price */
+} gp_candidate;
+
+typedef struct {
+    gp_candidate *candidates; /* by ascending speed */
+    int count;
+    double demand; /* the rate to cover, or 1; 0 for a job that needs nothing more */
+    bool single;   /* it has no rate, and gets exactly one replica */
+} gp_demand_row;
+
+typedef struct {
+    int count;
+    int least;        /* that every plan is known to use */
+    double surcharge; /* added to the cost of each card used */
+} gp_stock;
+
+typedef struct {
+    const gp_model *model;
+    gp_card_kind *card_kinds;
+    gp_room_kind *room_kinds;
+    int card_kind_count, room_kind_count, row_count;
+    gp_demand_row *jobs;
+    int job_count;
+    gp_stock *stocks; /* for each type */
+    int stock_count;
+    double objective_weight; /* multiplies every cost but the surcharges: 1, or 0 to ignore the
+                                objective */
+    bool metered;            /* some candidate has a cost per rate */
+    /* False if a plan could use clocks or settings that the covering lacks: then it bounds nothing.
+     */
+    bool complete;
+    long sampled; /* how many settings were offered only as a sample */
+} gp_covering;
+
+/* A replica that is already running. */
+typedef struct {
+    int job, type;
+    double mhz;
+    gp_setting setting;
+} gp_deployed_replica;
+
+static inline bool gp_same_setting(gp_setting a, gp_setting b)
+{
+    return a.size.mig == b.size.mig && a.size.units == b.size.units &&
+           a.size.percent == b.size.percent && a.batch == b.batch && a.procs == b.procs;
+}
+
+/* What a job's predictions are marked by, to cover what the covering cannot see. Each is at
+ * least 1. */
+typedef struct {
+    double shared, alone; /* slowdowns, with neighbours in its room and without */
+    double power;
+} gp_derating;
+
+typedef struct {
+    const gp_derating *deratings; /* for each job */
+    /* Lets every candidate have a clock of its own, which no plan can beat. Only for bounds. */
+    bool loose;
+    /* By ascending job. These settings are offered even where better ones exist. */
+    const gp_deployed_replica *deployed;
+    int deployed_count;
+} gp_covering_request;
+
+gp_covering *gp_covering_new(gp_ctx *ctx, const gp_model *model, const gp_covering_request *request,
+                             const gp_solve_options *options);
+/* A copy whose jobs and stocks may be changed. It shares the candidates. */
+gp_covering *gp_covering_copy(gp_ctx *ctx, const gp_covering *covering);
+/* Drops the candidates that give a job with no rate less than `floor` times its weight. */
+void gp_covering_raise_floor(gp_covering *covering, double floor);
+
+static inline int gp_candidate_card_kind(const gp_covering *covering, const gp_candidate *candidate)
+{
+    return covering->room_kinds[candidate->room].card_kind;
+}
+
+static inline double gp_card_cost(const gp_covering *covering, int card_kind)
+{
+    const gp_card_kind *kind = &covering->card_kinds[card_kind];
+    return covering->objective_weight * kind->cost + covering->stocks[kind->type].surcharge;
+}
+
+/* The cost of a replica that takes this much of its job's demand. */
+static inline double gp_candidate_cost(const gp_covering *covering, const gp_candidate *candidate,
+                                       double rate)
+{
+    return covering->objective_weight * (candidate->cost + candidate->cost_per_rate * rate);
+}
+
+/* Every plan's cost is a multiple of this; 0 if there is no such figure. */
+double gp_covering_grain(const gp_covering *covering);
+/* The same for the prices of a workload's cards. */
+double gp_cost_grain(const gp_model *model);
+
+/* Rows are sums that no plan can exceed, whatever it puts where: replicas use them, and the rooms
+ * of cards supply them. */
+typedef struct {
+    int row;
+    double amount;
+} gp_row_term;
+
+enum { GP_ROOM_ROWS = 12, GP_MAX_TERMS = GP_MAX_ROOMS * GP_ROOM_ROWS + 1 };
+
+int gp_room_row_count(const gp_room_kind *room);
+/* These fill at most GP_MAX_TERMS terms, and return how many. */
+int gp_candidate_uses(const gp_covering *covering, const gp_candidate *candidate,
+                      gp_row_term *terms);
+int gp_layout_supplies(const gp_covering *covering, int card_kind, int layout, gp_row_term *terms);
+
+/* Sets the price of the job's candidates, from a price for each row. */
+void gp_covering_price(const gp_covering *covering, int job, const double *prices);
+/* The price of all that a card of this kind supplies, in its best layout. */
+double gp_card_worth(const gp_covering *covering, int card_kind, const double *prices);
+
+#endif

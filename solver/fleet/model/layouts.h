@@ -1,0 +1,37 @@
+/* Every way to cut one card into rooms. A room is a MIG instance, and its shape is a position in
+ * the card's legal sizes. Under the other mechanisms the whole card is the one room. */
+#ifndef GP_SOLVER_FLEET_MODEL_LAYOUTS_H
+#define GP_SOLVER_FLEET_MODEL_LAYOUTS_H
+
+#include "models/core/mechanism.h"
+
+#define GP_MAX_ROOMS 16
+
+/* Layout 0 has no rooms. The tables have an entry for each layout and shape. */
+typedef struct {
+    int count, shape_count;
+    unsigned char *rooms;
+    int *with, *without; /* the layout with one more, or one fewer, of the shape; -1 if none */
+    int *full;           /* the layouts that can take no further room */
+    int full_count;
+    bool *smaller; /* [a][b]: a room of shape a can stand wherever one of shape b does */
+} gp_layouts;
+
+bool gp_layouts_list(gp_ctx *ctx, const gp_sizes *sizes, bool placed, gp_layouts *layouts);
+
+static inline int gp_layout_rooms(const gp_layouts *layouts, int layout, int shape)
+{
+    return layouts->rooms[layout * layouts->shape_count + shape];
+}
+
+static inline int gp_layout_with(const gp_layouts *layouts, int layout, int shape)
+{
+    return layouts->with[layout * layouts->shape_count + shape];
+}
+
+static inline int gp_layout_without(const gp_layouts *layouts, int layout, int shape)
+{
+    return layouts->without[layout * layouts->shape_count + shape];
+}
+
+#endif

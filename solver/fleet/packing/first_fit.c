@@ -1,0 +1,166 @@
+#include "solver/fleet/packing/first_fit.h"
+
+#include <stdlib.h>
+
+/* A card that the solution asks for. */
+typedef struct {
+    int pool, card_kind, layout;
+} planned_card;
+
+typedef struct {
+    gp_packing *packing;
+    planned_card *planned; /* for each of the first bins */
+    int planned_count;
+} packer;
+
+static int size_class(const gp_candidate_pick *pick)
+{
+    return (int)(128 * pick->candidate->footprint);
+}
+
+/* Where one pick found no place, the next of the same run will not either. */
+static int compare_runs(const gp_candidate_pick *a, const gp_candidate_pick *b)
+{
+    if (a->pool != b->pool)
+        return GP_ORDER(a->pool, b->pool);
+    if (size_class(a) != size_class(b))
+        return GP_ORDER(size_class(b), size_class(a));
+    if (a->candidate->room != b->candidate->room)
+        return GP_ORDER(b->candidate->room, a->candidate->room);
+    return GP_ORDER(b->candidate->units, a->candidate->units);
+}
+
+static int largest_first(const void *a, const void *b)
+{
+    const gp_candidate_pick *left = a, *right = b;
+    int order = compare_runs(left, right);
+    if (order || left->job == right->job)
+        return order ? order : GP_ORDER(left->candidate, right->candidate);
+    return GP_ORDER(left->job, right->job);
+}
+
+static int planned_room(const packer *pack, int bin_index, const gp_candidate_pick *pick)
+{
+    const gp_covering *covering = pack->packing->covering;
+    const planned_card *plan = &pack->planned[bin_index];
+    const gp_room_kind *kind = &covering->room_kinds[pick->candidate->room];
+    if (plan->pool != pick->pool || plan->card_kind != kind->card_kind)
+        return -1;
+    const gp_bin *bin = &pack->packing->bins[bin_index];
+    const gp_layouts *layouts = covering->card_kinds[kind->card_kind].layouts;
+    int room = gp_packing_room(pack->packing, bin, pick->candidate, NULL);
+    bool within_layout = gp_layout_rooms(layouts, bin->layout, kind->shape) <
+                         gp_layout_rooms(layouts, plan->layout, kind->shape);
+    return room >= 0 && (within_layout || bin->rooms[room].tenants) ? room : -1;
+}
+
+/* First fit, lowering each pick's count by what it places. */
+static void first_fit(const packer *pack, gp_candidate_pick *picks, int count, bool as_planned)
+{
+    gp_packing *packing = pack->packing;
+    const gp_candidate_pick *previous = NULL;
+    int next = 0;
+    for (gp_candidate_pick *pick = picks; pick < picks + count; pick++) {
+        if (!pick->count)
+            continue;
+        if (!previous || compare_runs(previous, pick))
+            next = 0;
+        previous = pick;
+        while (pick->count && !packing->failed &&
+               next < (as_planned ? pack->planned_count
+                                  : gp_min(packing->bin_count + 1, packing->bin_limit))) {
+            gp_bin *bin = &packing->bins[next];
+            int room = as_planned ? planned_room(pack, next, pick)
+                                  : gp_packing_room(packing, bin, pick->candidate, NULL);
+            if (room < 0)
+                next++;
+            else if (gp_packing_add(packing, bin, room, pick->job, pick->candidate))
+                pick->count--;
+        }
+    }
+}
+
+/* Twice what the solution takes leaves the search all the freedom that it can use. */
+static bool count_bins(gp_ctx *ctx, const gp_covering *covering, const gp_master_solution *solution,
+                       int *planned, int *limit)
+{
+    double replicas = 0, cuts = 0, stock = 0;
+    for (int i = 0; i < solution->pick_count; i++)
+        replicas += solution->picks[i].count;
+    for (int i = 0; i < solution->layout_count; i++)
+        cuts += fmin(solution->layouts[i].count, replicas);
+    for (int type = 0; type < covering->stock_count; type++)
+        stock += covering->stocks[type].count;
+    if (replicas > GP_MAX_FLEET)
+        return gp_fail(ctx, GP_BAD_INPUT, "the jobs need more than the limit of %d replicas",
+                       GP_MAX_FLEET);
+    *planned = (int)fmin(cuts, GP_MAX_FLEET);
+    *limit = (int)fmax(*planned + 1, fmin(stock, 2 * cuts + 32));
+    return true;
+}
+
+gp_packing *gp_pack_solution(gp_ctx *ctx, const gp_covering *covering, const double *prices,
+                             const gp_master_solution *solution,
+                             const gp_plan_gpu *const *pool_cards)
+{
+    GP_SCRATCH(scratch, ctx->error);
+    int planned = 0, limit = 0;
+    if (!count_bins(ctx, covering, solution, &planned, &limit))
+        return NULL;
+    packer pack = {gp_packing_new(ctx, covering, prices, limit),
+                   GP_NEW(&scratch, planned_card, planned), 0};
+    gp_candidate_pick *picks =
+        gp_copy(&scratch, solution->picks, (size_t)solution->pick_count, sizeof *picks);
+    if (!pack.packing || !pack.planned || !picks)
+        return NULL;
+    for (int i = 0; i < solution->layout_count; i++) {
+        const gp_layout_count *cut = &solution->layouts[i];
+        for (int copy = 0; copy < cut->count && pack.planned_count < planned; copy++) {
+            pack.packing->bins[pack.planned_count].old = pool_cards ? pool_cards[cut->pool] : NULL;
+            pack.planned[pack.planned_count++] =
+                (planned_card){cut->pool, cut->card_kind, cut->layout};
+        }
+    }
+    qsort(picks, (size_t)solution->pick_count, sizeof *picks, largest_first);
+    first_fit(&pack, picks, solution->pick_count, true);
+    first_fit(&pack, picks, solution->pick_count, false);
+    return pack.packing->failed ? NULL : pack.packing;
+}
+
+typedef struct {
+    gp_replica *replica;
+    const gp_candidate *candidate;
+    double gain_per_rent;
+} upgrade;
+
+static void find_upgrade(const gp_packing *packing, gp_replica *replica, upgrade *best)
+{
+    const gp_demand_row *job = &packing->covering->jobs[replica->job];
+    const gp_candidate *now = replica->candidate;
+    double rent = gp_packing_rent(packing, now);
+    for (const gp_candidate *candidate = job->candidates; candidate < job->candidates + job->count;
+         candidate++) {
+        double gain = now->cost - candidate->cost;
+        if (gain <= 0)
+            continue;
+        double extra =
+            fmax(gp_packing_rent(packing, candidate) - rent, 1e-9 * packing->footprint_price);
+        if (gain > best->gain_per_rent * extra &&
+            gp_packing_room(packing, replica->bin, candidate, replica) >= 0)
+            *best = (upgrade){replica, candidate, gain / extra};
+    }
+}
+
+void gp_grow_bin(gp_packing *packing, gp_bin *bin)
+{
+    while (packing->covering->objective_weight && !packing->failed) {
+        upgrade best = {0};
+        gp_replica *replica;
+        LIST_FOREACH (replica, &bin->replicas, in_bin)
+            if (replica->candidate->cost)
+                find_upgrade(packing, replica, &best);
+        if (!best.replica)
+            return;
+        gp_packing_replace(packing, best.replica, best.candidate);
+    }
+}

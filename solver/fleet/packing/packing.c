@@ -1,0 +1,307 @@
+#include "solver/fleet/packing/packing.h"
+
+#define REPLICAS_AT_ONCE 256
+
+static void mark_stale(gp_packing *packing, int job)
+{
+    if (!packing->supplies[job].stale)
+        packing->stale_jobs[packing->stale_count++] = job;
+    packing->supplies[job].stale = true;
+}
+
+static void value_cards(gp_packing *packing, const double *prices)
+{
+    const gp_covering *covering = packing->covering;
+    double dearest = 0;
+    for (int kind = 0; kind < covering->card_kind_count; kind++) {
+        packing->worth[kind] =
+            fmax(gp_card_worth(covering, kind, prices), gp_card_cost(covering, kind));
+        dearest = fmax(dearest, packing->worth[kind]);
+    }
+    packing->footprint_price = dearest ? 0.02 * dearest : 1e-3;
+    for (int kind = 0; kind < covering->card_kind_count; kind++)
+        packing->worth[kind] += packing->footprint_price;
+}
+
+gp_packing *gp_packing_new(gp_ctx *ctx, const gp_covering *covering, const double *prices,
+                           int bin_limit)
+{
+    gp_packing *packing = GP_NEW(ctx, gp_packing, 1);
+    if (!packing)
+        return NULL;
+    *packing = (gp_packing){.ctx = ctx,
+                            .covering = covering,
+                            .bins = GP_NEW(ctx, gp_bin, bin_limit),
+                            .bin_limit = bin_limit,
+                            .supplies = GP_NEW(ctx, gp_supply, covering->job_count),
+                            .short_jobs = GP_NEW(ctx, int, covering->job_count),
+                            .stale_jobs = GP_NEW(ctx, int, covering->job_count),
+                            .cards_used = GP_NEW(ctx, int, covering->stock_count),
+                            .worth = GP_NEW(ctx, double, covering->card_kind_count)};
+    if (!packing->bins || !packing->supplies || !packing->short_jobs || !packing->stale_jobs ||
+        !packing->cards_used || !packing->worth)
+        return NULL;
+    value_cards(packing, prices);
+    for (int job = 0; job < covering->job_count; job++) {
+        gp_supply *supply = &packing->supplies[job];
+        const gp_candidate *candidates = covering->jobs[job].candidates;
+        supply->short_position = -1;
+        supply->footprint_per_rate = covering->jobs[job].count ? INFINITY : 1;
+        for (const gp_candidate *candidate = candidates;
+             candidate < candidates + covering->jobs[job].count; candidate++)
+            supply->footprint_per_rate =
+                fmin(supply->footprint_per_rate, candidate->footprint / candidate->capacity);
+        mark_stale(packing, job);
+    }
+    return packing;
+}
+
+bool gp_packing_merge(gp_packing *packing, const gp_packing *other)
+{
+    for (const gp_bin *from = other->bins; from < other->bins + other->bin_count; from++) {
+        gp_bin *bin = gp_packing_empty_bin(packing);
+        const gp_replica *replica;
+        if (from->tenants)
+            bin->old = from->old;
+        LIST_FOREACH (replica, &from->replicas, in_bin)
+            gp_packing_add(packing, bin, replica->room, replica->job, replica->candidate);
+    }
+    return !packing->failed;
+}
+
+gp_bin *gp_packing_empty_bin(gp_packing *packing)
+{
+    while (packing->first_empty < packing->bin_limit && packing->bins[packing->first_empty].tenants)
+        packing->first_empty++;
+    return packing->first_empty < packing->bin_limit ? &packing->bins[packing->first_empty] : NULL;
+}
+
+static int fullest_shared_room(const gp_room_kind *kind, const gp_bin *bin,
+                               const gp_candidate *candidate, const gp_replica *instead)
+{
+    int best = -1, most = -1, rooms = kind->mig ? GP_MAX_ROOMS : 1;
+    for (int i = 0; i < rooms; i++) {
+        gp_room room = bin->rooms[i];
+        if (!room.tenants || room.kind != candidate->room)
+            continue;
+        if (instead && instead->room == i) {
+            room.units -= instead->candidate->units;
+            room.clients -= instead->candidate->clients;
+            room.memory_mib -= instead->candidate->memory_mib;
+        }
+        if (room.units > most && room.units + candidate->units <= kind->budget &&
+            room.clients + candidate->clients <= kind->clients &&
+            room.memory_mib + candidate->memory_mib <= kind->memory_mib * (1 + GP_PRECISION / 2)) {
+            best = i;
+            most = room.units;
+        }
+    }
+    return best;
+}
+
+int gp_packing_room(const gp_packing *packing, const gp_bin *bin, const gp_candidate *candidate,
+                    const gp_replica *instead)
+{
+    const gp_covering *covering = packing->covering;
+    const gp_room_kind *kind = &covering->room_kinds[candidate->room];
+    const gp_card_kind *card = &covering->card_kinds[kind->card_kind];
+    if (!bin->tenants)
+        return packing->cards_used[card->type] < covering->stocks[card->type].count ? 0 : -1;
+    double power = bin->power_w + candidate->power_w - (instead ? instead->candidate->power_w : 0);
+    if (bin->card_kind != kind->card_kind || power > card->power_w)
+        return -1;
+    int room = kind->shared ? fullest_shared_room(kind, bin, candidate, instead) : -1;
+    if (room >= 0)
+        return room;
+    int layout = bin->layout;
+    if (instead && bin->rooms[instead->room].tenants == 1) {
+        room = instead->room;
+        layout = gp_layout_without(card->layouts, layout,
+                                   covering->room_kinds[instead->candidate->room].shape);
+    }
+    if (gp_layout_with(card->layouts, layout, kind->shape) < 0)
+        return -1;
+    if (room < 0)
+        for (room = 0; bin->rooms[room].tenants;)
+            room++;
+    return room;
+}
+
+/* Concave, so that moving a replica to a fuller card lowers the sum. */
+static double sprawl(const gp_packing *packing, const gp_bin *bin)
+{
+    return packing->worth[bin->card_kind] * bin->fill * (1 - 0.3 * bin->fill);
+}
+
+/* Enters a replica in the totals with a sign of 1, and takes it out with -1. */
+static void account(gp_packing *packing, const gp_replica *replica, int sign)
+{
+    const gp_covering *covering = packing->covering;
+    const gp_candidate *candidate = replica->candidate;
+    const gp_room_kind *kind = &covering->room_kinds[candidate->room];
+    const gp_card_kind *card = &covering->card_kinds[kind->card_kind];
+    gp_bin *bin = replica->bin;
+    gp_room *room = &bin->rooms[replica->room];
+    packing->score.sprawl -= sprawl(packing, bin);
+    if (bin->tenants == (sign < 0)) {
+        packing->cards_used[card->type] += sign;
+        packing->score.cost += sign * gp_card_cost(covering, kind->card_kind);
+    }
+    if (room->tenants == (sign < 0))
+        bin->layout = sign > 0 ? gp_layout_with(card->layouts, bin->layout, kind->shape)
+                               : gp_layout_without(card->layouts, bin->layout, kind->shape);
+    room->kind = (short)candidate->room;
+    room->tenants += sign;
+    room->units += sign * candidate->units;
+    room->clients += sign * candidate->clients;
+    room->memory_mib = room->tenants ? room->memory_mib + sign * candidate->memory_mib : 0;
+    bin->card_kind = kind->card_kind;
+    bin->tenants += sign;
+    bin->power_w = bin->tenants ? bin->power_w + sign * candidate->power_w : 0;
+    bin->fill = bin->tenants ? bin->fill + sign * replica->fill : 0;
+    packing->score.sprawl += sprawl(packing, bin);
+    packing->score.cost += sign * gp_candidate_cost(covering, candidate, 0);
+
+    gp_supply *supply = &packing->supplies[replica->job];
+    supply->supplied =
+        LIST_EMPTY(&supply->replicas) ? 0 : supply->supplied + sign * candidate->capacity;
+    mark_stale(packing, replica->job);
+}
+
+static void record(gp_packing *packing, gp_replica *replica, bool added)
+{
+    if (!packing->recording)
+        return;
+    gp_move *move = GP_APPEND(packing->ctx, packing->moves, packing->move_count);
+    if (move)
+        *move = (gp_move){added ? replica : NULL, replica->bin, replica->room, replica->job,
+                          replica->candidate};
+    packing->failed |= !move;
+}
+
+/* The last to be removed is the first to be reused, so undoing restores the same addresses. */
+static gp_replica *new_replica(gp_packing *packing)
+{
+    if (LIST_EMPTY(&packing->unused)) {
+        gp_replica *batch = GP_NEW(packing->ctx, gp_replica, REPLICAS_AT_ONCE);
+        for (int i = REPLICAS_AT_ONCE - 1; batch && i >= 0; i--)
+            LIST_INSERT_HEAD(&packing->unused, &batch[i], in_bin);
+    }
+    gp_replica *replica = LIST_FIRST(&packing->unused);
+    if (replica)
+        LIST_REMOVE(replica, in_bin);
+    packing->failed |= !replica;
+    return replica;
+}
+
+gp_replica *gp_packing_add(gp_packing *packing, gp_bin *bin, int room, int job,
+                           const gp_candidate *candidate)
+{
+    gp_replica *replica = new_replica(packing);
+    if (!replica)
+        return NULL;
+    double worth = packing->worth[gp_candidate_card_kind(packing->covering, candidate)];
+    *replica = (gp_replica){.job = job,
+                            .room = room,
+                            .candidate = candidate,
+                            .bin = bin,
+                            .fill = gp_packing_rent(packing, candidate) / worth};
+    LIST_INSERT_HEAD(&bin->replicas, replica, in_bin);
+    gp_replicas *siblings = &packing->supplies[job].replicas;
+    gp_replica *cheaper = NULL;
+    for (gp_replica *next = LIST_FIRST(siblings);
+         next && next->candidate->cost_per_rate < candidate->cost_per_rate;
+         next = LIST_NEXT(next, in_job))
+        cheaper = next;
+    if (cheaper)
+        LIST_INSERT_AFTER(cheaper, replica, in_job);
+    else
+        LIST_INSERT_HEAD(siblings, replica, in_job);
+    packing->bin_count = gp_max(packing->bin_count, (int)(bin - packing->bins) + 1);
+    account(packing, replica, 1);
+    record(packing, replica, true);
+    return replica;
+}
+
+void gp_packing_remove(gp_packing *packing, gp_replica *replica)
+{
+    LIST_REMOVE(replica, in_bin);
+    LIST_REMOVE(replica, in_job);
+    account(packing, replica, -1);
+    record(packing, replica, false);
+    if (!replica->bin->tenants)
+        packing->first_empty = gp_min(packing->first_empty, (int)(replica->bin - packing->bins));
+    LIST_INSERT_HEAD(&packing->unused, replica, in_bin);
+}
+
+void gp_packing_replace(gp_packing *packing, gp_replica *replica, const gp_candidate *candidate)
+{
+    int room = gp_packing_room(packing, replica->bin, candidate, replica);
+    gp_packing_remove(packing, replica);
+    gp_packing_add(packing, replica->bin, room, replica->job, candidate);
+}
+
+static void list_as_short(gp_packing *packing, int job, bool is_short)
+{
+    int *position = &packing->supplies[job].short_position;
+    if (is_short && *position < 0) {
+        *position = packing->short_count++;
+        packing->short_jobs[*position] = job;
+    } else if (!is_short && *position >= 0) {
+        int last = packing->short_jobs[--packing->short_count];
+        packing->short_jobs[*position] = last;
+        packing->supplies[last].short_position = *position;
+        *position = -1;
+    }
+}
+
+static void refresh(gp_packing *packing, int job)
+{
+    const gp_covering *covering = packing->covering;
+    gp_supply *supply = &packing->supplies[job];
+    double unmet = gp_packing_unmet(packing, job);
+    packing->score.shortfall -= supply->shortfall;
+    supply->shortfall = unmet > 0 ? 0.01 + unmet * supply->footprint_per_rate : 0;
+    packing->score.shortfall += supply->shortfall;
+    list_as_short(packing, job, unmet > 0);
+
+    packing->score.cost -= supply->metered_cost;
+    supply->metered_cost = 0;
+    double rest = covering->metered ? covering->jobs[job].demand : 0;
+    for (const gp_replica *replica = LIST_FIRST(&supply->replicas); replica && rest > 0;
+         replica = LIST_NEXT(replica, in_job)) {
+        double rate = fmin(rest, replica->candidate->capacity);
+        supply->metered_cost +=
+            covering->objective_weight * replica->candidate->cost_per_rate * rate;
+        rest -= rate;
+    }
+    packing->score.cost += supply->metered_cost;
+    supply->stale = false;
+}
+
+gp_score gp_packing_score(gp_packing *packing)
+{
+    while (packing->stale_count)
+        refresh(packing, packing->stale_jobs[--packing->stale_count]);
+    if (!packing->short_count)
+        packing->score.shortfall = 0;
+    return packing->score;
+}
+
+void gp_packing_checkpoint(gp_packing *packing)
+{
+    packing->recording = true;
+    packing->move_count = 0;
+}
+
+void gp_packing_undo(gp_packing *packing)
+{
+    packing->recording = false;
+    while (packing->move_count && !packing->failed) {
+        const gp_move *move = &packing->moves[--packing->move_count];
+        if (move->added)
+            gp_packing_remove(packing, move->added);
+        else
+            gp_packing_add(packing, move->bin, move->room, move->job, move->candidate);
+    }
+}

@@ -1,0 +1,19 @@
+/* The sets of SMs that a choice could have in a plan better than the best so far. Where clocks are
+ * few or partitions small, a mean clock can take only a few values, and listing the sets proves
+ * what treating SMs as divisible cannot. */
+#ifndef GP_SOLVER_GPU_MILP_PATTERNS_H
+#define GP_SOLVER_GPU_MILP_PATTERNS_H
+
+#include "solver/gpu/candidates/candidates.h"
+
+typedef struct {
+    int *tiers; /* for each set, the ladder's tier of each of its SMs */
+    int count;  /* -1 if there are too many */
+} gp_patterns;
+
+/* Lists the sets that meet a closed-form choice's least clock, and at the ladder's prices earn no
+ * more than `loss` below its best window. */
+bool gp_list_patterns(gp_ctx *ctx, const gp_ladder *ladder, const gp_choice *choice, double loss,
+                      int most, gp_patterns *patterns);
+
+#endif

@@ -1,0 +1,124 @@
+#include "models/check/rule_changes.h"
+#include "src/cli/command.h"
+#include "src/format/io/json.h"
+#include "src/format/load.h"
+#include "src/format/report/observed.h"
+#include "src/format/table/latency_log.h"
+#include "src/format/xml/documents.h"
+
+typedef struct {
+    const char *observed;
+} check_options;
+
+static const gp_field options[] = {
+    GP_FIELD(check_options, observed, "observed", PATH,
+             .help = "Also judge a deployment by its log of job, time_s and latency_ms",
+             .placeholder = "LOG"),
+    {0}};
+
+static json_t *findings_json(const gp_plan *plan, gp_findings findings)
+{
+    json_t *list = json_array();
+    for (int i = 0; list && i < findings.count; i++) {
+        if (json_array_append_new(list, json_pack("{s:i, s:s}", "line", findings.items[i].line,
+                                                  "text", findings.items[i].text)) != 0) {
+            json_decref(list);
+            return NULL;
+        }
+    }
+    return json_pack("{s:b, s:f, s:b, s:o}", "ok", findings.count == 0, "value", plan->value,
+                     "bound_verified", false, "findings", list);
+}
+
+static bool report(gp_invocation *call, const gp_plan *plan, gp_findings findings)
+{
+    const char *path = call->operands[0];
+    if (call->json && !gp_json_print(call->ctx, stdout, findings_json(plan, findings)))
+        return false;
+    if (!call->json && !findings.count)
+        printf("%s: the plan is legal, holds its limits, and its figures follow from its inputs "
+               "(%s %.6g).\ncheck has not verified the bound of %.6g%s: only planning again "
+               "proves a bound.\n",
+               path, gp_objective_names[plan->objective], plan->value, plan->bound,
+               plan->status == GP_OPTIMAL ? ", on which the status optimal rests" : "");
+    for (int i = 0; i < findings.count; i++)
+        fprintf(stderr, "%s:%d: %s\n", path,
+                findings.items[i].line ? findings.items[i].line : plan->line,
+                findings.items[i].text);
+    return !findings.count || gp_fail(call->ctx, GP_CHECK_FAILED, "%s fails its check", path);
+}
+
+static bool judge_log(gp_invocation *call, const char *path, const gp_workload *workload,
+                      const gp_plan *plan)
+{
+    gp_latency_log log;
+    gp_observed observed;
+    if (!gp_latency_log_read(call->ctx, path, workload, &log))
+        return false;
+    if (!gp_judge_log(call->ctx, workload, plan, &log, &observed))
+        return gp_fail_in(call->ctx, path, 1);
+    if (call->json) {
+        json_t *json = findings_json(plan, (gp_findings){0});
+        if (json_object_update_new(json, gp_json_of(&gp_observed_element, &observed)) != 0) {
+            json_decref(json);
+            json = NULL;
+        }
+        if (!gp_json_print(call->ctx, stdout, json))
+            return false;
+    } else if (!report(call, plan, (gp_findings){0}) ||
+               !gp_sheet_write(call->ctx, NULL, gp_report_observed, &observed)) {
+        return false;
+    }
+    return observed.ok || gp_fail(call->ctx, GP_CHECK_FAILED, "%s: %s", path, observed.summary);
+}
+
+/* The plan holds, but today's catalogue may allow a better one. */
+static bool note_changes(gp_invocation *call, const gp_plan *plan, const gp_workload *workload)
+{
+    gp_findings changes = {0};
+    if (!gp_list_changes(call->ctx, plan, workload, NULL, &changes))
+        return false;
+    for (int i = 0; i < changes.count; i++)
+        fprintf(stderr, "%s: note: %s\n", call->operands[0], changes.items[i].text);
+    return true;
+}
+
+static bool run(gp_invocation *call, const void *values)
+{
+    const check_options *chosen = values;
+    gp_ctx *ctx = call->ctx;
+    const char *path = call->operands[0];
+    if (gp_path_has_extension(path, "yaml") || gp_path_has_extension(path, "yml"))
+        return gp_fail(ctx, GP_BAD_INPUT,
+                       "%s:1: this is not a plan; to check a mig-parted layout, use gpuplan import "
+                       "FILE --device DEVICE",
+                       path);
+    const gp_plan *plan = gp_plan_load(ctx, path);
+    if (!plan)
+        return false;
+    const gp_model *model = gp_plan_model(ctx, plan);
+    if (!model && ctx->error->status == GP_CHECK_FAILED) {
+        gp_finding changed = {gp_format(ctx, "%s", ctx->error->message), 0};
+        return changed.text && report(call, plan, (gp_findings){&changed, 1});
+    }
+    gp_findings findings = {0};
+    if (!model)
+        return gp_fail_in(ctx, path, plan->line);
+    if (!gp_check_plan(ctx, model, plan, &findings) ||
+        (!findings.count && !note_changes(call, plan, model->workload)))
+        return false;
+    return chosen->observed && !findings.count
+               ? judge_log(call, chosen->observed, model->workload, plan)
+               : report(call, plan, findings);
+}
+
+const gp_command gp_command_check = {.name = "check",
+                                     .usage = "PLAN [--observed LOG]",
+                                     .summary =
+                                         "Re-derive a plan's legality and figures from its inputs",
+                                     .example = "gpuplan check plan.xml",
+                                     .options = options,
+                                     .options_size = sizeof(check_options),
+                                     .least_operands = 1,
+                                     .most_operands = 1,
+                                     .run = run};

@@ -1,0 +1,187 @@
+#include "solver/gpu/partition.h"
+#include "solver/solve.h"
+#include "src/cli/plan/planning.h"
+#include "src/format/io/notes.h"
+#include "src/format/load.h"
+#include "src/format/quick_workload.h"
+#include "src/format/report/changes.h"
+#include "src/format/report/report.h"
+#include "src/format/xml/documents.h"
+#include "src/format/xml/shared_fields.h"
+
+#include <string.h>
+
+enum { JOB_OPTIONS = 12 };
+
+typedef struct {
+    const char *output, *lp_path;
+    gp_solve_options solve;
+    double time_limit_s;
+    gp_replan_choice replan;
+    /* For a plan with no workload file. */
+    gp_gpu_type type;
+    gp_workload workload;
+    const char *workload_path;
+    gp_texts per_job[JOB_OPTIONS];
+} plan_options;
+
+#define OPTION(...) GP_FIELD(plan_options, __VA_ARGS__)
+#define PER_JOB(position, attribute, value, text)                                                  \
+    OPTION(per_job[position], attribute, TEXTS, .help = (text), .placeholder = "[JOB=]" value)
+static const gp_field options[] = {
+    OPTION(output, "output", PATH, .help = "Write the plan here", .letter = 'o'),
+    GP_SOLVE_OPTIONS(plan_options),
+    GP_REPLAN_OPTIONS(plan_options),
+    OPTION(lp_path, "write-lp", PATH, .help = "Also write the MILP, in CPLEX LP format"),
+    OPTION(type.reference, "device", TEXT,
+           .help = "Plan PROFILEs on this device, with the options below", .placeholder = "DEVICE"),
+    OPTION(type.count, "count", INT, .help = "How many GPUs", .min = 1, .max = GP_MAX_GPUS,
+           .absent = 1),
+    OPTION(type.power_cap_w, "power-cap-w", REAL, .help = "A power limit for each",
+           .positive = true),
+    OPTION(workload.objective, "objective", CHOICE, .help = "What to optimise",
+           .choices = gp_objective_names),
+    OPTION(workload.mechanism, "mechanism", CHOICE, .help = "How to divide a GPU",
+           .choices = gp_mechanism_names),
+    PER_JOB(0, "weight", "X", "Importance in the objective"),
+    PER_JOB(1, "min-share", "X", "A floor on the share"),
+    PER_JOB(2, "rate", "X", "Work per second to sustain"),
+    PER_JOB(3, "batch", "N", "A fixed batch size"),
+    PER_JOB(4, "max-service-ms", "X", "A ceiling on the time of one batch"),
+    PER_JOB(5, "p99-ms", "X", "A ceiling on 99th-percentile latency"),
+    PER_JOB(6, "max-procs", "N", "The most processes in a partition"),
+    PER_JOB(7, "queue", "KIND", "per-process, or shared by a replica's processes"),
+    PER_JOB(8, "memory-mib", "X", "Memory of one process"),
+    PER_JOB(9, "model", "NAME", "Pick a table's rows by their model column"),
+    PER_JOB(10, "where", "LIST", "Pick rows by any column"),
+    PER_JOB(11, "columns", "LIST", "Rename a table's columns"),
+    OPTION(workload_path, "save-workload", PATH,
+           .help = "Write the workload here, and not inside the plan"),
+    {0}};
+
+static const gp_texts *per_job_values(const gp_field *option, const plan_options *chosen)
+{
+    return option->kind == GP_FIELD_TEXTS
+               ? (const gp_texts *)((const char *)chosen + option->offset)
+               : NULL;
+}
+
+static gp_workload *compose_workload(gp_invocation *call, const plan_options *chosen)
+{
+    gp_ctx *ctx = call->ctx;
+    gp_workload *workload = gp_copy(ctx, &chosen->workload, 1, sizeof *workload);
+    if (!workload || !(workload->types = gp_copy(ctx, &chosen->type, 1, sizeof chosen->type)))
+        return NULL;
+    workload->types->cost = 1;
+    workload->type_count = 1;
+    workload->margin = -1;
+    for (int i = 0; i < call->operand_count; i++)
+        if (!gp_quick_add_job(ctx, workload, call->operands[i]))
+            return NULL;
+    for (const gp_field *option = options; option->name; option++)
+        if (per_job_values(option, chosen) &&
+            !gp_quick_set(ctx, workload, option->name, *per_job_values(option, chosen)))
+            return NULL;
+    return workload;
+}
+
+static bool read_workload(gp_invocation *call, const plan_options *chosen, gp_file *file)
+{
+    for (const gp_field *option = gp_field_find(options, "device"); option->name; option++)
+        if (per_job_values(option, chosen) ? per_job_values(option, chosen)->count
+                                           : gp_field_is_written(option, chosen))
+            return gp_fail(call->ctx, GP_BAD_INPUT,
+                           "--%s goes with --device; a workload file states its own", option->name);
+    if (call->operand_count > 1)
+        return gp_fail(
+            call->ctx, GP_BAD_INPUT,
+            "give one workload, or profiles with --device; gpuplan batch plans many workloads");
+    if (!gp_file_read(call->ctx, call->operands[0], file))
+        return false;
+    return gp_file_is_xml(file) ||
+           gp_fail(call->ctx, GP_BAD_INPUT,
+                   "%s:1: this is not a workload's XML; to plan a profile, give --device",
+                   file->path);
+}
+
+/* `file` takes the workload's text, unless the plan is to hold it. */
+static const gp_workload *load_workload(gp_invocation *call, const plan_options *chosen,
+                                        gp_file *file)
+{
+    gp_ctx *ctx = call->ctx;
+    const char *saved = chosen->workload_path;
+    if (!chosen->type.reference)
+        return read_workload(call, chosen, file) ? gp_workload_read(ctx, file) : NULL;
+    gp_workload *written = compose_workload(call, chosen);
+    if (!written)
+        return NULL;
+    if (saved)
+        return gp_quick_locate_devices(ctx, written, saved) &&
+                       gp_xml_bytes(ctx, saved, &gp_workload_element, written, file)
+                   ? gp_workload_read(ctx, file)
+                   : NULL;
+    const gp_workload *workload = gp_workload_embed(ctx, written);
+    return workload && gp_quick_locate_devices(ctx, written, chosen->output) ? workload : NULL;
+}
+
+static bool write_lp(gp_ctx *ctx, const gp_model *model, const char *path)
+{
+    if (!gp_is_one_card(model))
+        return gp_fail(ctx, GP_BAD_INPUT, "--write-lp takes one GPU under pin, green or mps");
+    const char *text = gp_partition_lp_text(ctx, model);
+    return text && gp_file_write(ctx, path, text, strlen(text));
+}
+
+/* `changes` is NULL unless there is a running plan. */
+static bool print_plan(gp_invocation *call, const plan_options *chosen, const gp_model *model,
+                       const gp_plan *plan, const gp_changes *changes)
+{
+    gp_plan_view view;
+    if (chosen->output && strcmp(chosen->output, "-") == 0)
+        return true;
+    if (!gp_plan_view_of(call->ctx, plan, model, &view))
+        return false;
+    view.brief = chosen->output != NULL;
+    if (call->json)
+        return gp_json_print(call->ctx, stdout, gp_with_changes(gp_plan_view_json(&view), changes));
+    return gp_sheet_write(call->ctx, NULL, gp_report_plan, &view) &&
+           (!changes || gp_sheet_write(call->ctx, NULL, gp_report_changes, changes));
+}
+
+static bool run(gp_invocation *call, const void *values)
+{
+    const plan_options *chosen = values;
+    gp_ctx *ctx = call->ctx;
+    const char *const outputs[] = {chosen->output, chosen->lp_path, chosen->workload_path};
+    gp_file file = {0};
+    const gp_workload *workload = load_workload(call, chosen, &file);
+    if (!workload || !gp_file_check_outputs(ctx, outputs, GP_LENGTH(outputs)))
+        return false;
+    gp_notes_print((gp_texts){workload->notes, workload->note_count}, stderr);
+    const gp_model *model = gp_model_new(ctx, workload);
+    if (!model)
+        return file.path && gp_fail_in(ctx, file.path, 0);
+
+    gp_solve_options solve = gp_timed_search(call, chosen->solve, chosen->time_limit_s);
+    gp_plan plan;
+    const gp_changes *changes;
+    if ((chosen->lp_path && !write_lp(ctx, model, chosen->lp_path)) ||
+        !gp_plan_as_chosen(ctx, model, &chosen->replan, &solve, &plan, &changes))
+        return false;
+    if (chosen->workload_path && !gp_file_write(ctx, file.path, file.bytes, file.size))
+        return false;
+    return (!chosen->output || gp_plan_write(ctx, chosen->output, &plan)) &&
+           print_plan(call, chosen, model, &plan, changes);
+}
+
+const gp_command gp_command_plan = {
+    .name = "plan",
+    .usage = "WORKLOAD [-o PLAN]\n       gpuplan plan --device DEVICE [NAME=]PROFILE... [-o PLAN]",
+    .summary = "Choose how jobs share GPUs, and prove how near the best it is",
+    .example =
+        "gpuplan plan --device h100-sxm detect.csv train.csv --min-share detect=0.4 -o plan.xml",
+    .options = options,
+    .options_size = sizeof(plan_options),
+    .least_operands = 1,
+    .most_operands = GP_MAX_JOBS,
+    .run = run};

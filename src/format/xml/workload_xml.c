@@ -1,0 +1,100 @@
+#include "src/format/xml/documents.h"
+#include "src/format/xml/llm_xml.h"
+#include "src/format/xml/pipeline_xml.h"
+#include "src/format/xml/shared_fields.h"
+
+#define TYPE(...) GP_FIELD(gp_gpu_type, __VA_ARGS__)
+static const gp_field type_fields[] = {
+    TYPE(reference, "device", TEXT, .help = "A device file, or a catalogue name", .required = true,
+         .may_name_file = true),
+    TYPE(count, "count", INT, .help = "How many there are", .max = GP_MAX_GPUS, .absent = 1),
+    TYPE(cost, "cost", REAL, .help = "The price of each", .absent = 1),
+    TYPE(power_cap_w, "power-cap-w", REAL, .help = "A power limit for each", .positive = true),
+    {0}};
+static const gp_element type_element = {.name = "gpu",
+                                        .help = "GPUs of one type",
+                                        .size = sizeof(gp_gpu_type),
+                                        .fields = type_fields,
+                                        .line_offset = offsetof(gp_gpu_type, line)};
+
+/* clang-format off */
+#define ROW_PICKERS(type, source) \
+    GP_FIELD(type, source model, "model", TEXT, .help = "Picks a table's rows by their model column"), \
+    GP_FIELD(type, source where, "where", TEXT, .help = "Picks rows by any column: seq_len=128,gpus=1"), \
+    GP_FIELD(type, source columns, "columns", TEXT, .help = "Renames a table's columns: slices=gpcs")
+/* clang-format on */
+
+static const gp_field source_fields[] = {
+    GP_FIELD(gp_profile_source, path, "path", PATH, .help = "A profile or a table",
+             .required = true),
+    GP_FIELD(gp_profile_source, device, "device", TEXT, .help = "The GPU type that it is for"),
+    ROW_PICKERS(gp_profile_source, ),
+    {0}};
+static const gp_element source_element = {.name = "profile",
+                                          .help = "The job's profile for one GPU type",
+                                          .size = sizeof(gp_profile_source),
+                                          .fields = source_fields,
+                                          .line_offset = offsetof(gp_profile_source, line)};
+
+#define JOB(...) GP_FIELD(gp_job, __VA_ARGS__)
+const gp_field gp_job_fields[] = {
+    JOB(name, "name", TEXT, .help = "Unique in the workload", .required = true),
+    JOB(source.path, "profile", PATH, .help = "A profile or a table"),
+    ROW_PICKERS(gp_job, source.),
+    JOB(weight, "weight", REAL, .help = "Its importance in the objective", .positive = true,
+        .absent = 1),
+    JOB(min_share, "min-share", REAL, .help = "A floor on its share"),
+    JOB(rate, "rate", REAL, .help = "Work per second that it must sustain", .positive = true),
+    JOB(load, "load", PATH, .help = "For run: a table of time_s and rate"),
+    JOB(batch, "batch", INT, .help = "A fixed batch size", .min = 1),
+    JOB(max_service_ms, "max-service-ms", REAL, .help = "A ceiling on the time of one batch",
+        .positive = true),
+    JOB(p99_ms, "p99-ms", REAL, .help = "A ceiling on 99th-percentile latency at its rate",
+        .positive = true),
+    JOB(max_procs, "max-procs", INT, .help = "The most processes in one partition", .min = 1,
+        .max = GP_MAX_PROCS, .absent = 1),
+    JOB(queue, "queue", CHOICE, .help = "Whether a replica's processes share one queue",
+        .choices = gp_queueing_names),
+    JOB(memory_mib, "memory-mib", REAL,
+        .help = "Memory of one process, if that is more than the profile says"),
+    GP_PROGRAM_FIELDS(gp_job),
+    {0}};
+static const gp_child job_children[] = {
+    GP_CHILDREN(gp_job, sources, source_count, source_element, 64, "profiles"), {0}};
+static const gp_element job_element = {.name = "job",
+                                       .help = "A job and its limits",
+                                       .size = sizeof(gp_job),
+                                       .fields = gp_job_fields,
+                                       .children = job_children,
+                                       .line_offset = offsetof(gp_job, line)};
+
+#define WORKLOAD(...) GP_FIELD(gp_workload, __VA_ARGS__)
+static const gp_field workload_fields[] = {
+    WORKLOAD(name, "name", TEXT, .help = "A title for reports"),
+    WORKLOAD(objective, "objective", CHOICE, .help = "What the plan optimises",
+             .choices = gp_objective_names),
+    WORKLOAD(mechanism, "mechanism", CHOICE, .help = "How the GPUs are divided",
+             .choices = gp_mechanism_names),
+    WORKLOAD(margin, "margin", REAL,
+             .help =
+                 "The fraction kept in hand against limits; by default, the inputs' uncertainty",
+             .max = 0.9, .absent = -1),
+    WORKLOAD(ignore_contention, "ignore-contention", FLAG, .help = "Predict each job as if alone"),
+    WORKLOAD(share_sms, "share-sms", FLAG,
+             .help = "Let different jobs have blocks on the same SMs"),
+    WORKLOAD(share_instances, "share-instances", FLAG,
+             .help = "Let different jobs share a MIG instance through MPS"),
+    {0}};
+static const gp_child workload_children[] = {
+    GP_CHILDREN(gp_workload, types, type_count, type_element, 1024, "gpus"),
+    GP_CHILDREN(gp_workload, jobs, job_count, job_element, GP_MAX_JOBS, "jobs"),
+    GP_CHILDREN(gp_workload, pipelines, pipeline_count, gp_pipeline_element, GP_MAX_PIPELINES,
+                "pipelines"),
+    GP_CHILD(gp_workload, llm, gp_llm_element),
+    {0}};
+
+const gp_element gp_workload_element = {.name = "workload",
+                                        .help = "Jobs, and the GPUs that they may use",
+                                        .size = sizeof(gp_workload),
+                                        .fields = workload_fields,
+                                        .children = workload_children};
