@@ -32,12 +32,15 @@ static int blocks_per_sm(gp_kernel_usage usage, int warps)
                   gp_min(SM_SHARED / shared, SM_BLOCKS));
 }
 
-/* A launch's block size is not known, so every one is tried. */
-static void count_kernel(gp_kernel_usage plain, gp_kernel_usage pinned, tally *sum)
+/* A kernel with launch bounds is taken to be launched at them. For others every size is tried. */
+static void count_kernel(int most_threads, gp_kernel_usage plain, gp_kernel_usage pinned,
+                         tally *sum)
 {
     bool loses = false, fails = false;
-    for (int warps = 1; warps <= 32; warps++) {
-        loses |= blocks_per_sm(pinned, warps) < blocks_per_sm(plain, warps);
+    int most_warps = (most_threads + 31) / 32;
+    for (int warps = 1; warps <= most_warps; warps++) {
+        if (warps == most_warps || most_warps == 32)
+            loses |= blocks_per_sm(pinned, warps) < blocks_per_sm(plain, warps);
         fails |= blocks_per_sm(plain, warps) && !blocks_per_sm(pinned, warps);
     }
     int spilled = pinned.spill_bytes - plain.spill_bytes;
@@ -65,7 +68,7 @@ static void count_file(gp_pin_request request, tally *sum)
     tally before = *sum;
     pin(&ctx, request, &pinned, &assembly);
     for (int i = 0; i < pinned.kernel_count; i++)
-        count_kernel(assembly.plain[i], assembly.pinned[i], sum);
+        count_kernel(pinned.kernels[i].most_threads, assembly.plain[i], assembly.pinned[i], sum);
     sum->refused += pinned.refusal_count;
     printf("%s: %d kernels, %d lose occupancy, %d spill more\n", request.path, pinned.kernel_count,
            sum->losers - before.losers, sum->spillers - before.spillers);
@@ -146,7 +149,7 @@ static void count_path(gp_pin_request request)
         most_added = gp_max(most_added, added);
         most_accesses = gp_max(most_accesses, accesses);
     }
-    bench_at_most("instructions added between two blocks", most_added, 12);
+    bench_at_most("net instructions added between two blocks", most_added, 12);
     bench_at_most("of which reach global or local memory", most_accesses, 0);
 }
 

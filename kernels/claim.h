@@ -30,13 +30,15 @@ typedef struct {
     uint32_t first, end;            /* the blocks of the ticket that fall in this round */
     uint32_t carried;               /* the number that fall in later ones */
     uint32_t unpublished; /* blocks finished in this round that gp_publish has yet to count */
-    uint32_t sm, slot, step;
+    uint32_t step;
+    uint16_t sm;
+    uint8_t slot;
     /* From the control block, as last read. */
+    bool unhindered; /* it need neither leave nor rest */
     uint32_t workers;
-    uint32_t unhindered;      /* it need neither leave nor rest */
     uint32_t ticket_began_ns; /* the clock's low half */
     gp_u64 began_ns, resumed_ns;
-} gp_worker;
+} gp_worker; /* with a block's place, it fills one 128-byte unit of shared memory */
 
 GP_DEVICE bool gp_must_leave(const gp_worker *worker)
 {
@@ -208,15 +210,17 @@ GP_DEVICE bool gp_join(gp_worker *worker, gp_admission *admission)
     gp_queue_state *state = &queue->state;
     worker->admission = admission;
     worker->queue = queue;
-    worker->sm = gp_sm_id();
-    worker->slot = gp_admit(admission, worker->sm);
+    uint32_t sm = gp_sm_id();
+    worker->sm = sm;
+    worker->slot = gp_admit(admission, sm);
     if (worker->slot == GP_NO_SLOT)
         return false;
     worker->run_differences = state->pass.run_differences;
     worker->grid_blocks = (uint32_t)state->pass.blocks;
     worker->grid_end = (uint32_t)(state->pass.first_block + state->pass.blocks);
     worker->first = worker->end = worker->carried = worker->unpublished = 0;
-    worker->workers = worker->unhindered = worker->ticket_began_ns = 0;
+    worker->workers = worker->ticket_began_ns = 0;
+    worker->unhindered = false;
     worker->resumed_ns = 0;
     while (!gp_load(&queue->control.gate_open) && !gp_must_leave(worker))
         gp_pause(GP_GATE_POLL_NS);

@@ -2,7 +2,7 @@
 
 #include "kernels/claim.h"
 
-enum { PLACE_BYTES = 32, PADDING_BYTES = 32 };
+enum { PLACE_BYTES = 32, PADDING_BYTES = 32, MBARRIER_LIST_BYTES = 512 };
 
 /* A ticket that crosses rows of the grid is run a row at a time, so that only x changes in between.
  * The word at 28 of gpuplan_place counts its blocks in later rows. Joining happens here because,
@@ -66,7 +66,7 @@ static const char tracking[] = ".func (.reg .b32 %word) gpuplan_own_word()\n"
                                "\tmov.u32 %height, %ntid.y;\n"
                                "\tmad.lo.u32 %y, %z, %height, %y;\n"
                                "\tmad.lo.u32 %x, %y, %width, %x;\n"
-                               "\tmov.u32 %base, gpuplan_threads;\n"
+                               "\tld.volatile.shared.u32 %base, [gpuplan_threads_at];\n"
                                "\tmad.lo.u32 %word, %x, 4, %base;\n"
                                "\tret;\n"
                                "}\n"
@@ -110,7 +110,7 @@ static const char gather[] =
     "\tmul.lo.u32 %count, %count, %extent;\n"
     "\tmov.u32 %extent, %ntid.z;\n"
     "\tmul.lo.u32 %count, %count, %extent;\n"
-    "\tmov.u32 %other, gpuplan_threads;\n"
+    "\tld.volatile.shared.u32 %other, [gpuplan_threads_at];\n"
     "\tsub.u32 %other, %warp, %other;\n"
     "\tshr.u32 %other, %other, 2;\n"
     "\tsub.u32 %count, %count, %other;\n"
@@ -143,15 +143,56 @@ static const char gather[] =
     "\tret;\n"
     "}\n";
 
-void gp_ptx_print_helpers(FILE *stream, int tracked_threads)
+/* The list's first word counts the bytes of its entries, each of which is an address divided by 8,
+ * or all ones once the kernel has invalidated that mbarrier itself. */
+static const char mbarriers[] = ".func gpuplan_note_mbarrier(.reg .b32 %address)\n"
+                                "{\n"
+                                "\t.reg .b32 %at, %list;\n"
+                                "\t.reg .pred %fits;\n"
+                                "\tatom.shared.add.u32 %at, [gpuplan_mbarriers], 2;\n"
+                                "\tsetp.lt.u32 %fits, %at, 508;\n"
+                                "\tmov.u32 %list, gpuplan_mbarriers;\n"
+                                "\tadd.u32 %at, %at, %list;\n"
+                                "\tshr.u32 %list, %address, 3;\n"
+                                "\t@%fits st.volatile.shared.u16 [%at+4], %list;\n"
+                                "\tret;\n"
+                                "}\n"
+                                ".func gpuplan_strike_mbarriers(.reg .b32 %address)\n"
+                                "{\n"
+                                "\t.reg .b32 %left, %at, %entry, %struck;\n"
+                                "\t.reg .pred %holds, %all;\n"
+                                "\tsetp.eq.s32 %all, %address, -1;\n"
+                                "\tmov.u32 %struck, 65535;\n"
+                                "\tld.volatile.shared.u32 %left, [gpuplan_mbarriers];\n"
+                                "\tmin.u32 %left, %left, 508;\n"
+                                "\t@%all st.volatile.shared.u32 [gpuplan_mbarriers], 0;\n"
+                                "$next:\n"
+                                "\tsetp.eq.u32 %holds, %left, 0;\n"
+                                "\t@%holds ret;\n"
+                                "\tsub.u32 %left, %left, 2;\n"
+                                "\tmov.u32 %at, gpuplan_mbarriers;\n"
+                                "\tadd.u32 %at, %at, %left;\n"
+                                "\tld.volatile.shared.u16 %entry, [%at+4];\n"
+                                "\tsetp.ne.and.u32 %holds, %entry, %struck, %all;\n"
+                                "\tshl.b32 %entry, %entry, 3;\n"
+                                "\t@%holds mbarrier.inval.shared.b64 [%entry];\n"
+                                "\tsetp.eq.or.u32 %holds, %entry, %address, %all;\n"
+                                "\t@%holds st.volatile.shared.u16 [%at+4], %struck;\n"
+                                "\tbra $next;\n"
+                                "}\n";
+
+void gp_ptx_print_helpers(FILE *stream, bool tracks_threads, bool lists_mbarriers)
 {
     fprintf(stream, ".shared .align 16 .b8 gpuplan_place[%d];\n%s", PLACE_BYTES, next_row);
-    if (tracked_threads)
-        fprintf(stream, ".shared .align 4 .b32 gpuplan_threads[%d];\n%s%s", tracked_threads,
-                tracking, gather);
+    if (tracks_threads)
+        fprintf(stream, ".shared .align 4 .b32 gpuplan_threads_at;\n%s%s", tracking, gather);
+    if (lists_mbarriers)
+        fprintf(stream, ".shared .align 4 .b8 gpuplan_mbarriers[%d];\n%s", MBARRIER_LIST_BYTES,
+                mbarriers);
 }
 
-uint64_t gp_ptx_added_shared(int tracked_threads)
+uint64_t gp_ptx_added_shared(int tracked_threads, bool lists_mbarriers)
 {
-    return sizeof(gp_worker) + PLACE_BYTES + PADDING_BYTES + tracked_threads * sizeof(uint32_t);
+    return sizeof(gp_worker) + PLACE_BYTES + PADDING_BYTES + tracked_threads * sizeof(uint32_t) +
+           (lists_mbarriers ? MBARRIER_LIST_BYTES : 0);
 }

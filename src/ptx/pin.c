@@ -113,6 +113,7 @@ static bool describe_kernel(gp_ctx *ctx, const gp_ptx_module *module, int index,
     gp_pinned_kernel *kernel = GP_APPEND(ctx, pinned->kernels, pinned->kernel_count);
     if (!kernel || !(kernel->name = gp_format(ctx, "%.*s", GP_PTX_TEXT(function->name))))
         return false;
+    kernel->most_threads = facts ? facts[index].most_threads : 0;
     kernel->drains = facts && facts[index].drains;
     kernel->gathers = facts && (facts[index].gathers || facts[index].called & GP_PTX_SYNCS_WARP);
     GP_PTX_EACH (token, function->parameters) {

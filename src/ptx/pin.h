@@ -33,8 +33,9 @@ typedef struct {
     const char *name;                /* in the PTX */
     gp_pinned_parameter *parameters; /* its own */
     int parameter_count;
-    bool drains;  /* threads that return early keep joining its barriers */
-    bool gathers; /* its warp collectives first check for lanes that have returned */
+    int most_threads; /* of a block, by its own bounds or else by the hardware's */
+    bool drains;      /* threads that return early keep joining its barriers */
+    bool gathers;     /* its warp collectives first check for lanes that have returned */
 } gp_pinned_kernel;
 
 typedef struct {

@@ -1,6 +1,7 @@
 #include "src/ptx/rewrite.h"
 
 #include "src/ptx/helpers.h"
+#include "src/ptx/polls.h"
 
 #include <stdlib.h>
 
@@ -164,6 +165,40 @@ static void put_narrow_move(writer *out, const gp_ptx_instruction *move)
     put(out, ";");
 }
 
+/* To initialise an mbarrier that is still valid is undefined, so each is listed until it is
+ * invalidated, by the kernel or at the end of the block. */
+static void put_mbarrier(writer *out, const gp_ptx_instruction *instruction)
+{
+    gp_ptx_span address = gp_ptx_operand(instruction, 0);
+    const gp_ptx_token *base = address.first + 1;
+    bool is_wide =
+        base->reg && out->survey->module->symbols[base->symbol].bytes == sizeof(uint64_t);
+    bool is_generic = is_wide && !gp_ptx_has(instruction, ".shared .shared::cta");
+    put(out, ".reg .b32 %gpuplan_at; .reg .b64 %gpuplan_wide;\n\t");
+    put(out, is_generic ? "cvta.to.shared.u64 %gpuplan_wide, "
+             : is_wide  ? "cvt.u32.u64 %gpuplan_at, "
+                        : "mov.u32 %gpuplan_at, ");
+    put_token(out, base);
+    put(out, is_generic ? "; cvt.u32.u64 %gpuplan_at, %gpuplan_wide;\n\t" : ";\n\t");
+    if (base + 2 < address.end) {
+        put(out, "add.s32 %gpuplan_at, %gpuplan_at, ");
+        put_span(out, (gp_ptx_span){base + 1 + gp_ptx_is(base + 1, "+"), address.end - 1});
+        put(out, ";\n\t");
+    }
+    put(out, gp_ptx_has(instruction, ".init")
+                 ? "call gpuplan_note_mbarrier, (%gpuplan_at);\n\t"
+                 : "call gpuplan_strike_mbarriers, (%gpuplan_at);\n\t");
+    put_span(out, (gp_ptx_span){instruction->opcode, instruction->operands.end});
+    put(out, ";");
+}
+
+static bool makes_or_ends_mbarrier(const writer *out, const gp_ptx_instruction *instruction)
+{
+    gp_ptx_span address = gp_ptx_operand(instruction, 0);
+    return gp_ptx_is(instruction->opcode, "mbarrier") && gp_ptx_has(instruction, ".init .inval") &&
+           out->survey->makes_mbarriers && address.end - address.first >= 3;
+}
+
 typedef void replacement(writer *out, const gp_ptx_instruction *instruction);
 
 static replacement *replacement_for(const writer *out, int index)
@@ -178,6 +213,8 @@ static replacement *replacement_for(const writer *out, int index)
         return out->facts->drains && !gp_ptx_is_counted(instruction) ? put_barrier : NULL;
     case GP_PTX_COLLECTIVE:
         return out->facts->gathers && out->facts->gathers[index] ? put_collective : NULL;
+    case GP_PTX_OTHER:
+        return makes_or_ends_mbarrier(out, instruction) ? put_mbarrier : NULL;
     default:
         return gp_ptx_is(instruction->opcode, "mov") && gp_ptx_has(instruction, ".u16 .s16 .b16") &&
                        renaming(out, gp_ptx_operand(instruction, 1).first)
@@ -200,12 +237,6 @@ static void replace(writer *out, const gp_ptx_instruction *instruction, replacem
     pass_over(out, instruction->operands.end + 1);
 }
 
-/* Nothing may come between a call and the loads of its results. */
-static bool loads_result(const gp_ptx_instruction *instruction)
-{
-    return instruction->class == GP_PTX_LOAD && gp_ptx_has(instruction, ".param .param::func");
-}
-
 static void put_exit_check(writer *out, const gp_ptx_instruction *after)
 {
     copy_up_to(out, after->operands.end + 1);
@@ -226,7 +257,8 @@ static void put_instructions(writer *out)
             replace(out, &instructions[i], put_new);
         } else if (instructions[i].class == GP_PTX_CALL &&
                    gp_ptx_call_may_exit(out->survey, &instructions[i])) {
-            while (i + 1 < count && loads_result(&instructions[i + 1]))
+            /* Nothing may come between a call and the loads of its results. */
+            while (i + 1 < count && gp_ptx_loads_parameter(&instructions[i + 1]))
                 i++;
             put_exit_check(out, &instructions[i]);
         }
@@ -246,6 +278,11 @@ static void put_instructions(writer *out)
     "\tld.shared.v2.u32 {%gpuplan_ctaid.y, %gpuplan_ctaid.z}, [gpuplan_place+8];\n"                \
     "\tmov.u32 %gpuplan_ctaid.w, 0;\n"
 
+static bool makes_mbarriers(const writer *out)
+{
+    return (out->facts->own | out->facts->called) & GP_PTX_MAKES_MBARRIERS;
+}
+
 static void put_barrier_of_all(writer *out)
 {
     if (out->facts->tracks_threads)
@@ -262,7 +299,16 @@ static void put_loop_head(writer *out)
              "\tld.param.u32 %gpuplan_nctaid.x, [gpuplan_grid_x];\n"
              "\tld.param.u32 %gpuplan_nctaid.y, [gpuplan_grid_y];\n"
              "\tld.param.u32 %gpuplan_nctaid.z, [gpuplan_grid_z];\n"
-             "\tmov.u32 %gpuplan_nctaid.w, 0;\n" ONLY_LEADER("$gpuplan_row"));
+             "\tmov.u32 %gpuplan_nctaid.w, 0;\n");
+    if (out->facts->tracks_threads)
+        fprintf(out->stream,
+                "\t.shared .align 4 .b32 gpuplan_threads[%d];\n"
+                "\tmov.u32 %%gpuplan_word, gpuplan_threads;\n"
+                "\tst.volatile.shared.u32 [gpuplan_threads_at], %%gpuplan_word;\n",
+                out->facts->most_threads);
+    put(out, ONLY_LEADER("$gpuplan_row"));
+    if (makes_mbarriers(out))
+        put(out, "\tst.shared.u32 [gpuplan_mbarriers], 0;\n");
     put(out, "\tst.shared.v4.u32 [gpuplan_place+16], %gpuplan_nctaid;\n"
              "\tst.shared.u32 [gpuplan_place], -1;\n"
              "$gpuplan_row:\n" ONLY_LEADER("$gpuplan_begin"));
@@ -313,11 +359,16 @@ static void put_loop_tail(writer *out)
         put_drain(out, traits & GP_PTX_REDUCES_BLOCK ? 2 : 1);
     else
         fprintf(out->stream, "\tbar.sync %d;\n", out->barrier);
+    if (makes_mbarriers(out))
+        put(out,
+            ONLY_LEADER(
+                "$gpuplan_struck") "\tmov.u32 %gpuplan_word, -1;\n\tcall gpuplan_strike_mbarriers, "
+                                   "(%gpuplan_word);\n$gpuplan_struck:\n");
     put(out, "\tadd.u32 %gpuplan_x, %gpuplan_x, 1;\n"
              "\tsetp.eq.u32 %gpuplan_test, %gpuplan_x, %gpuplan_end;\n"
              "\t@%gpuplan_test bra $gpuplan_row;\n"
              "\tst.volatile.shared.u32 [gpuplan_place], %gpuplan_x;\n");
-    if (out->facts->tracks_threads)
+    if (out->facts->tracks_threads || makes_mbarriers(out))
         put_barrier_of_all(out);
     put(out, "\tbra $gpuplan_block;\n");
 }
@@ -372,7 +423,7 @@ static void put_header(writer *out, const char *protocol)
         substitute(out, (gp_ptx_span){module->target, module->target + 1}, "sm_70");
     copy_up_to(out, module->after_header);
     fprintf(out->stream, "\n// Added by gpuplan pin.\n%s\n", protocol);
-    gp_ptx_print_helpers(out->stream, out->survey->tracked_threads);
+    gp_ptx_print_helpers(out->stream, out->survey->tracks_threads, out->survey->makes_mbarriers);
     put(out, "// The end of what was added.\n\n");
 }
 

@@ -42,6 +42,8 @@ static unsigned traits_of(const gp_ptx_instruction *instruction)
     case GP_PTX_OTHER:
         if (gp_ptx_is(instruction->opcode, "cp"))
             return gp_ptx_has(instruction, ".bulk") ? GP_PTX_COPIES_BULK : GP_PTX_COPIES_ASYNC;
+        if (gp_ptx_is(instruction->opcode, "mbarrier") && gp_ptx_has(instruction, ".init"))
+            return GP_PTX_MAKES_MBARRIERS;
         return gp_ptx_is(instruction->opcode, "alloca") ? GP_PTX_GROWS_STACK : 0;
     default:
         return 0;
@@ -180,9 +182,9 @@ static bool survey_kernel(gp_ctx *ctx, gp_ptx_survey *survey, const call_walk *w
         (!kernel->obstacle.cause && !gp_ptx_survey_exits(ctx, survey, index)))
         return false;
     kernel->tracks_threads = kernel->gathers || kernel->called & (GP_PTX_SYNCS_WARP | GP_PTX_EXITS);
-    if (kernel->tracks_threads)
-        survey->tracked_threads =
-            gp_max(survey->tracked_threads, most_threads(&survey->module->functions[index]));
+    kernel->most_threads = most_threads(&survey->module->functions[index]);
+    survey->tracks_threads |= kernel->tracks_threads;
+    survey->makes_mbarriers |= (kernel->own | kernel->called) & GP_PTX_MAKES_MBARRIERS;
     return true;
 }
 
@@ -192,7 +194,8 @@ static void check_shared(gp_ptx_survey *survey, int index)
     const gp_ptx_function *function = &survey->module->functions[index];
     const gp_ptx_token *target = survey->module->target;
     gp_ptx_facts *kernel = &survey->facts[index];
-    uint64_t added = gp_ptx_added_shared(kernel->tracks_threads ? survey->tracked_threads : 0);
+    uint64_t added = gp_ptx_added_shared(kernel->tracks_threads ? kernel->most_threads : 0,
+                                         (kernel->own | kernel->called) & GP_PTX_MAKES_MBARRIERS);
     if (!kernel->obstacle.cause && target->text[target->length - 1] != 'a' &&
         kernel->shared_bytes + added > MOST_STATIC_SHARED)
         kernel->obstacle = (gp_ptx_obstacle){

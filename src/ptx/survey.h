@@ -15,7 +15,8 @@ enum {
     GP_PTX_EXITS = 1 << 4,
     GP_PTX_COPIES_ASYNC = 1 << 5,
     GP_PTX_COPIES_BULK = 1 << 6,
-    GP_PTX_GROWS_STACK = 1 << 7
+    GP_PTX_GROWS_STACK = 1 << 7,
+    GP_PTX_MAKES_MBARRIERS = 1 << 8
 };
 
 typedef struct {
@@ -35,6 +36,7 @@ typedef struct {
     bool *gathers; /* by instruction: a collective that must first find who is left; may be NULL */
 
     bool tracks_threads; /* of a kernel: each thread says in shared memory when it is done */
+    int most_threads;    /* of a kernel's block, by its own bounds or else by the hardware's */
     uint64_t shared_bytes;
     gp_ptx_obstacle obstacle; /* of a kernel, also one in what it calls */
 } gp_ptx_facts;
@@ -44,7 +46,7 @@ typedef struct {
     /* For each function, and then for a call through a pointer, which may reach any function whose
      * address is taken. */
     gp_ptx_facts *facts;
-    int tracked_threads;       /* the most that any kernel tracks */
+    bool tracks_threads, makes_mbarriers; /* some kernel does */
     unsigned counted_barriers; /* a bit for each that may be in use while some threads are done */
     bool swizzles;             /* some kernel uses the copy engine or wgmma */
 } gp_ptx_survey;

@@ -1,35 +1,8 @@
 /* A pinned kernel has fewer blocks resident than a plain launch, so a block that waits for another
- * may wait for ever. A wait is a loop that polls one place in global memory and changes nothing
- * there. Retries of compare-and-swap, work queues and locks change something, and are safe. */
+ * may wait for ever. A wait is a loop that polls one place in global memory, changes nothing there
+ * and has no bound. Retries of compare-and-swap, work queues and locks change something. */
 #include "src/ptx/flow.h"
-
-static bool stays_in_block(const gp_ptx_instruction *access)
-{
-    return gp_ptx_has(access, ".shared .shared::cta .local .param .param::func .cta");
-}
-
-static bool atomic_polls(const gp_ptx_function *function, const gp_ptx_instruction *atomic)
-{
-    gp_ptx_span operand = gp_ptx_operand(atomic, 2), replacement = gp_ptx_operand(atomic, 3);
-    uint64_t value;
-    bool is_zero = gp_ptx_constant(function, operand, &value) && value == 0;
-    if (!gp_ptx_has(atomic, ".cas"))
-        return is_zero && gp_ptx_has(atomic, ".add .or .xor .max .exch");
-    if (operand.first->reg && operand.first->reg == replacement.first->reg)
-        return true;
-    /* A lock is taken by swapping zero for something else. */
-    if (is_zero)
-        return gp_ptx_constant(function, replacement, &value) && value == 0;
-    return gp_ptx_constant(function, operand, &value);
-}
-
-static bool polls(const gp_ptx_function *function, const gp_ptx_instruction *access)
-{
-    if (access->class == GP_PTX_LOAD)
-        return gp_ptx_has(access, ".volatile .relaxed .acquire .cv .cg") && !stays_in_block(access);
-    return access->class == GP_PTX_ATOMIC && !stays_in_block(access) &&
-           atomic_polls(function, access);
-}
+#include "src/ptx/polls.h"
 
 static bool is_recomputed(const gp_ptx_register *reg)
 {
@@ -40,8 +13,9 @@ static bool is_recomputed(const gp_ptx_register *reg)
 
 typedef struct {
     const gp_ptx_flow *flow;
-    bool *works; /* by block: it writes to global memory */
-    bool *marks;
+    const unsigned char *effects; /* by instruction */
+    bool *works;                  /* by block: it writes to global memory */
+    bool *in_loop, *marks;
     int *feeds; /* by register: the last poll whose address it went into */
     int *pending;
 } search;
@@ -75,43 +49,79 @@ static bool moves_address(const search *in, int block, int stamp)
     return false;
 }
 
-static bool spins(const search *in, int block, int poll)
+/* Any argument of a call that is as wide as an address may be the one that is polled. */
+static void trace_poll(const search *in, const gp_ptx_instruction *poll, int stamp)
+{
+    if (poll->class != GP_PTX_CALL) {
+        trace_address(in, gp_ptx_operand(poll, 1), stamp);
+        return;
+    }
+    for (int i = 0; i < poll->operands.end - poll->operands.first; i++) {
+        gp_ptx_span argument = gp_ptx_argument_of(in->flow->function, poll, i);
+        if (argument.first < argument.end &&
+            in->flow->module->symbols[argument.first->symbol].bytes == sizeof(uint64_t))
+            trace_address(in, argument, stamp);
+    }
+}
+
+/* Narrows in_loop to the blocks that lie on a cycle through this one. False if there is none. */
+static bool keep_cycles(const search *in, int block)
+{
+    for (int backwards = 0; backwards < 2; backwards++) {
+        for (int other = 0; other <= in->flow->exit; other++)
+            in->marks[other] = !in->in_loop[other];
+        gp_ptx_spread(in->flow, block, backwards, in->marks);
+        for (int other = 0; other <= in->flow->exit; other++)
+            in->in_loop[other] &= in->marks[other];
+    }
+    return in->in_loop[block];
+}
+
+static bool find_spin_at(gp_ctx *ctx, const search *in, int block, int poll, bool *spins)
 {
     const gp_ptx_flow *flow = in->flow;
     int stamp = poll + 1;
-    trace_address(in, gp_ptx_operand(&flow->function->instructions[poll], 1), stamp);
-    if (moves_address(in, block, stamp))
-        return false;
-    memcpy(in->marks, in->works, flow->exit + 1);
-    gp_ptx_spread(flow, block, false, in->marks);
-    if (!in->marks[block])
-        return false;
-    /* There is a loop that does no work. Look again, for one that also keeps the address. */
     for (int other = 0; other <= flow->exit; other++)
-        in->marks[other] = in->works[other] || !in->marks[other] || moves_address(in, other, stamp);
-    gp_ptx_spread(flow, block, false, in->marks);
-    return in->marks[block];
+        in->in_loop[other] = !in->works[other];
+    if (!(*spins = keep_cycles(in, block)))
+        return true;
+    trace_poll(in, &flow->function->instructions[poll], stamp);
+    for (int other = 0; other <= flow->exit; other++)
+        in->in_loop[other] = in->in_loop[other] && !moves_address(in, other, stamp);
+    /* Bounded loops are taken away from the outermost in, since one may hold a wait. */
+    for (int bound = 0; bound >= 0 && (*spins = keep_cycles(in, block));) {
+        if (!gp_ptx_find_bound(ctx, flow, in->in_loop, in->effects, &bound))
+            return false;
+        if (bound >= 0)
+            in->in_loop[bound] = false;
+    }
+    return true;
 }
 
-static bool find_spin(gp_ctx *ctx, const gp_ptx_flow *flow, const gp_ptx_instruction **poll)
+static bool find_spin(gp_ctx *ctx, const gp_ptx_flow *flow, const unsigned char *effects,
+                      const gp_ptx_instruction **poll)
 {
     const gp_ptx_function *function = flow->function;
-    search in = {flow, GP_NEW(ctx, bool, flow->exit + 1), GP_NEW(ctx, bool, flow->exit + 1),
+    search in = {flow,
+                 effects,
+                 GP_NEW(ctx, bool, flow->exit + 1),
+                 GP_NEW(ctx, bool, flow->exit + 1),
+                 GP_NEW(ctx, bool, flow->exit + 1),
                  GP_NEW(ctx, int, function->register_count + 1),
                  GP_NEW(ctx, int, function->register_count + 1)};
-    if (!in.works || !in.marks || !in.feeds || !in.pending)
+    if (!in.works || !in.in_loop || !in.marks || !in.feeds || !in.pending)
         return false;
     for (int block = 0; block < flow->exit; block++)
-        for (int i = flow->blocks[block].first; i < flow->blocks[block].end; i++) {
-            const gp_ptx_instruction *each = &function->instructions[i];
-            in.works[block] |= (each->class == GP_PTX_STORE || each->class == GP_PTX_ATOMIC) &&
-                               !stays_in_block(each) && !polls(function, each);
-        }
+        for (int i = flow->blocks[block].first; i < flow->blocks[block].end; i++)
+            in.works[block] |= effects[i] & GP_PTX_WRITES;
     for (int block = 0; block < flow->exit && !*poll; block++)
-        for (int i = flow->blocks[block].first; i < flow->blocks[block].end && !*poll; i++)
-            if (!in.works[block] && polls(function, &function->instructions[i]) &&
-                spins(&in, block, i))
-                *poll = &function->instructions[i];
+        for (int i = flow->blocks[block].first; i < flow->blocks[block].end && !*poll; i++) {
+            bool spins = false;
+            if (!in.works[block] && effects[i] & GP_PTX_POLLS &&
+                !find_spin_at(ctx, &in, block, i, &spins))
+                return false;
+            *poll = spins ? &function->instructions[i] : NULL;
+        }
     return true;
 }
 
@@ -120,10 +130,15 @@ bool gp_ptx_find_wait(gp_ctx *ctx, const gp_ptx_module *module, const gp_ptx_fun
 {
     *poll = NULL;
     GP_SCRATCH(scratch, ctx->error);
-    gp_ptx_flow flow;
+    unsigned char *effects = GP_NEW(&scratch, unsigned char, function->instruction_count + 1);
+    unsigned char *known = GP_NEW(&scratch, unsigned char, module->function_count);
+    if (!effects || !known)
+        return false;
+    unsigned all = 0;
     for (int i = 0; i < function->instruction_count; i++)
-        if (polls(function, &function->instructions[i]))
-            return gp_ptx_flow_of(&scratch, module, function, NULL, NULL, &flow) &&
-                   find_spin(&scratch, &flow, poll);
-    return true;
+        all |= effects[i] = gp_ptx_effects(module, function, &function->instructions[i], known);
+    gp_ptx_flow flow;
+    return !(all & GP_PTX_POLLS) ||
+           (gp_ptx_flow_of(&scratch, module, function, NULL, NULL, &flow) &&
+            find_spin(&scratch, &flow, effects, poll));
 }

@@ -213,6 +213,7 @@ static bool act(ptx_block *block, ptx_thread *thread, const ptx_step *step, uint
     case OP_st:
     case OP_atom:
     case OP_red:
+    case OP_mbarrier:
         return ptx_access_memory(block, thread);
     case OP_mov:
         move(block, thread, step);

@@ -16,13 +16,14 @@ enum { WARP = 32, BARRIERS = 16, MOST_OPERANDS = 5, MOST_PARTS = 8, MOST_STEPS =
     X(xor) X(not) X(shl) X(shr) X(shf) X(bfe) X(bfi) X(bfind) X(popc) X(clz) X(brev) X(prmt) \
     X(bmsk) X(sqrt) X(rsqrt) X(rcp) X(ex2) X(selp) X(cvt) \
     X(mov) X(setp) X(cvta) X(ld) X(st) X(atom) X(red) X(bra) X(brx) X(call) X(ret) X(exit) \
-    X(bar) X(barrier) X(shfl) X(vote) X(match) X(activemask) X(membar) X(fence) X(nanosleep)
+    X(bar) X(barrier) X(shfl) X(vote) X(match) X(activemask) X(membar) X(fence) X(nanosleep) \
+    X(mbarrier)
 #define PTX_MODIFIERS(X) \
     X(lo) X(hi) X(wide) X(eq) X(ne) X(lt) X(le) X(gt) X(ge) X(ls) X(hs) X(equ) X(neu) X(ltu) \
     X(leu) X(gtu) X(geu) X(and) X(or) X(xor) X(add) X(min) X(max) X(exch) X(cas) X(inc) \
     X(shared) X(to) X(sat) X(rni) X(rzi) X(rm) X(l) X(wrap) X(shiftamt) X(warp) X(red) \
     X(popc) X(aligned) X(up) X(down) X(bfly) X(idx) X(ballot) X(all) X(any) X(uni) X(arrive) \
-    X(volatile)
+    X(volatile) X(init) X(inval)
 #define PTX_SPECIALS(X) \
     X(tid) X(ntid) X(ctaid) X(nctaid) X(laneid) X(lanemask_eq) X(lanemask_lt) X(smid) X(globaltimer)
 /* clang-format on */
@@ -119,7 +120,7 @@ uint64_t ptx_fit(ptx_type type, uint64_t value);
 uint64_t ptx_compute(const ptx_step *step, const uint64_t sources[4]);
 bool ptx_compare(const ptx_step *step, uint64_t a, uint64_t b);
 
-/* For ld, st, atom and red. */
+/* For ld, st, atom, red and mbarrier. */
 bool ptx_access_memory(ptx_block *block, const ptx_thread *thread);
 
 bool ptx_push_frame(ptx_block *block, ptx_thread *thread, const ptx_routine *routine);

@@ -86,11 +86,28 @@ static uint64_t updated(const ptx_step *step, uint64_t old, uint64_t operand, ui
     return ptx_compute(&sum, (uint64_t[4]){old, operand});
 }
 
+/* Only an mbarrier's life is followed, and not its use. */
+static bool make_or_end_mbarrier(ptx_block *block, const ptx_thread *thread)
+{
+    const uint64_t valid = 0x6d62617272696572;
+    const ptx_step *step = thread->frame->step;
+    char *at = address_of(block, thread, 0, sizeof valid);
+    if (!at)
+        return false;
+    uint64_t old = fetch(at, 64);
+    if ((old == valid) != HAS(step, inval))
+        return ptx_fail(block, step, "the mbarrier is %s",
+                        old == valid ? "still valid" : "not valid");
+    return swap_if(at, 64, old, HAS(step, init) ? valid : 0);
+}
+
 bool ptx_access_memory(ptx_block *block, const ptx_thread *thread)
 {
     const ptx_step *step = thread->frame->step;
     if (step->operation == OP_ld || step->operation == OP_st)
         return transfer(block, thread, step->operation == OP_st);
+    if (step->operation == OP_mbarrier)
+        return make_or_end_mbarrier(block, thread);
     int first = step->operation == OP_atom, bits = step->type.bits;
     char *at = address_of(block, thread, first, bits / 8);
     if (!at)

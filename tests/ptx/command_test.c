@@ -72,6 +72,38 @@ TEST(refused_kernels_are_passed_over_on_request)
     shell_expect(2, "gpuplan pin k.ptx --skip-refused --kernel in_pairs");
 }
 
+static void compile_case(const char *name, bool debug)
+{
+    need_toolkit();
+    shell_expect(0, "nvcc -ptx -arch=sm_90 %s '%s/%s.cu' -o k.ptx", debug ? "-G" : "",
+                 source_path("tests/ptx/sources"), name);
+}
+
+TEST_LOOP(bounded_loops_and_locks_are_pinned_optimised_or_not, 2)
+{
+    compile_case("bounded-loops", _i);
+    ck_assert_int_eq(json_array_size(json_at(shell_json("gpuplan pin k.ptx --json"), "kernels")),
+                     7);
+}
+
+TEST_LOOP(every_grid_barrier_is_refused_optimised_or_not, 2)
+{
+    compile_case("grid-barriers", _i);
+    const char *const names[] = {"direct",     "by_cas",       "by_helper",       "by_adding_zero",
+                                 "by_library", "with_backoff", "with_time_limit", "flag_by_flag"};
+    for (int i = 0; i < GP_LENGTH(names); i++) {
+        gp_pinned pinned;
+        ck_assert_msg(!pin_simply(read_text("k.ptx"), names[i], &pinned), "%s", names[i]);
+        assert_fails(false, GP_BAD_INPUT, "waits in a loop");
+    }
+}
+
+TEST_LOOP(a_library_barrier_is_invalidated_and_assembles, 2)
+{
+    compile_case("mbarrier", _i);
+    assert_contains(shell_expect(0, "gpuplan pin k.ptx"), "call gpuplan_note_mbarrier");
+}
+
 TEST(compiled_code_is_refused_whatever_its_name)
 {
     const char *message =

@@ -103,6 +103,29 @@ TEST_LOOP(ptx_written_by_hand_gives_the_plain_output, GP_LENGTH(written_by_hand)
                               (ptx_launch){{4, 1, 1}, {70, 1, 1}, .seed = seed}));
 }
 
+/* Several threads make one each, by every form of address, and the kernel ends one itself. */
+TEST(an_mbarrier_is_invalidated_once_before_the_next_block_makes_it)
+{
+    const char *text = kernel_around(
+        ".shared .align 8 .b64 gates[8];\n"
+        ".func make(.reg .b64 %at) { mbarrier.init.b64 [%at+8], 1; }",
+        "{ .reg .b64 at; setp.lt.u32 %p, %thread, 4; mov.u32 %t, gates; mad.lo.u32 %t, %thread, 8, "
+        "%t;\n"
+        "@%p mbarrier.init.shared.b64 [%t], 1; setp.eq.u32 %p, %thread, 33;\n"
+        "@%p mbarrier.init.shared.b64 [gates+32], 1; cvta.shared.u64 at, gates; add.u64 at, at, "
+        "40;\n"
+        "@%p call make, (at); bar.sync 0; @%p mbarrier.inval.shared.b64 [gates+16]; }");
+    gp_pinned pinned;
+    assert_ok(pin_simply(text, NULL, &pinned));
+    for (int i = 0; i < GP_LENGTH(shapes); i++)
+        assert_ok(forms_agree(load(text), load(pinned.text), "k",
+                              (ptx_launch){{5, 2, 1}, {40, 1, 1}, .seed = i}));
+    const char *broken =
+        without(pinned.text, "call gpuplan_strike_mbarriers, (%gpuplan_word);", "");
+    assert_fails(forms_agree(load(text), load(broken), "k", shapes[1]), GP_CHECK_FAILED,
+                 "still valid");
+}
+
 typedef struct {
     FILE *stream;
     unsigned seed;

@@ -1,0 +1,193 @@
+/* Under nvcc -G even atomicCAS is a call, and whether it polls or takes a lock depends on what its
+ * caller passes. So operands are followed up the chain of calls. */
+#include "src/ptx/polls.h"
+
+/* Bounds on the search from one call. libcu++'s atomics under -G nest about ten deep. */
+enum { MOST_DEPTH = 24, MOST_INSTRUCTIONS = 20000, MOST_COPIES = 64 };
+/* Beside the effects: they are known, or they may differ with the arguments. */
+enum { KNOWN = 1 << 2, BY_ARGUMENTS = 1 << 3 };
+
+typedef struct frame {
+    const gp_ptx_function *function;
+    const struct frame *caller; /* NULL in the function that was asked about */
+    const gp_ptx_instruction *call;
+    int depth;
+} frame;
+
+typedef struct {
+    const gp_ptx_module *module;
+    unsigned char *known;
+    int instructions_left;
+} walk;
+
+typedef struct {
+    const frame *in;
+    gp_ptx_span text;
+} value;
+
+gp_ptx_span gp_ptx_argument_of(const gp_ptx_function *caller, const gp_ptx_instruction *call,
+                               int index)
+{
+    gp_ptx_span list = gp_ptx_operand(call, 1 + gp_ptx_is(call->operands.first, "(")),
+                none = {list.end, list.end};
+    if (list.end - list.first < 2 * index + 3)
+        return none;
+    const gp_ptx_token *name = list.first + 2 * index + 1;
+    if (name->reg || name->kind == GP_PTX_NUMBER)
+        return (gp_ptx_span){name, name + 1};
+    for (const gp_ptx_instruction *store = call;
+         store > caller->instructions && (--store)->class == GP_PTX_STORE;)
+        if (store->operands.first[1].symbol == name->symbol)
+            return gp_ptx_operand(store, 1);
+    return none;
+}
+
+/* The caller's side of a formal parameter, or else empty. */
+static gp_ptx_span actual_of(const gp_ptx_module *module, const frame *in, const gp_ptx_token *name)
+{
+    int index = 0;
+    GP_PTX_EACH (token, in->function->parameters) {
+        if (in->caller && token == module->symbols[name->symbol].name)
+            return gp_ptx_argument_of(in->caller->function, in->call, index);
+        index += gp_ptx_is(token, ",");
+    }
+    return (gp_ptx_span){name, name};
+}
+
+static const gp_ptx_instruction *only_writer(value of)
+{
+    const gp_ptx_register *reg = of.text.first < of.text.end && of.text.first->reg
+                                     ? &of.in->function->registers[of.text.first->reg]
+                                     : NULL;
+    return reg && reg->writes == 1 ? reg->writer : NULL;
+}
+
+/* Follows copies and arguments to where the value came from. */
+static value origin_of(const gp_ptx_module *module, value of)
+{
+    const gp_ptx_instruction *writer;
+    for (int i = 0; i < MOST_COPIES && (writer = only_writer(of)); i++) {
+        gp_ptx_span source = gp_ptx_operand(writer, 1);
+        if (gp_ptx_is(writer->opcode, "mov") && writer->operands.first->reg) {
+            of.text = source;
+            continue;
+        }
+        if (!gp_ptx_loads_parameter(writer) || source.end - source.first < 2)
+            break;
+        gp_ptx_span actual = actual_of(module, of.in, source.first + 1);
+        if (actual.first == actual.end)
+            break;
+        of = (value){of.in->caller, actual};
+    }
+    return of;
+}
+
+static bool is_integer(value of, uint64_t *number)
+{
+    return of.text.end - of.text.first == 1 && gp_ptx_integer(of.text.first, number);
+}
+
+static bool are_same(value a, value b)
+{
+    if (a.text.end - a.text.first != b.text.end - b.text.first || a.text.first == a.text.end ||
+        (a.text.first->reg && a.in != b.in))
+        return false;
+    for (const gp_ptx_token *one = a.text.first, *other = b.text.first; one < a.text.end;
+         one++, other++)
+        if (one->reg != other->reg || one->length != other->length ||
+            memcmp(one->text, other->text, one->length) != 0)
+            return false;
+    return true;
+}
+
+static bool atomic_polls(const gp_ptx_module *module, const frame *in,
+                         const gp_ptx_instruction *atomic)
+{
+    value operand = origin_of(module, (value){in, gp_ptx_operand(atomic, 2)});
+    uint64_t number;
+    bool is_constant = is_integer(operand, &number);
+    if (!gp_ptx_has(atomic, ".cas"))
+        return is_constant && number == 0 && gp_ptx_has(atomic, ".add .or .xor .max .exch");
+    /* A lock is taken by swapping zero for something else. */
+    return (is_constant && number != 0) ||
+           are_same(operand, origin_of(module, (value){in, gp_ptx_operand(atomic, 3)}));
+}
+
+/* Under -G every access is generic, even to the stack. */
+static bool stays_in_block(const gp_ptx_module *module, const frame *in,
+                           const gp_ptx_instruction *access)
+{
+    if (gp_ptx_has(access, ".shared .shared::cta .local .param .param::func .cta"))
+        return true;
+    gp_ptx_span brackets = gp_ptx_operand(access, !gp_ptx_is(access->operands.first, "["));
+    if (brackets.end - brackets.first < 2)
+        return false;
+    value address = {in, {brackets.first + 1, brackets.first + 2}};
+    const gp_ptx_instruction *writer;
+    for (int i = 0; i < MOST_COPIES && (writer = only_writer(address = origin_of(module, address)));
+         i++) {
+        if (gp_ptx_is(writer->opcode, "cvta") && gp_ptx_has(writer, ".local .shared"))
+            return true;
+        if (!gp_ptx_is(writer->opcode, "add"))
+            break;
+        address.text = gp_ptx_operand(writer, 1);
+    }
+    return false;
+}
+
+static unsigned effects_of(walk *search, const frame *in, const gp_ptx_instruction *instruction);
+
+static unsigned effects_of_call(walk *search, const frame *in, const gp_ptx_instruction *call)
+{
+    const gp_ptx_symbol *callee = &search->module->symbols[gp_ptx_callee(call)->symbol];
+    if (callee->kind != GP_PTX_FUNCTION || callee->index < 0)
+        return 0;
+    if (search->known[callee->index])
+        return search->known[callee->index];
+    frame inner = {&search->module->functions[callee->index], in, call, in->depth + 1};
+    search->instructions_left -= inner.function->instruction_count;
+    if (inner.depth > MOST_DEPTH || search->instructions_left < 0)
+        return BY_ARGUMENTS;
+    unsigned effects = 0;
+    for (int i = 0; i < inner.function->instruction_count; i++)
+        effects |= effects_of(search, &inner, &inner.function->instructions[i]);
+    if (!(effects & BY_ARGUMENTS))
+        search->known[callee->index] = effects | KNOWN;
+    return effects;
+}
+
+static unsigned effects_of(walk *search, const frame *in, const gp_ptx_instruction *instruction)
+{
+    const gp_ptx_module *module = search->module;
+    bool is_ordered = gp_ptx_has(instruction, ".volatile .relaxed .acquire .release");
+    switch (instruction->class) {
+    case GP_PTX_CALL:
+        return effects_of_call(search, in, instruction);
+    case GP_PTX_LOAD:
+        if (!is_ordered && !gp_ptx_has(instruction, ".cv .cg"))
+            return 0;
+        return BY_ARGUMENTS | (stays_in_block(module, in, instruction) ? 0 : GP_PTX_POLLS);
+    case GP_PTX_STORE:
+        /* A helper's generic store is most often to a caller's stack, as for a result. */
+        if (in->caller && !is_ordered)
+            return gp_ptx_has(instruction, ".global") ? GP_PTX_WRITES : 0;
+        return BY_ARGUMENTS | (stays_in_block(module, in, instruction) ? 0 : GP_PTX_WRITES);
+    case GP_PTX_ATOMIC:
+        if (stays_in_block(module, in, instruction))
+            return BY_ARGUMENTS;
+        return BY_ARGUMENTS |
+               (atomic_polls(module, in, instruction) ? GP_PTX_POLLS : GP_PTX_WRITES);
+    default:
+        return 0;
+    }
+}
+
+unsigned gp_ptx_effects(const gp_ptx_module *module, const gp_ptx_function *function,
+                        const gp_ptx_instruction *instruction, unsigned char *known)
+{
+    if (instruction->class == GP_PTX_PURE)
+        return 0;
+    walk search = {module, known, MOST_INSTRUCTIONS};
+    return effects_of(&search, &(frame){.function = function}, instruction) &
+           (GP_PTX_POLLS | GP_PTX_WRITES);
+}
