@@ -65,7 +65,7 @@ static gp_kernel_job nbody_on(const gp_backend *backend, int sms)
 static double throughput_over(gp_backend *backend, int sms, double seconds)
 {
     gp_kernel_job job = nbody_on(backend, sms);
-    gp_reading reading;
+    gp_service_progress reading;
     assert_ok(gp_kernels_measure(test_ctx, backend, GP_SHARE_PINNED, &job, 1, seconds, &reading));
     return reading.throughput;
 }
@@ -85,7 +85,7 @@ TEST(a_stall_at_the_end_of_a_window_counts)
     gp_kernel_job job = nbody_on(card, 132);
     double unhindered = throughput_over(card, 132, 1);
     gp_kernels *kernels = gp_kernels_open(test_ctx, card, (gp_session_spec){0}, &job, 1);
-    gp_reading reading;
+    gp_service_progress reading;
     assert_ok(kernels && gp_kernels_start(test_ctx, kernels, 0) &&
               gp_kernels_advance(test_ctx, kernels, 1) &&
               kernels->session->assign(test_ctx, kernels->session, 0, &(gp_share){0}) &&
