@@ -51,6 +51,9 @@ typedef struct {
 
     /* Figures, from gp_evaluate_plan. */
     const char *device, *product, *uuid, *pci_ids;
+    const char *node;            /* NULL unless its type has nodes */
+    bool node_is_unnamed;        /* so `node` is a label, and no host's name */
+    int per_node, index_in_node; /* 0 without a node */
     gp_mechanism mechanism;
     int sms;
     double memory_mib, power_w, cost;

@@ -1,5 +1,6 @@
 #include "models/core/workload.h"
 
+#include "models/core/cluster.h"
 #include "models/core/number.h"
 
 #include <stdlib.h>
@@ -7,6 +8,8 @@
 
 const char *const gp_objective_names[] = {"", "throughput", "fairness", "cost", "energy", NULL};
 const char *const gp_queueing_names[] = {"per-process", "shared", NULL};
+const char *const gp_failure_domain_names[] = {"", "gpu", "node", NULL};
+const char *const gp_isolation_names[] = {"instance", "gpu", NULL};
 
 gp_job gp_blank_job(const char *name)
 {
@@ -126,5 +129,5 @@ bool gp_workload_finish(gp_ctx *ctx, gp_workload *workload)
     for (const gp_job *job = workload->jobs; job < workload->jobs + workload->job_count; job++)
         if (!check_job(ctx, workload, job))
             return gp_fail_at(ctx, job->line, "job \"%s\": %s", job->name, ctx->error->message);
-    return true;
+    return gp_check_cluster_attributes(ctx, workload);
 }

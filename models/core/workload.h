@@ -18,10 +18,22 @@ static inline bool gp_objective_minimises(gp_objective objective)
 typedef enum { GP_QUEUE_PER_PROCESS, GP_QUEUE_SHARED } gp_queueing;
 extern const char *const gp_queueing_names[];
 
+/* What fails as a whole, and what replicas are spread over. */
+typedef enum { GP_DOMAIN_UNSET, GP_DOMAIN_GPU, GP_DOMAIN_NODE } gp_failure_domain;
+extern const char *const gp_failure_domain_names[];
+
+/* What different tenants never share: a MIG instance or a card without MIG, or any card. */
+typedef enum { GP_ISOLATE_INSTANCES, GP_ISOLATE_GPUS } gp_isolation;
+extern const char *const gp_isolation_names[];
+
 typedef struct {
     const char *reference; /* a path or a catalogue name, as written */
     int count;
     double cost, power_cap_w;
+    int per_node;            /* 0 if its cards are not grouped in nodes */
+    const char *nodes;       /* their names, as written */
+    const char **node_names; /* from gp_read_node_names */
+    int node_name_count;
     const gp_device *device;
     int line;
 } gp_gpu_type;
@@ -39,6 +51,10 @@ typedef struct {
     double weight, min_share, rate, max_service_ms, p99_ms;
     int batch, max_procs;
     gp_queueing queue;
+    int min_replicas; /* see gp_least_spread */
+    gp_failure_domain spread, survive;
+    bool equal_replicas; /* see gp_has_equal_replicas */
+    const char *tenant;
     double memory_mib; /* of one process, if that is more than the profile says */
     const char *load;  /* path of a table of time_s and rate */
     gp_program program;
@@ -70,6 +86,8 @@ typedef struct gp_workload {
     bool ignore_contention;
     bool share_instances; /* different jobs may share a MIG instance through MPS */
     bool share_sms;       /* different jobs may have blocks on the same SMs */
+    bool equal_replicas;
+    gp_isolation isolation;
     gp_gpu_type *types;
     int type_count;
     gp_job *jobs;

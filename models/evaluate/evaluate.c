@@ -1,5 +1,6 @@
 #include "models/evaluate/evaluate.h"
 
+#include "models/core/cluster.h"
 #include "models/core/number.h"
 #include "models/evaluate/llm.h"
 #include "models/evaluate/pipeline.h"
@@ -186,7 +187,16 @@ static bool evaluate_gpu(gp_ctx *ctx, const gp_model *model, gp_plan_gpu *gpu)
     gpu->cost = type->cost;
     for (int i = 0; i < gpu->partition_count; i++)
         fill_partition(model, card.type, &card.tenants[i], &gpu->partitions[i]);
-    return true;
+    return gp_describe_node(ctx, model->workload, gpu);
+}
+
+/* A node is paid for whole, with the first of its cards that the plan uses. */
+static double added_cost(const gp_plan *plan, const gp_plan_gpu *gpu)
+{
+    if (!gpu->per_node)
+        return gpu->cost;
+    bool is_paid = gpu > plan->gpus && gpu[-1].index >= gpu->index - gpu->index_in_node;
+    return is_paid ? 0 : gpu->per_node * gpu->cost;
 }
 
 double gp_shares_value(const gp_workload *workload, const double *shares)
@@ -232,7 +242,7 @@ bool gp_evaluate_plan(gp_ctx *ctx, const gp_model *model, gp_plan *plan)
     for (gp_plan_gpu *gpu = plan->gpus; gpu < plan->gpus + plan->gpu_count; gpu++) {
         if (!evaluate_gpu(ctx, model, gpu))
             return false;
-        spent += workload->objective == GP_COST ? gpu->cost : gpu->power_w;
+        spent += workload->objective == GP_COST ? added_cost(plan, gpu) : gpu->power_w;
         for (int i = 0; i < gpu->partition_count; i++) {
             gp_partition *partition = &gpu->partitions[i];
             int job = gp_workload_job_index(workload, partition->job);

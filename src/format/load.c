@@ -1,5 +1,6 @@
 #include "src/format/load.h"
 
+#include "models/core/cluster.h"
 #include "models/core/number.h"
 #include "src/format/catalogue.h"
 #include "src/format/table/profile_table.h"
@@ -232,6 +233,8 @@ static bool load_references(loader *load, const char *path)
 {
     gp_ctx *ctx = load->ctx;
     gp_workload *workload = load->workload;
+    if (!gp_read_node_names(ctx, workload))
+        return gp_fail_in(ctx, path, 1);
     for (gp_gpu_type *type = workload->types; type < workload->types + workload->type_count;
          type++) {
         gp_input *input = GP_APPEND(ctx, workload->inputs, workload->input_count);
