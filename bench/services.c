@@ -20,10 +20,14 @@ static uint64_t seed = 1;
 static json_t *plan(const serving_service *services, int count, bool p99, double *seconds)
 {
     const char *workload = bench_temporary("workload.xml"), *output = bench_temporary("plan.json");
-    const char *argv[] = {bench_gpuplan(), "plan", workload, "--json", NULL};
+    const char *stored = bench_temporary("plan.xml");
+    const char *argv[] = {bench_gpuplan(), "plan", workload, "-o", stored, NULL};
+    const char *export[] = {bench_gpuplan(), "export", stored, "--to", "json", "-o", output, NULL};
     bench_require(serving_write_workload(workload, folder, services, count, p99));
-    *seconds = bench_process(argv, output, 3).cpu_seconds;
-    json_t *json = json_load_file(output, 0, NULL);
+    bench_run run = bench_process(argv, NULL, 3);
+    *seconds = run.cpu_seconds;
+    bool made = run.status == 0 && bench_process(export, NULL, 1).status == 0;
+    json_t *json = made ? json_load_file(output, 0, NULL) : NULL;
     bench_require(json || gp_fail(bench_ctx, GP_SYSTEM_FAILED, "gpuplan made no plan"));
     return json;
 }
