@@ -74,8 +74,10 @@ bool gp_queue_make(const gp_model *model, int job, int type, gp_setting setting,
 gp_batch_time gp_queue_batch_time(const gp_replica_queue *queue, double batch)
 {
     const gp_queue_knot *below = queue->knots;
-    for (int span = queue->knot_count; span > 1; span -= span / 2)
-        below += below[span / 2].batch <= batch ? span / 2 : 0;
+    for (int span = queue->knot_count; span > 1; span -= span / 2) {
+        const gp_queue_knot *middle = below + span / 2;
+        below = middle->batch <= batch ? middle : below;
+    }
     if (batch <= below->batch || below == &queue->knots[queue->knot_count - 1])
         return (gp_batch_time){below->time, below->overhead};
     const gp_queue_knot *above = below + 1;

@@ -156,7 +156,8 @@ static double simulate(const gp_replica_queue *queue, double load, double limit)
         first += batch;
         free_at = next_to_be_free(others, servers - 1, end);
     }
-    thin_tail(&worst);
+    if (worst.count > LATE + SAMPLED)
+        thin_tail(&worst);
     trim_tail(&worst);
     return worst.floor / unit;
 }
