@@ -123,7 +123,7 @@ TEST_LOOP(a_bad_trace_is_refused_with_its_line, 5)
                                            {"time_s,rate\n0,5\n1,\n", "blank"},
                                            {"time_s,rate\n0,5\n0,6\n", "load.csv:3: line 2"},
                                            {"time_s,rate\n", "no rows"},
-                                           {"time_s,load\n0,5\n", "rate"}};
+                                           {"time_s,colour\n0,5\n", "rate"}};
     gp_load_trace trace;
     write_text("load.csv", "%s", cases[_i][0]);
     assert_fails(gp_load_trace_read(test_ctx, "load.csv", 0, &trace), GP_BAD_INPUT, cases[_i][1]);
