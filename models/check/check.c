@@ -27,9 +27,11 @@ void gp_find(gp_checker *checker, int line, const char *format, ...)
         checker->out_of_memory = true;
 }
 
-static void check_limits(gp_checker *checker, int type, const gp_partition *partition,
-                         const gp_tenant *tenant)
+void gp_check_limits(gp_checker *checker, const gp_partition *partition, const gp_card *card,
+                     int position)
 {
+    const gp_tenant *tenant = &card->tenants[position];
+    int type = card->type;
     const gp_job *job = &checker->model->workload->jobs[tenant->job];
     const gp_outcome *outcome = &tenant->outcome;
     double kept = 1 - outcome->margin;
@@ -84,7 +86,7 @@ static bool check_gpu(gp_checker *checker, const gp_plan_gpu *gpu, job_total *to
     }
     for (int i = 0; i < gpu->partition_count; i++) {
         job_total *total = &totals[card.tenants[i].job];
-        check_limits(checker, card.type, &gpu->partitions[i], &card.tenants[i]);
+        gp_check_limits(checker, &gpu->partitions[i], &card, i);
         total->partitions++;
         total->rate += gpu->partitions[i].rate;
         total->line = gpu->partitions[i].line;
@@ -121,8 +123,10 @@ static bool check_decisions(gp_checker *checker, const gp_plan *plan)
     }
     for (int job = 0; have_figures && job < workload->job_count; job++)
         check_total(checker, &workload->jobs[job], totals[job]);
-    if (have_figures)
+    if (have_figures) {
         gp_check_pipeline_limits(checker, plan);
+        gp_check_cluster_limits(checker, plan);
+    }
     return have_figures;
 }
 

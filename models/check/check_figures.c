@@ -116,6 +116,12 @@ static void compare_gpu(gp_checker *checker, const gp_plan_gpu *stated, const gp
                 derived->device, derived->sms, gp_mechanism_names[derived->mechanism]);
     compare_identity(checker, stated, "product", stated->product, derived->product);
     compare_identity(checker, stated, "uuid", stated->uuid, derived->uuid);
+    if (!gp_same_text(stated->node, derived->node) || stated->per_node != derived->per_node ||
+        stated->index_in_node != derived->index_in_node ||
+        stated->node_is_unnamed != derived->node_is_unnamed)
+        gp_find(checker, stated->line, "GPU %d should be card %d of %d in node \"%s\"",
+                stated->index, derived->index_in_node, derived->per_node,
+                derived->node ? derived->node : "");
     if (!ids_are_among(stated->pci_ids, derived->pci_ids))
         compare_identity(checker, stated, "pci-ids", stated->pci_ids, derived->pci_ids);
     suspect_close_clocks(checker, stated, derived);

@@ -115,7 +115,10 @@ bool gp_check_cluster_attributes(gp_ctx *ctx, const gp_workload *workload)
                               : job->min_replicas ? "min-replicas"
                                                   : "spread");
     }
-    return true;
+    return !workload->share_sms || !gp_has_placement_limits(workload) ||
+           gp_fail(ctx, GP_BAD_INPUT,
+                   "share-sms cannot be combined with tenants, min-replicas, spread, survive or "
+                   "equal-replicas");
 }
 
 static bool names_any_node(const gp_workload *workload)

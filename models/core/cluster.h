@@ -45,4 +45,11 @@ bool gp_has_tenants(const gp_workload *workload);
 /* Whether spread, survival, equal replicas or tenancy rule out any plan. */
 bool gp_has_placement_limits(const gp_workload *workload);
 
+/* Whether a planner that knows only cards could go wrong. */
+static inline bool gp_is_cluster(const gp_workload *workload)
+{
+    return (workload->objective == GP_COST && gp_has_nodes(workload)) ||
+           gp_has_placement_limits(workload);
+}
+
 #endif
