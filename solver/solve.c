@@ -15,7 +15,8 @@ const char *const gp_solver_names[] = {"auto", "ilp", "heuristic", NULL};
 bool gp_is_one_card(const gp_model *model)
 {
     const gp_workload *workload = model->workload;
-    return workload->type_count == 1 && workload->types[0].count == 1 && !model->rules->placed;
+    return workload->type_count == 1 && workload->types[0].count == 1 &&
+           !gp_model_rules(model, 0)->placed;
 }
 
 /* The figures must follow from the decisions as the file will hold them. */

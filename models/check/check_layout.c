@@ -30,7 +30,8 @@ static void check_budget(gp_checker *checker, const gp_plan_gpu *gpu, const gp_c
     if (units > budget)
         gp_find(checker, gpu->line,
                 "GPU %d: the partitions overlap: together they take %d %s of %d", gpu->index, units,
-                model->rules->unit == GP_UNIT_PERCENT ? "percent" : "SMs", budget);
+                gp_model_rules(model, card->type)->unit == GP_UNIT_PERCENT ? "percent" : "SMs",
+                budget);
 }
 
 static void check_card_clients(gp_checker *checker, const gp_device *device, const gp_plan_gpu *gpu,
@@ -131,23 +132,24 @@ void gp_check_layout(gp_checker *checker, const gp_plan_gpu *gpu, const gp_card 
         const gp_partition *part = &gpu->partitions[i];
         memory += card->tenants[i].outcome.memory_mib;
         check_client_share(checker, device, part, card->tenants[i].setting);
-        if ((part->sm_ids.count && !model->rules->names_sms) ||
-            (part->mig_start >= 0 && !model->rules->placed))
+        if ((part->sm_ids.count && !gp_model_rules(model, card->type)->names_sms) ||
+            (part->mig_start >= 0 && !gp_model_rules(model, card->type)->placed))
             gp_find(checker, part->line, "job \"%s\": %s cannot give a partition %s", part->job,
-                    gp_mechanism_names[model->workload->mechanism],
+                    gp_mechanism_names[model->workload->types[card->type].mechanism],
                     part->mig_start >= 0 ? "a mig-start" : "its sm-ids");
-        if (model->rules->placed && part->percent && !model->workload->share_instances)
+        if (gp_model_rules(model, card->type)->placed && part->percent &&
+            !model->workload->share_instances)
             gp_find(
                 checker, part->line,
                 "job \"%s\" shares a MIG instance, but the workload does not set share-instances",
                 part->job);
-        if (model->rules->placed && opens_instance(card, i))
+        if (gp_model_rules(model, card->type)->placed && opens_instance(card, i))
             check_instance(checker, gpu, card, i);
     }
-    if (model->rules->placed)
+    if (gp_model_rules(model, card->type)->placed)
         return;
     check_card_clients(checker, device, gpu, card);
-    if (model->rules->names_sms)
+    if (gp_model_rules(model, card->type)->names_sms)
         check_named_sms(checker, device, gpu);
     else
         check_budget(checker, gpu, card);
@@ -220,5 +222,7 @@ void gp_check_clocks(gp_checker *checker, const gp_plan_gpu *gpu, const gp_card 
                 gpu->index);
     check_steps(checker, device, gpu);
     gp_clocking coarser = (gp_clocking)gp_min(device->clocking, device->settable);
-    check_clock_groups(checker, device, model->rules->names_sms ? coarser : GP_CLOCK_GLOBAL, gpu);
+    check_clock_groups(checker, device,
+                       gp_model_rules(model, card->type)->names_sms ? coarser : GP_CLOCK_GLOBAL,
+                       gpu);
 }

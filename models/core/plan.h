@@ -14,6 +14,7 @@ typedef struct {
     const char *mig_profile;
     int mig_start;     /* -1 without a MIG profile */
     int batch, procs;  /* at least 1 */
+    int gpus;          /* the cards of its replica, if it has a partition on each of several */
     double rate;       /* the traffic to send to this replica; 0 for a job with no rate */
     int blocks_per_sm; /* resident on SMs that it shares; 0 if they are its own */
     double quota;      /* the most work per second on shared SMs; 0 for no limit */

@@ -10,6 +10,7 @@ typedef struct {
     /* Only the entry for the profile's unit is not 0, and only a percentage may have a fraction. */
     double size[GP_UNIT_COUNT];
     int batch, procs;
+    int gpus;   /* whole cards that one replica takes; 0 stands for 1 */
     double mhz; /* 0 for the profile's clock */
     /* The figures are NAN where unknown. */
     double throughput; /* per second, all processes together; 0 if the setting cannot run */

@@ -55,34 +55,56 @@ int gp_workload_job_index(const gp_workload *workload, const char *name)
     return -1;
 }
 
-static bool settle_mechanism(gp_ctx *ctx, gp_workload *workload)
+bool gp_any_placed(const gp_workload *workload)
 {
+    for (int type = 0; type < workload->type_count; type++)
+        if (gp_rules(workload->types[type].mechanism)->placed)
+            return true;
+    return false;
+}
+
+/* Leaves it unset if the type's profiles are all of whole cards. */
+static bool follow_profiles(gp_ctx *ctx, gp_workload *workload, int type)
+{
+    gp_gpu_type *cards = &workload->types[type];
     const gp_job *first = NULL;
     for (const gp_job *job = workload->jobs; job < workload->jobs + workload->job_count; job++) {
-        for (int type = 0; type < workload->type_count; type++) {
-            gp_mechanism own = job->profiles[type] ? job->profiles[type]->mechanism : 0;
-            if (own && first && own != workload->mechanism)
-                return gp_fail_at(ctx, job->line,
-                                  "job \"%s\" was profiled under %s and job \"%s\" under %s; state "
-                                  "the workload's mechanism",
-                                  first->name, gp_mechanism_names[workload->mechanism], job->name,
-                                  gp_mechanism_names[own]);
-            if (own && !first) {
-                first = job;
-                workload->mechanism = own;
-            }
+        gp_mechanism own = job->profiles[type] ? job->profiles[type]->mechanism : 0;
+        if (own && first && own != cards->mechanism)
+            return gp_fail_at(ctx, job->line,
+                              "job \"%s\" was profiled under %s and job \"%s\" under %s; state "
+                              "the workload's mechanism, or that of <gpu device=\"%s\">",
+                              first->name, gp_mechanism_names[cards->mechanism], job->name,
+                              gp_mechanism_names[own], cards->reference);
+        if (own && !first) {
+            first = job;
+            cards->mechanism = own;
         }
     }
-    /* Jobs that take whole GPUs are separate programs. */
-    if (!first)
-        workload->mechanism = GP_MPS;
+    return true;
+}
+
+static bool settle_mechanisms(gp_ctx *ctx, gp_workload *workload)
+{
+    /* Jobs on whole cards are separate programs, unless the others are kernels of one process. */
+    gp_mechanism whole_cards = GP_MPS;
+    for (int type = 0; type < workload->type_count; type++) {
+        gp_mechanism *mechanism = &workload->types[type].mechanism;
+        if (!*mechanism)
+            *mechanism = workload->mechanism;
+        if (!*mechanism && !follow_profiles(ctx, workload, type))
+            return false;
+        if (gp_rules(*mechanism)->one_process)
+            whole_cards = *mechanism;
+    }
+    for (int type = 0; type < workload->type_count; type++)
+        if (!workload->types[type].mechanism)
+            workload->types[type].mechanism = whole_cards;
     return true;
 }
 
 static bool check_job(gp_ctx *ctx, const gp_workload *workload, const gp_job *job)
 {
-    const gp_mechanism_rules *rules = gp_rules(workload->mechanism);
-    const char *mechanism = gp_mechanism_names[workload->mechanism];
     if (job->p99_ms && !job->rate)
         return gp_fail(ctx, GP_BAD_INPUT, "p99-ms needs a rate");
     if (gp_objective_minimises(workload->objective) && !job->rate && !job->min_share)
@@ -92,6 +114,8 @@ static bool check_job(gp_ctx *ctx, const gp_workload *workload, const gp_job *jo
     bool runs_somewhere = false;
     for (int type = 0; type < workload->type_count; type++) {
         const gp_profile *profile = job->profiles[type];
+        const gp_mechanism_rules *rules = gp_rules(workload->types[type].mechanism);
+        const char *mechanism = gp_mechanism_names[workload->types[type].mechanism];
         const char *backend = workload->types[type].device->provenance.backend;
         if (!profile)
             continue;
@@ -116,10 +140,9 @@ bool gp_workload_finish(gp_ctx *ctx, gp_workload *workload)
 {
     if (!workload->type_count || !workload->job_count)
         return gp_fail(ctx, GP_BAD_INPUT, "a workload needs at least one <gpu> and one <job>");
-    if (!gp_workload_index_jobs(ctx, workload) ||
-        (!workload->mechanism && !settle_mechanism(ctx, workload)))
+    if (!gp_workload_index_jobs(ctx, workload) || !settle_mechanisms(ctx, workload))
         return false;
-    if (workload->share_instances && !gp_rules(workload->mechanism)->placed)
+    if (workload->share_instances && !gp_any_placed(workload))
         return gp_fail(ctx, GP_BAD_INPUT, "share-instances needs mechanism=\"mig\"");
     bool all_have_rates = true;
     for (int i = 0; i < workload->job_count; i++)

@@ -35,6 +35,7 @@ typedef struct {
     const char **node_names; /* from gp_read_node_names */
     int node_name_count;
     const gp_device *device;
+    gp_mechanism mechanism; /* settled by gp_workload_finish, where it is not stated */
     int line;
 } gp_gpu_type;
 
@@ -79,7 +80,7 @@ typedef struct {
 typedef struct gp_workload {
     const char *name;
     gp_objective objective;
-    gp_mechanism mechanism;
+    gp_mechanism mechanism; /* as stated, for the types that state none: read a type's own */
     /* The fraction by which predictions are marked down before limits are held against them.
      * Negative, the default, takes it from the inputs' own uncertainty. */
     double margin;
@@ -105,7 +106,10 @@ typedef struct gp_workload {
 /* Weight 1, one process and no limits. */
 gp_job gp_blank_job(const char *name);
 
-/* Settles the default objective and mechanism, and refuses contradictions. Call it on a workload
+/* Whether some type is divided into placed instances, as under MIG. */
+bool gp_any_placed(const gp_workload *workload);
+
+/* Settles the default objective and mechanisms, and refuses contradictions. Call it on a workload
  * that was built in memory, once its devices and profiles are in place. */
 bool gp_workload_finish(gp_ctx *ctx, gp_workload *workload);
 

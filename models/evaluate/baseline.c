@@ -237,12 +237,12 @@ bool gp_even_split(gp_ctx *ctx, const gp_model *model, gp_baseline *baseline)
         *tenant = (gp_tenant){.job = job,
                               .rate = workload->jobs[job].rate,
                               .mhz = model->mean_mhz[0],
-                              .instance = model->rules->placed ? job : 0};
+                              .instance = gp_model_rules(model, 0)->placed ? job : 0};
         if (!pick_even_setting(ctx, model, tenant, &baseline->exists))
             return false;
         if (!baseline->exists)
             return true;
-        if (model->rules->names_sms)
+        if (gp_model_rules(model, 0)->names_sms)
             tenant->mhz = gp_mean(model->top_mhz[0] + next_sm, tenant->setting.size.sms);
         next_sm += tenant->setting.size.sms;
     }
@@ -263,7 +263,8 @@ bool gp_even_split(gp_ctx *ctx, const gp_model *model, gp_baseline *baseline)
         memory += outcome->memory_mib;
         clients += gp_setting_clients(tenant->setting);
     }
-    baseline->meets_limits &= model->rules->placed || clients <= gp_mps_clients(type->device, NULL);
+    baseline->meets_limits &=
+        gp_model_rules(model, 0)->placed || clients <= gp_mps_clients(type->device, NULL);
     gp_card_power power = gp_card_power_of(model, 0, model->mean_mhz[0], tenants, jobs);
     baseline->meets_limits &= gp_tenants_hold_pipelines(model, 0, tenants);
     baseline->meets_limits &=

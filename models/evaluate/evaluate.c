@@ -18,10 +18,9 @@ gp_partition gp_setting_partition(const gp_model *model, int job, gp_setting set
     return partition;
 }
 
-static bool names_size(const gp_model *model, const gp_device *device,
-                       const gp_partition *partition, const gp_size *size)
+static bool names_size(const gp_device *device, const gp_partition *partition, const gp_size *size)
 {
-    if (model->rules->placed)
+    if (size->mig)
         return partition->mig_profile &&
                gp_device_mig_profile(device, partition->mig_profile) == size->mig;
     return !partition->mig_profile && partition->percent == size->percent &&
@@ -34,17 +33,17 @@ bool gp_partition_setting(gp_ctx *ctx, const gp_model *model, int type,
     const gp_device *device = model->workload->types[type].device;
     /* A percentage that MPS would refuse still has figures, and the checker says what is wrong. */
     gp_size part = gp_card_part(device, partition->percent);
-    if (model->rules->unit == GP_UNIT_PERCENT && !partition->mig_profile && part.sms > 0 &&
-        part.percent <= 100) {
+    if (gp_model_rules(model, type)->unit == GP_UNIT_PERCENT && !partition->mig_profile &&
+        part.sms > 0 && part.percent <= 100) {
         *setting = (gp_setting){part, partition->batch, partition->procs};
         return true;
     }
     const gp_size *size = model->sizes[type].sizes, *end = size + model->sizes[type].count;
-    while (size < end && !names_size(model, device, partition, size))
+    while (size < end && !names_size(device, partition, size))
         size++;
     if (size == end)
         return gp_fail(ctx, GP_CHECK_FAILED, "its size is not one that %s allows on %s",
-                       gp_mechanism_names[model->workload->mechanism], device->name);
+                       gp_mechanism_names[model->workload->types[type].mechanism], device->name);
     *setting = (gp_setting){*size, partition->batch, partition->procs};
     if (size->mig && partition->percent)
         setting->size = gp_instance_part(*size, partition->percent);
@@ -79,7 +78,7 @@ static bool seat_tenant(gp_ctx *ctx, const gp_model *model, int type, const doub
     if (tenant->job < 0)
         return gp_fail(ctx, GP_CHECK_FAILED, "the workload has no such job");
     if (!gp_partition_setting(ctx, model, type, partition, &tenant->setting) ||
-        (model->rules->names_sms &&
+        (gp_model_rules(model, type)->names_sms &&
          !feel_named_sms(ctx, model, type, card_mhz, partition->sm_ids, tenant)))
         return false;
     return gp_model_outcome(model, tenant->job, type, tenant->setting, tenant->mhz, 1,
@@ -163,7 +162,7 @@ static void fill_partition(const gp_model *model, int type, const gp_tenant *ten
     partition->queue = job->queue;
     partition->memory_mib = outcome->memory_mib;
     partition->power_w = gp_tenant_power(tenant);
-    partition->estimate = (measured_under && measured_under != workload->mechanism) ||
+    partition->estimate = (measured_under && measured_under != workload->types[type].mechanism) ||
                           (partition->mig_profile && partition->percent) ||
                           job->profiles[type]->provenance.origin == GP_ORIGIN_ESTIMATED;
     partition->extrapolated = outcome->alone.extrapolated;
@@ -180,7 +179,7 @@ static bool evaluate_gpu(gp_ctx *ctx, const gp_model *model, gp_plan_gpu *gpu)
     gpu->product = type->device->product;
     gpu->uuid = type->count == 1 ? type->device->uuid : NULL;
     gpu->pci_ids = type->device->pci_ids;
-    gpu->mechanism = model->workload->mechanism;
+    gpu->mechanism = type->mechanism;
     gpu->sms = type->device->sm_count;
     gpu->memory_mib = type->device->memory_mib;
     gpu->power_w = card.power.mean_w;

@@ -71,8 +71,8 @@ void gp_find_family(gp_model *model, int type)
     const gp_gpu_type *types = workload->types;
     model->family[type] = type;
     model->relative_clock[type] = 1;
-    for (int first = 0; first < type && !model->rules->placed; first++) {
-        if (model->family[first] != first ||
+    for (int first = 0; first < type && !gp_model_rules(model, type)->placed; first++) {
+        if (model->family[first] != first || types[first].mechanism != types[type].mechanism ||
             !differ_only_in_clocks(types[first].device, types[type].device) ||
             !same_sizes(&model->sizes[first], &model->sizes[type]) ||
             !types[first].power_cap_w != !types[type].power_cap_w ||

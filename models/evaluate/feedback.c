@@ -44,7 +44,7 @@ bool gp_learn_from_run(gp_ctx *ctx, const gp_model *model, const gp_plan *plan, 
 {
     GP_SCRATCH(scratch, ctx->error);
     gp_coruns coruns = {0};
-    for (int g = 0; g < plan->gpu_count && !model->rules->placed; g++)
+    for (int g = 0; g < plan->gpu_count && !gp_model_rules(model, type)->placed; g++)
         if (gp_card_type(model->workload, plan->gpus[g].index) == type &&
             !add_card(&scratch, model, &plan->gpus[g], run, type, &coruns))
             return false;

@@ -17,11 +17,11 @@ static const gp_device *device_of(const gp_model *model, int type)
     return model->workload->types[type].device;
 }
 
-gp_query gp_setting_query(const gp_model *model, gp_setting setting, double mhz)
+gp_query gp_setting_query(gp_setting setting, double mhz)
 {
     gp_size size = setting.size;
     gp_query query = {GP_UNIT_SMS, size.sms, setting.batch, setting.procs, mhz, size.sms};
-    if (model->rules->unit == GP_UNIT_PERCENT) {
+    if (size.percent && !size.mig) {
         query.unit = GP_UNIT_PERCENT;
         query.size = size.percent;
     } else if (size.mig && !size.percent) {
@@ -34,7 +34,7 @@ gp_query gp_setting_query(const gp_model *model, gp_setting setting, double mhz)
 double gp_model_card_memory(const gp_model *model, int type)
 {
     const gp_device *device = device_of(model, type);
-    double shared_context = model->rules->one_process ? device->process_mib : 0;
+    double shared_context = gp_model_rules(model, type)->one_process ? device->process_mib : 0;
     return device->memory_mib ? device->memory_mib - device->reserved_mib - shared_context
                               : INFINITY;
 }
@@ -62,7 +62,8 @@ static double memory_needed(const gp_model *model, int job, int type, int procs,
                             const gp_prediction *alone)
 {
     double each = fmax(alone->memory_mib, model->workload->jobs[job].memory_mib);
-    double context = model->rules->one_process ? 0 : device_of(model, type)->process_mib;
+    double context =
+        gp_model_rules(model, type)->one_process ? 0 : device_of(model, type)->process_mib;
     return each > 0 ? procs * (each + context) : 0;
 }
 
@@ -91,7 +92,7 @@ bool gp_model_outcome(const gp_model *model, int job, int type, gp_setting setti
                       double slowdown, gp_outcome *outcome)
 {
     const gp_curve *curve = gp_model_curve(model, job, type);
-    if (!curve || !gp_curve_at(curve, gp_setting_query(model, setting, mhz), &outcome->alone))
+    if (!curve || !gp_curve_at(curve, gp_setting_query(setting, mhz), &outcome->alone))
         return false;
     outcome->memory_mib = memory_needed(model, job, type, setting.procs, &outcome->alone);
     gp_outcome_slow(model, job, type, slowdown, outcome);
@@ -120,7 +121,7 @@ static bool can_run(const gp_model *model, int job, int type, gp_setting setting
     gp_prediction alone;
     return !gp_mps_refuses(device_of(model, type), setting.size, setting.procs) &&
            gp_curve_at(gp_model_curve(model, job, type),
-                       gp_setting_query(model, setting, model->mean_mhz[type]), &alone) &&
+                       gp_setting_query(setting, model->mean_mhz[type]), &alone) &&
            gp_at_most(memory_needed(model, job, type, setting.procs, &alone), room);
 }
 
@@ -305,11 +306,11 @@ static bool bind_type(gp_ctx *ctx, gp_model *model, int type)
     if (!(model->top_mhz[type] = gp_device_top_clocks(ctx, device)))
         return false;
     model->mean_mhz[type] = gp_mean(model->top_mhz[type], device->sm_count);
-    if (model->rules->names_sms)
+    if (gp_model_rules(model, type)->names_sms)
         gp_merge_close_clocks(device, model->top_mhz[type]);
     model->power[type] = gp_power_model_of(device);
     model->knows_power[type] = has_power_figures(model->workload, type);
-    if (!gp_legal_sizes(ctx, device, model->workload->mechanism, &model->sizes[type]))
+    if (!gp_legal_sizes(ctx, device, model->workload->types[type].mechanism, &model->sizes[type]))
         return false;
     gp_find_family(model, type);
     return build_curves(ctx, model, type);
@@ -374,7 +375,6 @@ gp_model *gp_model_new(gp_ctx *ctx, const gp_workload *workload)
 {
     int types = workload->type_count;
     gp_model model = {.workload = workload,
-                      .rules = gp_rules(workload->mechanism),
                       .sizes = GP_NEW(ctx, gp_sizes, types),
                       .top_mhz = GP_NEW(ctx, double *, types),
                       .mean_mhz = GP_NEW(ctx, double, types),
@@ -400,7 +400,8 @@ gp_model *gp_model_new(gp_ctx *ctx, const gp_workload *workload)
         gp_set_error(ctx, GP_BAD_INPUT,
                      "%s does not offer %s; choose another mechanism, or import "
                      "the card's own tables into its device file",
-                     workload->types[0].device->name, gp_mechanism_names[workload->mechanism]);
+                     workload->types[0].device->name,
+                     gp_mechanism_names[workload->types[0].mechanism]);
         ctx->error->line = workload->types[0].line;
         return NULL;
     }

@@ -11,7 +11,6 @@
 
 typedef struct {
     const gp_workload *workload;
-    const gp_mechanism_rules *rules;
     gp_sizes *sizes;       /* for each type */
     double **top_mhz;      /* for each type, each SM's top clock */
     double *mean_mhz;      /* for each type */
@@ -34,6 +33,11 @@ gp_model *gp_model_new(gp_ctx *ctx, const gp_workload *workload);
 /* Refuses a power cap or the energy objective where a job's power is unknown. It is apart from
  * gp_model_new so that a stored plan of such a workload still opens. */
 bool gp_require_power_figures(gp_ctx *ctx, const gp_workload *workload);
+
+static inline const gp_mechanism_rules *gp_model_rules(const gp_model *model, int type)
+{
+    return gp_rules(model->workload->types[type].mechanism);
+}
 
 /* NULL where the job does not run on the type. Jobs with one profile share one curve. */
 static inline const gp_curve *gp_model_curve(const gp_model *model, int job, int type)
@@ -63,6 +67,7 @@ double gp_model_whole_card(const gp_model *model, int job, int type, double mhz,
 typedef struct {
     gp_size size;
     int batch, procs;
+    int gpus; /* the whole cards that it takes, if several; otherwise 0 */
 } gp_setting;
 
 static inline int gp_setting_clients(gp_setting setting)
@@ -70,7 +75,7 @@ static inline int gp_setting_clients(gp_setting setting)
     return gp_size_clients(setting.size, setting.procs);
 }
 
-gp_query gp_setting_query(const gp_model *model, gp_setting setting, double mhz);
+gp_query gp_setting_query(gp_setting setting, double mhz);
 
 /* Every setting that the mechanism, the profile, the job's batch and process limits, memory and MPS
  * allow, by ascending size. Limits on speed are left to gp_model_outcome. */

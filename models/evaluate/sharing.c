@@ -244,7 +244,7 @@ static const char *objection(const gp_model *model, int type, const gp_partition
 {
     if (!partition->blocks_per_sm)
         return partition->quota ? "a quota needs blocks-per-sm" : NULL;
-    if (!model->workload->share_sms || !model->rules->names_sms)
+    if (!model->workload->share_sms || !gp_model_rules(model, type)->names_sms)
         return "blocks-per-sm needs a workload that sets share-sms, under pin";
     if (partition->quota && model->workload->jobs[job].rate)
         return "its rate paces it, so it takes no quota";

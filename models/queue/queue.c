@@ -55,7 +55,7 @@ bool gp_queue_make(const gp_model *model, int job, int type, gp_setting setting,
         smaller += variants[i].procs == setting.procs && variants[i].batch < setting.batch;
     int stride = 1 + smaller / GP_QUEUE_KNOTS;
 
-    gp_query query = gp_setting_query(model, setting, mhz);
+    gp_query query = gp_setting_query(setting, mhz);
     double alone_ms = gp_batch_reciprocal(setting.batch, setting.procs, outcome.alone.throughput);
     queue->knot_count = 0;
     for (int i = 0, seen = 0; i < count && queue->knot_count < GP_QUEUE_KNOTS - 1; i++) {

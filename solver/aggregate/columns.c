@@ -19,7 +19,7 @@ bool gp_clock_range(gp_ctx *ctx, const gp_model *model, int type, double *lowest
 {
     const gp_device *device = model->workload->types[type].device;
     *lowest = *highest = model->mean_mhz[type];
-    for (int sm = 0; sm < device->sm_count && model->rules->names_sms; sm++) {
+    for (int sm = 0; sm < device->sm_count && gp_model_rules(model, type)->names_sms; sm++) {
         *lowest = fmin(*lowest, model->top_mhz[type][sm]);
         *highest = fmax(*highest, model->top_mhz[type][sm]);
     }
@@ -193,7 +193,7 @@ static bool list_for_type(gp_ctx *ctx, gp_job_columns *job, int type)
         if (!points)
             return false;
         for (int i = 0; i < count; i++) {
-            int sms = model->rules->names_sms ? settings[i].size.sms : sm_count;
+            int sms = gp_model_rules(model, type)->names_sms ? settings[i].size.sms : sm_count;
             double top = fmin(bottom + width, gp_mean(clocks + sm_count - sms, sms));
             points[made] = (gp_operating_point){type, settings[i], .mhz = top};
             if (gp_at_least(top, bottom) && predict_point(job, bottom, &points[made]))

@@ -69,7 +69,8 @@ static bool add_type(master *self, int type)
     for (int amount = 0; amount < GP_AMOUNTS; amount++) {
         bool slices = amount >= GP_AMOUNT_SLICES && amount < GP_AMOUNT_MEMORY;
         bool shared = amount >= (aggregate->mix_count ? GP_AMOUNT_PIPELINES : GP_AMOUNT_SM_PARTS);
-        bool counted = (slices && model->rules->placed) || (shared && !workload->pipeline_count);
+        bool counted = (slices && gp_model_rules(model, type)->placed) ||
+                       (shared && !workload->pipeline_count);
         supply[amount] = counted ? 1 : INFINITY;
     }
     supply[GP_AMOUNT_CARDS] = 1;

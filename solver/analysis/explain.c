@@ -175,7 +175,7 @@ static bool is_lowered(replica at)
 {
     const gp_device *device = at.model->workload->types[at.card->type].device;
     gp_idset ids = at.gpu->partitions[at.index].sm_ids;
-    if (!at.model->rules->names_sms)
+    if (!gp_model_rules(at.model, at.card->type)->names_sms)
         return at.gpu->clock_count > 0;
     for (const gp_clock_setting *clock = at.gpu->clocks;
          clock < at.gpu->clocks + at.gpu->clock_count; clock++)

@@ -77,7 +77,8 @@ static bool pack_afresh(gp_ctx *ctx, const gp_covering *covering, int round, voi
     fleet_search *self = state;
     const gp_model *model = self->model;
     gp_solve_options options = *self->options;
-    bool is_last_word = model->rules->placed || (covering->complete && !is_coupled(model));
+    bool is_last_word =
+        gp_any_placed(model->workload) || (covering->complete && !is_coupled(model));
     if (options.deadline && (!is_last_word || gp_jobs_contend(model)))
         options.deadline = (3 * gp_now() + options.deadline) / 4;
     if (!is_last_word && model->workload->job_count > MOST_JOBS_PROVEN_LINEARLY)
@@ -182,10 +183,10 @@ static bool search(fleet_search *self)
     const gp_model *model = self->model;
     gp_plan *plan = self->plan;
     /* The linear model is good at choosing a service's replicas. Others need no start from it. */
-    if ((model->rules->placed || !is_coupled(model) || has_services(model->workload)) &&
+    if ((gp_any_placed(model->workload) || !is_coupled(model) || has_services(model->workload)) &&
         !search_linear(self))
         return false;
-    if (model->rules->placed)
+    if (gp_any_placed(model->workload))
         return true;
     if (is_open(self) && !(self->linear_is_exact && plan->gpus) && !search_coupled(&scratch, self))
         return false;

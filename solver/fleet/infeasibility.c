@@ -14,7 +14,7 @@ typedef struct {
 
 static double best_mhz(const gp_model *model, int type, gp_setting setting)
 {
-    return model->rules->names_sms && setting.size.units < model->sizes[type].budget
+    return gp_model_rules(model, type)->names_sms && setting.size.units < model->sizes[type].budget
                ? model->power[type].top_mhz
                : model->mean_mhz[type];
 }
@@ -101,7 +101,8 @@ const char *gp_job_obstacle(gp_ctx *ctx, const gp_covering *covering, int job, i
     if (!limits->profiles[type])
         return "it has no profile for this GPU";
     if (!model->sizes[type].count)
-        return gp_format(ctx, "this GPU has no %s", gp_mechanism_names[model->workload->mechanism]);
+        return gp_format(ctx, "this GPU has no %s",
+                         gp_mechanism_names[model->workload->types[type].mechanism]);
     reach best = best_reach(model, job, type);
     if (best.memory_mib == INFINITY && best.mps_refused)
         return "its profile has only more processes than MPS takes, or too few SMs for each";
@@ -240,13 +241,13 @@ static bool smallest_share_is_too_large(const gp_covering *covering, const gp_ro
 static const char *mps_note(gp_ctx *ctx, const gp_covering *covering)
 {
     const gp_model *model = covering->model;
-    if (model->rules->unit != GP_UNIT_PERCENT && !model->workload->share_instances)
-        return "";
     const char *note = client_note(ctx, covering);
     for (int i = 0; note && !*note && i < covering->room_kind_count; i++) {
         const gp_room_kind *room = &covering->room_kinds[i];
-        const gp_device *device =
-            model->workload->types[covering->card_kinds[room->card_kind].type].device;
+        int type = covering->card_kinds[room->card_kind].type;
+        const gp_device *device = model->workload->types[type].device;
+        if (room->mig ? !room->shared : gp_model_rules(model, type)->unit != GP_UNIT_PERCENT)
+            continue;
         if (!gp_mps_has_percentages(device))
             note = gp_format(ctx, ". MPS on %s has no percentages, which need Volta or later",
                              device->name);
@@ -262,8 +263,8 @@ static const char *sharing_note(const gp_workload *workload)
     for (int job = 0; job < workload->job_count; job++)
         for (int type = 0; type < workload->type_count; type++) {
             const gp_profile *profile = workload->jobs[job].profiles[type];
-            if (gp_rules(workload->mechanism)->placed && !workload->share_instances && profile &&
-                !profile->whole_gpu && profile->unit != GP_UNIT_SLICES)
+            if (gp_rules(workload->types[type].mechanism)->placed && !workload->share_instances &&
+                profile && !profile->whole_gpu && profile->unit != GP_UNIT_SLICES)
                 return ". With share-instances=\"true\", small jobs could share a MIG instance";
         }
     return "";

@@ -210,7 +210,7 @@ static const char *find_cure(inquiry *ask)
 
 static const char *unit_name(const gp_model *model)
 {
-    return model->rules->unit == GP_UNIT_PERCENT ? "percent" : "SMs";
+    return gp_model_rules(model, GP_ONLY_TYPE)->unit == GP_UNIT_PERCENT ? "percent" : "SMs";
 }
 
 /* NULL with no failure if each job's least size would fit. */
@@ -272,7 +272,7 @@ static bool cured_by_device(inquiry *ask, gp_excerpt *copy, const gp_device *dev
     trial.workload.types = &trial.type;
     trial.model.workload = &trial.workload;
     trial.model.sizes = &sizes;
-    ask->failed |= !gp_legal_sizes(ask->ctx, device, trial.workload.mechanism, &sizes);
+    ask->failed |= !gp_legal_sizes(ask->ctx, device, trial.type.mechanism, &sizes);
     return !ask->failed && try_model(ask, &trial.model) == HAS_PLAN;
 }
 
@@ -280,7 +280,7 @@ static bool cured_by_device(inquiry *ask, gp_excerpt *copy, const gp_device *dev
 static const char *mps_obstacle(inquiry *ask, gp_excerpt *copy)
 {
     const gp_device *stated = copy->type.device;
-    if (copy->model.rules->unit != GP_UNIT_PERCENT)
+    if (gp_model_rules(&copy->model, GP_ONLY_TYPE)->unit != GP_UNIT_PERCENT)
         return NULL;
     gp_device device = *stated;
     device.mps_clients = INT_MAX;
@@ -328,7 +328,7 @@ static const char *find_reason(inquiry *ask)
 int gp_most_jobs(const gp_model *model)
 {
     const gp_sizes *sizes = &model->sizes[GP_ONLY_TYPE];
-    if (model->rules->unit != GP_UNIT_PERCENT)
+    if (gp_model_rules(model, GP_ONLY_TYPE)->unit != GP_UNIT_PERCENT)
         return sizes->budget;
     return gp_min(sizes->budget / sizes->sizes->units,
                   gp_mps_clients(model->workload->types[GP_ONLY_TYPE].device, NULL));

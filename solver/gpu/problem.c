@@ -91,7 +91,7 @@ bool gp_problem_make(gp_ctx *ctx, const gp_model *model, gp_problem *problem)
         .memory_mib = gp_model_card_memory(model, GP_ONLY_TYPE),
         .cap_w = type->power_cap_w ? gp_usable_power_w(model, GP_ONLY_TYPE) : INFINITY,
         .most_clients = gp_mps_clients(type->device, NULL),
-        .names_sms = model->rules->names_sms,
+        .names_sms = gp_model_rules(model, GP_ONLY_TYPE)->names_sms,
         .contended = model->contended[GP_ONLY_TYPE],
         .sm_count = type->device->sm_count,
     };

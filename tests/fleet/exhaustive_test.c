@@ -48,7 +48,7 @@ static bool is_legal(const filler *fill, const filling *card)
     int clients = fill->model->workload->types[fill->type].device->mps_clients;
     if ((cap && power > cap * (1 + 1e-9)) || (clients && procs > clients))
         return false;
-    if (fill->model->rules->placed)
+    if (gp_model_rules(fill->model, fill->type)->placed)
         return gp_mig_fit(instances, card->count);
     return units <= fill->model->sizes[fill->type].budget &&
            memory <= gp_model_card_memory(fill->model, fill->type);

@@ -153,7 +153,7 @@ TEST(a_job_runs_only_on_the_types_that_it_has_profiles_for)
                "<job name=\"table\" rate=\"1\" profile=\"each.csv\"/></workload>");
     const gp_workload *workload = gp_workload_load(test_ctx, "a b/w.xml");
     assert_ok(workload);
-    ck_assert(workload->objective == GP_COST && workload->mechanism == GP_MPS);
+    ck_assert(workload->objective == GP_COST && workload->types->mechanism == GP_MPS);
     ck_assert(workload->jobs[0].profiles[0] && !workload->jobs[0].profiles[1]);
     ck_assert(!workload->jobs[1].profiles[0]);
     ck_assert_double_eq(workload->jobs[1].profiles[1]->points[0].throughput, 7);

@@ -78,7 +78,7 @@ static int draw_filling(const planter *plant, const gp_plan_gpu *gpu, gp_partiti
         memory += outcome.memory_mib;
         clients_left -= gp_setting_clients(setting);
     }
-    if (!model->rules->placed)
+    if (!gp_model_rules(model, type)->placed)
         return memory <= gp_model_card_memory(model, type) && clients_left >= 0 ? units : 0;
     if (!gp_mig_fit(instances, count))
         return 0;
@@ -136,7 +136,7 @@ static bool name_sms(const planter *plant, const gp_device *device, gp_plan_gpu 
 
 static bool lower_clocks(const planter *plant, const gp_device *device, gp_plan_gpu *gpu)
 {
-    gp_clocking grouping = plant->model->rules->names_sms && chance(plant->random, 0.5)
+    gp_clocking grouping = gp_rules(gpu->mechanism)->names_sms && chance(plant->random, 0.5)
                                ? gp_min(device->clocking, device->settable)
                                : GP_CLOCK_GLOBAL;
     double *steps;
@@ -166,7 +166,8 @@ static bool draw_card(const planter *plant, gp_objective objective, gp_plan_gpu 
     bool may_slow =
         ((card->power_cap_w && plant->model->knows_power[type]) || objective == GP_ENERGY) &&
         card->device->settable != GP_CLOCK_NONE;
-    return (!plant->model->rules->names_sms || name_sms(plant, card->device, gpu)) &&
+    gpu->mechanism = card->mechanism;
+    return (!gp_model_rules(plant->model, type)->names_sms || name_sms(plant, card->device, gpu)) &&
            (!may_slow || lower_clocks(plant, card->device, gpu));
 }
 

@@ -190,8 +190,9 @@ static void judge(searcher *search)
 static void choose_clocks(searcher *search, int group)
 {
     const gp_device *device = search->device;
-    gp_clocking grouping =
-        search->model->rules->names_sms ? gp_min(device->clocking, device->settable) : 0;
+    gp_clocking grouping = gp_model_rules(search->model, 0)->names_sms
+                               ? gp_min(device->clocking, device->settable)
+                               : 0;
     if (group == device->sm_count || !device->step_count || device->settable == GP_CLOCK_NONE) {
         judge(search);
         return;
@@ -234,7 +235,7 @@ static void choose_partition(searcher *search, int job, int first_setting, unsig
         if (is_wasteful(search, job, setting))
             continue;
         for (unsigned set = 0; set < 1U << search->device->sm_count; set++) {
-            if (model->rules->names_sms &&
+            if (gp_model_rules(model, 0)->names_sms &&
                 (set & taken || __builtin_popcount(set) != setting.size.sms))
                 continue;
             int place = search->gpu.partition_count++;
@@ -257,7 +258,8 @@ exhaustive_answer exhaustive_search(const gp_model *model)
 {
     GP_SCRATCH(ctx, test_ctx->error);
     searcher search = {.model = model, .device = model->workload->types->device};
-    search.subsets_matter = model->rules->names_sms && search.device->clocking != GP_CLOCK_GLOBAL;
+    search.subsets_matter =
+        gp_model_rules(model, 0)->names_sms && search.device->clocking != GP_CLOCK_GLOBAL;
     search.gpu = (gp_plan_gpu){.partitions = search.partitions, .clocks = search.clocks};
     for (int job = 0; job < model->workload->job_count; job++)
         assert_ok(gp_model_settings(&ctx, model, job, 0, &search.settings[job],

@@ -97,9 +97,9 @@ static bool add_card_kind(builder *build, int s, int kind, int stock_row)
     if (pool->running && pool->running->card_kind == kind) {
         build->pools[s].intact = gp_milp_column_count(build->milp);
         if (!add_cut(build, (gp_layout_count){s, kind, pool->running->layout, 1}, total_row,
-                     covering->model->rules->placed ? -GP_DRAIN_CHANGES : 0))
+                     gp_kind_is_placed(covering, kind) ? -GP_DRAIN_CHANGES : 0))
             return false;
-        if (!covering->model->rules->placed)
+        if (!gp_kind_is_placed(covering, kind))
             return true;
     }
     for (int i = 0; i < layouts->full_count; i++)

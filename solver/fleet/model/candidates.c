@@ -42,7 +42,8 @@ static double *best_clocks(gp_ctx *ctx, const gp_model *model, int type, double 
     qsort(mhz, (size_t)sms, sizeof *mhz, descending);
     for (int count = 1; count <= sms; count++) {
         sum += mhz[count - 1];
-        means[count] = model->rules->names_sms && mhz[0] > mhz[sms - 1] ? sum / count : card_mean;
+        means[count] = gp_model_rules(model, type)->names_sms && mhz[0] > mhz[sms - 1] ? sum / count
+                                                                                       : card_mean;
     }
     return means;
 }

@@ -32,7 +32,7 @@ static double idle_power(const gp_model *model, int type, double ceiling)
 static int binding_clients(const gp_model *model, int type, const gp_room_kind *room)
 {
     const gp_device *device = model->workload->types[type].device;
-    bool uses_mps = room->mig ? room->shared : model->rules->unit == GP_UNIT_PERCENT;
+    bool uses_mps = room->mig ? room->shared : gp_model_rules(model, type)->unit == GP_UNIT_PERCENT;
     int sms = room->mig ? room->mig->sms : device->sm_count;
     int clients = gp_mps_clients(device, room->mig);
     return uses_mps && sms / gp_mps_min_sms(device) > clients ? clients : 0;
@@ -54,7 +54,7 @@ static bool add_room_kind(builder *build, int shape)
                            .memory_mib = gp_model_card_memory(model, type),
                            .footprint = 1,
                            .first_row = covering->row_count};
-    if (model->rules->placed) {
+    if (gp_model_rules(model, type)->placed) {
         room->mig = sizes->sizes[shape].mig;
         room->shared = model->workload->share_instances;
         room->budget = room->shared ? 100 : 1;
@@ -126,8 +126,8 @@ static double *clock_ceilings(builder *build, int type, int *count)
     if (power_matters && device->settable != GP_CLOCK_NONE) {
         if (!gp_device_step_clocks(build->ctx, device, &steps, &step_count))
             return NULL;
-        bool one_clock = !model->rules->names_sms || device->clocking == GP_CLOCK_GLOBAL ||
-                         device->settable == GP_CLOCK_GLOBAL;
+        bool one_clock = !gp_model_rules(model, type)->names_sms ||
+                         device->clocking == GP_CLOCK_GLOBAL || device->settable == GP_CLOCK_GLOBAL;
         build->covering->complete &= one_clock;
     }
     double choices = (double)workload->job_count * model->sizes[type].count;
@@ -170,7 +170,8 @@ static bool add_type(builder *build, int type)
     const double *ceilings = layouts ? clock_ceilings(build, type, &count) : NULL;
     if (!ceilings)
         return false;
-    if (!gp_layouts_list(build->ctx, &model->sizes[type], model->rules->placed, layouts))
+    if (!gp_layouts_list(build->ctx, &model->sizes[type], gp_model_rules(model, type)->placed,
+                         layouts))
         return gp_fail_within(build->ctx, "%s", model->workload->types[type].device->name);
     if (build->request->loose)
         return add_loose_type(build, type, layouts, ceilings, count);

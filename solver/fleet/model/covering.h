@@ -119,6 +119,11 @@ static inline int gp_candidate_card_kind(const gp_covering *covering, const gp_c
     return covering->room_kinds[candidate->room].card_kind;
 }
 
+static inline bool gp_kind_is_placed(const gp_covering *covering, int card_kind)
+{
+    return gp_model_rules(covering->model, covering->card_kinds[card_kind].type)->placed;
+}
+
 static inline double gp_card_cost(const gp_covering *covering, int card_kind)
 {
     const gp_card_kind *kind = &covering->card_kinds[card_kind];

@@ -21,7 +21,8 @@
 
 bool gp_sms_differ(const gp_model *model, int type)
 {
-    int sms = model->rules->names_sms ? model->workload->types[type].device->sm_count : 0;
+    int sms =
+        gp_model_rules(model, type)->names_sms ? model->workload->types[type].device->sm_count : 0;
     for (int sm = 1; sm < sms; sm++)
         if (model->top_mhz[type][sm] != model->top_mhz[type][0])
             return true;
@@ -107,9 +108,9 @@ static bool make_pool(gp_ctx *ctx, const gp_model *model, int type, gp_pool *poo
         return false;
     bool set_apart = pool->clock_count > 1 && device->clocking != GP_CLOCK_GLOBAL &&
                      device->settable != GP_CLOCK_GLOBAL;
-    pool->sets_each_sm = model->rules->names_sms && set_apart &&
+    pool->sets_each_sm = gp_model_rules(model, type)->names_sms && set_apart &&
                          device->clocking == GP_CLOCK_PER_SM && device->settable == GP_CLOCK_PER_SM;
-    pool->one_clock = !model->rules->names_sms || !(pool->sms_differ || set_apart);
+    pool->one_clock = !gp_model_rules(model, type)->names_sms || !(pool->sms_differ || set_apart);
     return true;
 }
 

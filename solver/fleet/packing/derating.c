@@ -34,8 +34,9 @@ bool gp_jobs_contend(const gp_model *model)
 {
     bool any = false;
     for (int type = 0; type < model->workload->type_count; type++)
-        any |= model->contended[type];
-    return any && (!model->rules->placed || model->workload->share_instances);
+        any |= model->contended[type] &&
+               (!gp_model_rules(model, type)->placed || model->workload->share_instances);
+    return any;
 }
 
 /* A revision gains nothing that would start or move a replica. */

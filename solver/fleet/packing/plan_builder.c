@@ -220,8 +220,10 @@ static bool build_card(gp_ctx *ctx, const gp_covering *covering, const gp_bin *b
         gpu->partitions[i].rate = gp_as_written(replica->rate);
     }
     find_old_partitions(bin->old, gpu, replicas_on_card);
-    return (!model->rules->placed || place_instances(ctx, bin, replicas_on_card, gpu)) &&
-           (!model->rules->names_sms || name_sms(ctx, model, kind->type, replicas_on_card, gpu)) &&
+    return (!gp_model_rules(model, kind->type)->placed ||
+            place_instances(ctx, bin, replicas_on_card, gpu)) &&
+           (!gp_model_rules(model, kind->type)->names_sms ||
+            name_sms(ctx, model, kind->type, replicas_on_card, gpu)) &&
            (!kind->mhz ||
             set_clock(ctx, model->workload->types[kind->type].device, kind->mhz, gpu));
 }

@@ -119,7 +119,7 @@ bool gp_list_deployed(gp_ctx *ctx, const gp_model *model, const gp_deployed_plan
 /* 0 if the card's instances are not a legal layout. */
 static int layout_of(const gp_covering *covering, const gp_card_kind *kind, const gp_plan_gpu *gpu)
 {
-    if (!covering->model->rules->placed)
+    if (!gp_model_rules(covering->model, kind->type)->placed)
         return gp_layout_with(kind->layouts, 0, 0);
     int layout = 0;
     for (const gp_partition *part = gpu->partitions; part < gpu->partitions + gpu->partition_count;
@@ -220,7 +220,7 @@ static int replicas_kept(const gp_covering *covering, gp_bin *bin, const gp_depl
     }
     /* In an instance that stays, even a new replica cannot grow. */
     LIST_FOREACH (replica, &bin->replicas, in_bin)
-        replica->kept = mark && (replica->kept || covering->model->rules->placed);
+        replica->kept = mark && (replica->kept || gp_kind_is_placed(covering, bin->card_kind));
     return kept;
 }
 
@@ -310,8 +310,8 @@ bool gp_match_cards(gp_packing *packing, const gp_deployed_card *cards, int coun
         int card = bin->old && bin->tenants ? (int)(bin->old - cards[0].gpu) : -1;
         bin->old = NULL;
         *changes += bin->tenants;
-        if (card >= 0 &&
-            replicas_kept(covering, bin, &cards[card], false) >= !covering->model->rules->placed)
+        if (card >= 0 && replicas_kept(covering, bin, &cards[card], false) >=
+                             !gp_kind_is_placed(covering, bin->card_kind))
             *changes -= 2 * take_card(&match, bin, card);
     }
     for (gp_bin *bin = packing->bins; bin < end; bin++) {
@@ -320,8 +320,8 @@ bool gp_match_cards(gp_packing *packing, const gp_deployed_card *cards, int coun
             *changes -= 2 * take_card(&match, bin, card);
     }
     for (int type = 0; type < covering->stock_count; type++)
-        *changes +=
-            house_the_rest(&match, type) * (covering->model->rules->placed ? GP_DRAIN_CHANGES : 1);
+        *changes += house_the_rest(&match, type) *
+                    (gp_model_rules(covering->model, type)->placed ? GP_DRAIN_CHANGES : 1);
     for (int card = 0; card < count; card++)
         *changes += cards[card].replica_count;
     return true;

@@ -154,11 +154,12 @@ static bool can_start(const sequencer *order, const card_change *card, const gp_
         memory += !card->starts[n] * card->after->partitions[n].memory_mib;
         procs += !card->starts[n] * card->after->partitions[n].procs;
     }
-    if (model->rules->unit == GP_UNIT_PERCENT &&
+    if (gp_model_rules(model, type)->unit == GP_UNIT_PERCENT &&
         procs > gp_mps_clients(model->workload->types[type].device, NULL))
         return false;
-    return model->rules->placed || (units <= model->sizes[type].budget &&
-                                    gp_at_most(memory, gp_model_card_memory(model, type)));
+    return gp_model_rules(model, type)->placed ||
+           (units <= model->sizes[type].budget &&
+            gp_at_most(memory, gp_model_card_memory(model, type)));
 }
 
 static bool start_replicas(sequencer *order, card_change *card, bool regardless)
@@ -205,7 +206,8 @@ static bool explain_drain(const sequencer *order, const card_change *card, gp_st
 {
     const gp_plan_gpu *after = card->after;
     const gp_workload *workload = order->model->workload;
-    if (!order->model->rules->placed || !after->partition_count)
+    if (!after->partition_count ||
+        !gp_model_rules(order->model, gp_card_type(workload, after->index))->placed)
         return true;
     const gp_device *device = workload->types[gp_card_type(workload, after->index)].device;
     gp_mig_instance instances[GP_MAX_MIG_SLOTS];

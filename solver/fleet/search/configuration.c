@@ -276,12 +276,12 @@ bool gp_configuration_decisions(gp_ctx *ctx, const gp_inventory *inventory,
         *partition = gp_setting_partition(model, fragment->job,
                                           gp_fragment_setting(inventory, card->type, fragment));
         partition->rate = gp_as_written(fragment->rate);
-        if (model->rules->names_sms &&
+        if (gp_model_rules(model, card->type)->names_sms &&
             !name_sms(ctx, device, pool->sms + first, partition->sms, &partition->sm_ids))
             return false;
         first += partition->sms;
     }
     return set_clocks(ctx, inventory, card, gpu) &&
-           (!model->rules->names_sms ||
+           (!gp_model_rules(model, card->type)->names_sms ||
             gp_spread_partitions(ctx, device, model->top_mhz[card->type], NULL, gpu));
 }

@@ -160,12 +160,11 @@ bool gp_rate_closed_form(const gp_space *space, gp_choice *choice)
     const gp_problem *problem = space->problem;
     const gp_model *model = problem->model;
     gp_clock_term term = {0};
-    choice->closed =
-        !problem->contended &&
-        (space->one_clock ||
-         (!problem->counts_power &&
-          gp_curve_clock_term(gp_model_curve(model, choice->job, GP_ONLY_TYPE),
-                              gp_setting_query(model, choice->parts->setting, 0), &term)));
+    choice->closed = !problem->contended &&
+                     (space->one_clock ||
+                      (!problem->counts_power &&
+                       gp_curve_clock_term(gp_model_curve(model, choice->job, GP_ONLY_TYPE),
+                                           gp_setting_query(choice->parts->setting, 0), &term)));
     if (!choice->closed)
         return false;
 

@@ -31,7 +31,8 @@ bool gp_sharing_applies(const gp_model *model)
 static bool check_scope(gp_ctx *ctx, const gp_model *model)
 {
     const gp_workload *workload = model->workload;
-    if (!model->rules->names_sms || workload->type_count > 1 || workload->types->count != 1)
+    if (!gp_model_rules(model, 0)->names_sms || workload->type_count > 1 ||
+        workload->types->count != 1)
         return gp_fail(ctx, GP_BAD_INPUT, "share-sms needs one GPU and mechanism=\"pin\"");
     if (workload->objective == GP_ENERGY || workload->pipeline_count)
         return gp_fail(ctx, GP_BAD_INPUT,

@@ -233,7 +233,7 @@ char *gp_partition_lp_text(gp_ctx *ctx, const gp_model *model)
     gp_milp *milp = planner ? gp_milp_new(&scratch, minimises ? GP_MINIMISE : GP_MAXIMISE) : NULL;
     if (!milp)
         return NULL;
-    planner->problem.prices_clients = model->rules->unit == GP_UNIT_PERCENT;
+    planner->problem.prices_clients = gp_model_rules(model, GP_ONLY_TYPE)->unit == GP_UNIT_PERCENT;
     gp_planner_set_goal(planner, (gp_goal){gp_aim_of(objective), 0});
     int one_step_row = minimises || planner->step_count > 1 ? gp_milp_row(milp, 1, 1) : -1;
     for (int i = 0; i < planner->step_count; i++)

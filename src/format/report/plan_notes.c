@@ -102,14 +102,15 @@ static void note_sharing(gp_sheet *sheet, const gp_model *model, const gp_plan *
 static void note_contention(gp_sheet *sheet, const gp_model *model)
 {
     const gp_workload *workload = model->workload;
-    bool contended = false, calibrated = true, denied = true;
+    bool contended = false, calibrated = true, denied = true, isolated = true;
     for (int type = 0; type < workload->type_count; type++) {
         denied &= workload->types[type].device->contention.kind == GP_CONTENTION_NONE;
         contended |= model->contended[type];
+        isolated &= !model->contended[type] || gp_model_rules(model, type)->placed;
         calibrated &= !model->contended[type] ||
                       workload->types[type].device->contention.kind == GP_CONTENTION_CALIBRATED;
     }
-    if (contended && model->rules->placed && !workload->share_instances)
+    if (contended && isolated && !workload->share_instances)
         gp_sheet_line(sheet, "Contention is not modelled: separate MIG instances do not contend.");
     else if (contended)
         gp_sheet_line(sheet, "Contention is predicted from %s.",

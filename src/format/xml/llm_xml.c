@@ -65,9 +65,9 @@ static bool expand(gp_ctx *ctx, gp_workload *workload)
     if (workload->job_count || workload->type_count != 1 || workload->types->count != 1)
         return gp_fail(ctx, GP_BAD_INPUT,
                        "<llm> divides one GPU, so the workload needs one <gpu> and no <job>");
-    if (!workload->mechanism)
-        workload->mechanism = GP_GREEN;
-    if (gp_rules(workload->mechanism)->placed)
+    if (!workload->types->mechanism)
+        workload->types->mechanism = workload->mechanism ? workload->mechanism : GP_GREEN;
+    if (gp_rules(workload->types->mechanism)->placed)
         return gp_fail(ctx, GP_BAD_INPUT,
                        "prefill and decode share their memory, which MIG instances cannot");
     if (gp_objective_minimises(workload->objective))
