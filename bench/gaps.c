@@ -198,7 +198,7 @@ static void measure(const kind *self, int first_seed, int cases, bool verbose)
 
 int main(int argc, char **argv)
 {
-    int cases = argc > 1 ? (int)strtol(argv[1], NULL, 10) : 10;
+    int cases = argc > 1 ? (int)strtol(argv[1], NULL, 10) : 8;
     int first_seed = argc > 2 ? (int)strtol(argv[2], NULL, 10) : 1001;
     const char *only = argc > 3 ? argv[3] : NULL;
     const gp_device *device = gp_device_load(bench_ctx, NULL, "h100-sxm", NULL);

@@ -51,9 +51,9 @@ typedef struct {
 } tree;
 
 #define EACH_USED(entry, solution)                                                                 \
-    for (const gp_master_entry *entry = (solution)->entries;                                       \
-         entry < (solution)->entries + (solution)->count; entry++)                                 \
-        if (entry->weight)
+    for (const gp_master_entry *(entry) = (solution)->entries;                                     \
+         (entry) < (solution)->entries + (solution)->count; (entry)++)                             \
+        if ((entry)->weight)
 
 /* The best branching so far, at one node. */
 typedef struct {
@@ -360,8 +360,8 @@ bool gp_aggregate_bound(gp_ctx *ctx, const gp_model *model, const gp_solve_optio
     tree self = {{&scratch, model, options}, request, .closed_bound = -INFINITY};
     if (!list_all_columns(&self.aggregate) || !open_root(&self))
         return false;
-    double gap = options->deadline ? options->gap : fmax(options->gap, request.useful_gap);
-    double usual_work = options->deadline ? INFINITY : USUAL_WORK;
+    double gap = request.until ? options->gap : fmax(options->gap, request.useful_gap);
+    double usual_work = request.until ? INFINITY : USUAL_WORK;
     if (options->solver == GP_SOLVER_HEURISTIC)
         usual_work = QUICK_WORK;
     for (;;) {
@@ -369,8 +369,9 @@ bool gp_aggregate_bound(gp_ctx *ctx, const gp_model *model, const gp_solve_optio
         *bound = fmax(fmax(self.closed_bound, self.request.score),
                       next ? next->region.bound : -INFINITY);
         double most_work = usual_work * (*bound > cutoff(&self, request.needed_gap) ? PATIENCE : 1);
-        bool spent =
-            self.aggregate.work > most_work || (self.aggregate.node && gp_search_must_end(options));
+        bool out_of_time =
+            gp_search_must_end(options) || (request.until && gp_now() > request.until);
+        bool spent = self.aggregate.work > most_work || (self.aggregate.node && out_of_time);
         if (!next || spent || next->region.bound <= fmax(cutoff(&self, gap), self.closed_bound))
             return true;
         open_node taken = *next;

@@ -18,11 +18,12 @@ typedef struct {
 
 typedef struct {
     double score;      /* of the best plan so far; -INFINITY for none */
-    double useful_gap; /* with no deadline, the search ends at this gap or the options' wider one */
+    double useful_gap; /* the search ends at this gap, or the options' wider one */
     double needed_gap; /* above this, it works longer */
     /* Tries to make a plan from a hint for each job, and raises `score` if it is better. */
     bool (*try_hints)(void *caller, const gp_hint *hints, double *score);
     void *caller;
+    double until; /* if not 0, it goes on to this time or the options' gap, whatever the work */
 } gp_aggregate_request;
 
 /* No plan that passes the checker scores above `bound`; -INFINITY proves that there is none. */

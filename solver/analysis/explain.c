@@ -6,6 +6,7 @@
 #include "models/evaluate/evaluate.h"
 #include "models/evaluate/sharing.h"
 #include "models/queue/queue.h"
+#include "solver/pipeline/budgets.h"
 #include "solver/solve.h"
 
 #include <stdlib.h>
@@ -269,6 +270,21 @@ static bool describe_pipelines(gp_ctx *ctx, const gp_workload *workload, const g
     return explanation->pipelines != NULL;
 }
 
+/* Each stage gets, as its own limit, all that the other stages leave of its pipeline's. */
+static const gp_model *with_stage_limits(gp_ctx *ctx, const gp_model *model, const gp_plan *plan)
+{
+    gp_budgets budgets;
+    double *ms = gp_budgets_of(ctx, model, &budgets) ? gp_budgets_spent(ctx, &budgets, plan) : NULL;
+    if (!ms)
+        return NULL;
+    for (const gp_budget *each = budgets.items; each < budgets.items + budgets.count; each++) {
+        double spare_ms = each->limit_ms - gp_budget_sum(each, ms);
+        for (int i = 0; i < each->count; i++)
+            ms[each->first + i] += spare_ms;
+    }
+    return gp_budgets_impose(ctx, &budgets, ms);
+}
+
 static bool is_asked_for(const gp_explain_request *request, const char *name)
 {
     return !request->only || gp_same_text(request->only, name);
@@ -281,7 +297,8 @@ static bool describe_jobs(gp_ctx *ctx, const gp_model *model, const gp_plan *pla
     const gp_workload *workload = model->workload;
     replica *smallest = GP_NEW(&scratch, replica, workload->job_count);
     gp_card *cards = GP_NEW(&scratch, gp_card, plan->gpu_count);
-    if (!smallest || !cards)
+    if (!smallest || !cards ||
+        (workload->pipeline_count && !(model = with_stage_limits(&scratch, model, plan))))
         return false;
     for (int i = 0; i < plan->gpu_count; i++) {
         if (!gp_card_of(&scratch, model, &plan->gpus[i], &cards[i]))

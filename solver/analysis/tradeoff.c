@@ -4,6 +4,7 @@
 
 #include "models/check/check.h"
 #include "models/evaluate/evaluate.h"
+#include "models/evaluate/sharing.h"
 #include "solver/analysis/variant.h"
 #include "solver/solve.h"
 
@@ -166,21 +167,29 @@ static bool record_if_better(const sweeper *self, const gp_model *model, const g
     return true;
 }
 
-/* Divides each service's rate among its replicas in the proportions that the plan has. */
-static bool fit_rates(gp_ctx *ctx, const gp_workload *workload, gp_plan *plan)
+/* Divides each service's rate among its replicas in the proportions that the plan has, and sets
+ * each quota to its job's goal. */
+static bool fit_rates(gp_ctx *ctx, const gp_model *model, gp_plan *plan)
 {
+    const gp_workload *workload = model->workload;
+    gp_plan_gpu *end = plan->gpus + plan->gpu_count;
     double *totals = GP_NEW(ctx, double, workload->job_count);
-    for (int pass = 0; totals && pass < 2; pass++)
-        for (gp_plan_gpu *gpu = plan->gpus; gpu < plan->gpus + plan->gpu_count; gpu++)
-            for (gp_partition *each = gpu->partitions;
-                 each < gpu->partitions + gpu->partition_count; each++) {
-                int job = gp_workload_job_index(workload, each->job);
-                if (pass == 0)
-                    totals[job] += each->rate;
-                else if (each->rate)
-                    each->rate *= workload->jobs[job].rate / totals[job];
-            }
-    return totals != NULL;
+    if (!totals)
+        return false;
+    for (const gp_plan_gpu *gpu = plan->gpus; gpu < end; gpu++)
+        for (int i = 0; i < gpu->partition_count; i++)
+            totals[gp_workload_job_index(workload, gpu->partitions[i].job)] +=
+                gpu->partitions[i].rate;
+    for (gp_plan_gpu *gpu = plan->gpus; gpu < end; gpu++)
+        for (int i = 0; i < gpu->partition_count; i++) {
+            gp_partition *each = &gpu->partitions[i];
+            int job = gp_workload_job_index(workload, each->job);
+            if (each->rate)
+                each->rate *= workload->jobs[job].rate / totals[job];
+            if (each->quota)
+                each->quota = gp_goal_quota(model, job, each->batch);
+        }
+    return true;
 }
 
 /* Tries another point's plan at this one, which changes the plan's rates and figures. */
@@ -194,7 +203,7 @@ static bool try_plan_at(gp_ctx *ctx, const sweeper *self, gp_plan *plan, gp_trad
     const gp_model *model = model_at(&scratch, self, point->limit);
     gp_findings findings = {0};
     plan->pipeline_count = 0; /* their figures were in an earlier call's memory */
-    if (!model || !fit_rates(&scratch, model->workload, plan) ||
+    if (!model || !fit_rates(&scratch, model, plan) ||
         !gp_check_decisions(&scratch, model, plan, &findings))
         return false;
     if (findings.count)
@@ -261,10 +270,10 @@ static bool plan_points(gp_ctx *ctx, sweeper *self, double seconds)
 }
 
 /* What is proven at a looser limit holds at a tighter one. A weight or a rate also changes the
- * objective, so it has no such order. */
-static void share_proofs(gp_tradeoff *sweep)
+ * objective, and on shared SMs a goal also sets a quota, so those have no such order. */
+static void share_proofs(const gp_workload *workload, gp_tradeoff *sweep)
 {
-    if (sweep->limit == GP_SWEEP_WEIGHT || sweep->limit == GP_SWEEP_RATE)
+    if (sweep->limit == GP_SWEEP_WEIGHT || sweep->limit == GP_SWEEP_RATE || workload->share_sms)
         return;
     for (int i = sweep->point_count - 1; i > 0; i--) {
         gp_tradeoff_point *looser = by_tightness(sweep, i), *point = by_tightness(sweep, i - 1);
@@ -306,7 +315,7 @@ bool gp_sweep_limit(gp_ctx *ctx, const gp_workload *workload, gp_solve_options o
     }
     if (!plan_points(ctx, &self, seconds))
         return false;
-    share_proofs(sweep);
+    share_proofs(workload, sweep);
     for (gp_tradeoff_point *point = sweep->points; point < sweep->points + sweep->point_count;
          point++) {
         if (gp_plan_proven_gap(&(gp_plan){.value = point->value, .bound = point->bound}) <=

@@ -347,6 +347,8 @@ static bool bound_by_relaxation(search *self)
     GP_SCRATCH(scratch, self->ctx->error);
     self->scratch = &scratch;
     gp_aggregate_request request = {-INFINITY, USEFUL_GAP, NEEDED_GAP, try_hints, self};
+    if (self->options->deadline && self->budgets->term_count > FEW_TERMS)
+        request.until = (gp_now() + self->options->deadline) / 2;
     bool bounded = gp_aggregate_bound(&scratch, model, self->options, request, &self->root_bound);
     self->scratch = NULL;
     self->tries = 0;
@@ -356,6 +358,17 @@ static bool bound_by_relaxation(search *self)
         self->root_bound =
             cost * floor(self->root_bound / cost + GP_PRECISION * workload->types->count);
     return bounded;
+}
+
+/* On several cards it leaves out contention, and counts parts of cards unless the bound can be
+ * rounded. Only the boxes then take those in. */
+static bool relaxation_is_close(const gp_model *model)
+{
+    const gp_workload *workload = model->workload;
+    if (workload->job_count > MOST_RELAXED_JOBS || workload->type_count > 1)
+        return false;
+    bool contended = model->contended[0] && !model->rules->placed;
+    return gp_is_one_card(model) || (!contended && workload->objective != GP_ENERGY);
 }
 
 bool gp_pipelines_solve(gp_ctx *ctx, const gp_model *model, gp_idset lost,
@@ -376,7 +389,8 @@ bool gp_pipelines_solve(gp_ctx *ctx, const gp_model *model, gp_idset lost,
     double bound;
     if (!bound_by_relaxation(&whole))
         return false;
-    if (budgets.term_count > FEW_TERMS && is_within(&whole, whole.root_bound, NEEDED_GAP))
+    if (budgets.term_count > FEW_TERMS &&
+        (relaxation_is_close(model) || is_within(&whole, whole.root_bound, NEEDED_GAP)))
         whole.most_tries_to_improve = TRIES_TO_POLISH;
     if (options->deadline && options->solver != GP_SOLVER_HEURISTIC)
         whole.most_tries = whole.most_tries_to_improve = INT_MAX;

@@ -197,6 +197,7 @@ TEST(a_pipeline_is_explained_and_swept_as_a_whole)
     json_t *said = shell_json("gpuplan explain w.xml --json");
     assert_near(number_at(said, "pipelines.0.cost_to_others"), 2.0 / 6, 1e-6);
     assert_near(number_at(said, "jobs.0.service_ms"), 50, 1e-6);
+    ck_assert(json_is_true(json_at(said, "jobs.0.fewer_breaks_limits")));
     json_t *sweep = shell_json("gpuplan sweep w.xml --job line --limit max-service-ms --from 50 "
                                "--to 200 --points 4 --json");
     ck_assert_str_eq(text_at(sweep, "points.0.status"), "infeasible");

@@ -20,6 +20,9 @@ try_planning() {
     try exact gpuplan batch pin.xml mig.xml --threads 1 -o out-plans
     try exact gpuplan reallocate pool.xml --survive gpu --events events.csv -o out.xml --plans out-plans
     try exact gpuplan explain pin.plan -o out.html
+    for kind in chain shared mig; do
+        try exact gpuplan explain "$kind.plan"
+    done
     try exact gpuplan sweep pin.xml --job a --points 2 -o out.svg --csv out.csv
     try exact gpuplan study sms.csv --device die.xml --sigma 0.05 --jobs 2 --dies 1 --mixes 1 \
         -o out.svg --csv out.csv

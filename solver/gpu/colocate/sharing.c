@@ -88,7 +88,11 @@ bool gp_sharing_solve(gp_ctx *ctx, const gp_model *model, const gp_solve_options
 
     incumbent shared = {model, options, gp_search_groupings(model, options, spatial ? plan : NULL)};
     gp_aggregate_request request = {fmax(score_of(&shared), spatial ? plan->value : -INFINITY),
-                                    USEFUL_GAP, NEEDED_GAP, try_hints, &shared};
+                                    USEFUL_GAP,
+                                    NEEDED_GAP,
+                                    try_hints,
+                                    &shared,
+                                    options->deadline};
     double bound;
     if (!gp_aggregate_bound(ctx, model, options, request, &bound))
         return false;

@@ -92,7 +92,7 @@ static void say_reason(gp_sheet *sheet, const gp_explanation *whole, const gp_jo
                           job->cost.sms_without, plural(job->cost.sms_without),
                           job->cost.proven ? "" : " in the best plan found");
         else
-            gp_sheet_line(sheet, "Its limits hold it here.");
+            gp_sheet_line(sheet, "It is as small as its limits allow.");
         break;
     case GP_SERVES_ITS_RATE:
         gp_sheet_line(
