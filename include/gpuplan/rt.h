@@ -48,6 +48,10 @@ int gpuplan_rt_job_stream(gpuplan_rt *rt, const char *job, gpuplan_rt_stream *st
 int gpuplan_rt_load(gpuplan_rt *rt, const char *job, const char *ptx_path, const char *name,
                     gpuplan_rt_kernel **kernel);
 
+/* The device address and size of a __device__ or __constant__ variable in the kernel's file. All
+ * kernels that a plan loads from one file share its variables. `bytes` may be NULL. */
+int gpuplan_rt_variable(gpuplan_rt_kernel *kernel, const char *name, void **address, size_t *bytes);
+
 typedef struct {
     unsigned grid[3], block[3]; /* 0 is 1 */
     unsigned shared_bytes;

@@ -67,3 +67,31 @@ bool gp_ptx_choose_kernels(gp_ctx *ctx, const gp_ptx_module *module, const char 
     }
     return fail_unknown(ctx, module, wanted);
 }
+
+const char *gp_ptx_variable_name(gp_ctx *ctx, const gp_ptx_module *module, const char *wanted)
+{
+    const gp_ptx_token *found = NULL;
+    int matches = 0;
+    for (int i = 1; i < module->symbol_count; i++) {
+        const gp_ptx_symbol *symbol = &module->symbols[i];
+        if (symbol->kind != GP_PTX_VARIABLE || !gp_ptx_is_one_of(symbol->space, ".global .const"))
+            continue;
+        if (gp_ptx_is(symbol->name, wanted))
+            return wanted;
+        gp_ptx_token plain = unqualified(symbol->name);
+        if (gp_ptx_is(&plain, wanted)) {
+            found = symbol->name;
+            matches++;
+        }
+    }
+    if (matches == 1)
+        return gp_format(ctx, "%.*s", GP_PTX_TEXT(found));
+    if (found)
+        gp_set_error(ctx, GP_BAD_INPUT,
+                     "%s names several variables; give a full name, such as %.*s", wanted,
+                     GP_PTX_TEXT(found));
+    else
+        gp_set_error(ctx, GP_BAD_INPUT,
+                     "the kernel's file has no __device__ or __constant__ variable \"%s\"", wanted);
+    return NULL;
+}

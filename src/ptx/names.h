@@ -12,4 +12,7 @@ const char *gp_ptx_kernel_title(gp_ctx *ctx, const gp_ptx_function *kernel);
 bool gp_ptx_choose_kernels(gp_ctx *ctx, const gp_ptx_module *module, const char *wanted,
                            bool *chosen);
 
+/* The PTX name of the one global or constant variable that `wanted` means, by the same rule. */
+const char *gp_ptx_variable_name(gp_ctx *ctx, const gp_ptx_module *module, const char *wanted);
+
 #endif

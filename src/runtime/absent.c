@@ -57,6 +57,15 @@ gpuplan_rt_kernel *gp_rt_partition_load(gp_ctx *ctx, gp_rt_partition *partition,
     return refuse(ctx, "");
 }
 
+bool gp_rt_partition_variable(gp_ctx *ctx, const gpuplan_rt_kernel *kernel, const char *name,
+                              void **address, size_t *bytes)
+{
+    (void)kernel, (void)name;
+    *address = NULL;
+    *bytes = 0;
+    return refuse(ctx, "");
+}
+
 bool gp_rt_partition_launch(gp_ctx *ctx, gpuplan_rt_kernel *kernel,
                             const gpuplan_rt_launch_spec *launch)
 {

@@ -7,8 +7,8 @@
 #include "src/backend/cuda/code.h"
 #include "src/backend/cuda/green.h"
 #include "src/backend/persistent_launch.h"
-#include "src/ptx/names.h"
 #include "src/runtime/match.h"
+#include "src/runtime/module.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -29,7 +29,8 @@ struct gp_rt_partition {
     gp_steering *steering;
     gp_rt_partition **neighbours; /* all of the card's, with itself at `position` */
     int position;
-    pthread_mutex_t lock; /* over the rest, and over its kernels */
+    gp_rt_module *modules; /* the first partition holds those of all */
+    pthread_mutex_t lock;  /* over the rest, and over its kernels */
     gp_sm_grant grant;
     double quota_due;     /* when its quota allows the next launch */
     gp_sm_rule *no_slots; /* one for each SM id */
@@ -39,6 +40,7 @@ struct gp_rt_partition {
 
 struct gpuplan_rt_kernel {
     gp_rt_partition *partition;
+    const gp_rt_module *module;
     gp_kernel kernel;
     gp_ptx_launch shape; /* of the last launch, which `code` is fitted to */
     gp_code code;
@@ -129,58 +131,32 @@ static bool count_parameters(gp_ctx *ctx, gpuplan_rt_kernel *kernel)
     return result == CUDA_ERROR_INVALID_VALUE || gp_cuda_check(ctx, "cuFuncGetParamInfo", result);
 }
 
-/* The PTX name of the one kernel that `name` means. */
-static const char *find_entry(gp_ctx *ctx, const char *ptx, const char *name)
-{
-    GP_SCRATCH(scratch, ctx->error);
-    gp_ptx_module module;
-    if (!gp_ptx_parse(&scratch, ptx, strlen(ptx), &module))
-        return NULL;
-    bool *chosen = GP_NEW(&scratch, bool, module.function_count);
-    if (!chosen || !gp_ptx_choose_kernels(&scratch, &module, name, chosen))
-        return NULL;
-    const char *entry = NULL;
-    for (int i = 0; i < module.function_count; i++) {
-        const gp_ptx_token *found = module.functions[i].name;
-        if (chosen[i] && entry) {
-            gp_set_error(ctx, GP_BAD_INPUT,
-                         "%s names several kernels, such as %s and %.*s; give one of those", name,
-                         entry, (int)found->length, found->text);
-            return NULL;
-        }
-        if (chosen[i] && !(entry = gp_format(ctx, "%.*s", (int)found->length, found->text)))
-            return NULL;
-    }
-    return entry;
-}
-
 gpuplan_rt_kernel *gp_rt_partition_load(gp_ctx *ctx, gp_rt_partition *partition, const char *ptx,
                                         const char *name)
 {
-    if (!strstr(ptx, "gpuplan_admission")) {
-        gp_set_error(ctx, GP_BAD_INPUT, "its kernels are not pinned; run it through gpuplan pin");
-        return NULL;
-    }
-    /* The protocol's code is part of the PTX, and must agree with the host about the queue. */
-    if (!strstr(ptx, "gpuplan_next_ticket")) {
-        gp_set_error(ctx, GP_BAD_INPUT,
-                     "an older gpuplan pinned it; run gpuplan pin on its source again");
-        return NULL;
-    }
-    const char *entry = find_entry(ctx, ptx, name);
+    const char *entry = gp_rt_find_entry(ctx, ptx, name);
     gpuplan_rt_kernel *kernel = GP_NEW(ctx, gpuplan_rt_kernel, 1);
-    if (!entry || !kernel)
+    if (!entry || !kernel ||
+        !(kernel->module =
+              gp_rt_module_for(ctx, partition->machine, ptx, &partition->neighbours[0]->modules)))
         return NULL;
     kernel->partition = partition;
     kernel->kernel = (gp_kernel){.name = entry, .ptx = &kernel->shape};
     kernel->code.kernel = &kernel->kernel;
     bool shares = partition->planned.blocks_per_sm || partition->machine->settings.shared_carveout;
-    return (kernel->code.function = gp_cuda_function(ctx, partition->machine, ptx, entry, 0)) &&
+    return (kernel->code.function =
+                gp_cuda_entry(ctx, partition->machine, kernel->module->handle, entry)) &&
                    (!shares ||
                     gp_cuda_allow_sharing(ctx, partition->machine, kernel->code.function)) &&
                    count_parameters(ctx, kernel)
                ? kernel
                : NULL;
+}
+
+bool gp_rt_partition_variable(gp_ctx *ctx, const gpuplan_rt_kernel *kernel, const char *name,
+                              void **address, size_t *bytes)
+{
+    return gp_rt_find_variable(ctx, kernel->module, name, address, bytes);
 }
 
 static bool take_shape(gp_ctx *ctx, gpuplan_rt_kernel *kernel, const gpuplan_rt_launch_spec *launch,

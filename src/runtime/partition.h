@@ -18,6 +18,9 @@ gpuplan_rt_stream gp_rt_partition_stream(const gp_rt_partition *partition);
 /* `ptx` is the rewriter's output. */
 gpuplan_rt_kernel *gp_rt_partition_load(gp_ctx *ctx, gp_rt_partition *partition, const char *ptx,
                                         const char *name);
+/* Finds a variable of the kernel's file. */
+bool gp_rt_partition_variable(gp_ctx *ctx, const gpuplan_rt_kernel *kernel, const char *name,
+                              void **address, size_t *bytes);
 /* Allocates nothing, and may be called from any thread. */
 bool gp_rt_partition_launch(gp_ctx *ctx, gpuplan_rt_kernel *kernel,
                             const gpuplan_rt_launch_spec *launch);

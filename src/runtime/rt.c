@@ -157,6 +157,17 @@ int gpuplan_rt_load(gpuplan_rt *rt, const char *job, const char *ptx_path, const
     return gp_rt_status(*kernel || gp_fail_within(&scratch, "%s", ptx_path), &error);
 }
 
+int gpuplan_rt_variable(gpuplan_rt_kernel *kernel, const char *name, void **address, size_t *bytes)
+{
+    gp_error error = {0};
+    gp_ctx ctx = gp_ctx_open(&error);
+    size_t size;
+    return gp_rt_status(
+        require(&ctx, kernel && name && address) &&
+            gp_rt_partition_variable(&ctx, kernel, name, address, bytes ? bytes : &size),
+        &error);
+}
+
 int gpuplan_rt_launch(gpuplan_rt_kernel *kernel, const gpuplan_rt_launch_spec *launch)
 {
     gp_error error = {0};

@@ -62,6 +62,10 @@ CUresult fake_ModuleLoadDataEx(CUmodule *handle, const void *image, unsigned opt
     *handle = (CUmodule)module;
     if (!is_fatbin) {
         REQUIRE((module->bytes = strdup(image)));
+        const char *limit = strstr(image, ".maxnreg");
+        stand_in.register_limit = limit ? (int)strtol(limit + strlen(".maxnreg"), NULL, 10) : 0;
+        if (setting("interpret", 0))
+            module->interpreted = ptx_module_open(module->bytes);
         return CUDA_SUCCESS;
     }
     module->is_survey = is_image_of(image, "survey");
@@ -109,18 +113,32 @@ CUresult fake_ModuleGetFunction(CUfunction *handle, CUmodule module_handle, cons
     if (parameters < 0 || (!module->bytes && !pinned &&
                            strcmp(name, module->is_survey ? "gp_survey" : "gp_plain") != 0))
         return CUDA_ERROR_NOT_FOUND;
+    for (object *known = gpu.objects; known; known = known->next)
+        if (known->parent == module && strcmp(known->bytes, name) == 0) {
+            *handle = (CUfunction)known;
+            return CUDA_SUCCESS;
+        }
     object *function = make(FUNCTION, module->context);
+    REQUIRE((function->bytes = strdup(name)));
     function->parent = module;
     function->kernel = module->kernel;
     function->is_survey = module->is_survey;
     function->is_pinned = pinned;
     function->counts_blocks = strcmp(name, "count_blocks") == 0;
     function->parameters = parameters;
-    if (module->bytes && setting("interpret", 0))
-        function->interpreted = ptx_function_open(module->bytes, name);
     function->most_dynamic_bytes = DEFAULT_SHARED_BYTES;
     *handle = (CUfunction)function;
     return CUDA_SUCCESS;
+}
+
+CUresult fake_ModuleGetGlobal(CUdeviceptr *address, size_t *bytes, CUmodule handle,
+                              const char *name)
+{
+    ENTER;
+    const object *module = checked(handle, MODULE);
+    *address =
+        module->interpreted ? (uintptr_t)ptx_module_variable(module->interpreted, name, bytes) : 0;
+    return *address ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
 }
 
 CUresult fake_FuncGetParamInfo(CUfunction function, size_t index, size_t *offset, size_t *size)
@@ -134,8 +152,10 @@ CUresult fake_FuncGetParamInfo(CUfunction function, size_t index, size_t *offset
 CUresult fake_FuncGetAttribute(int *value, CUfunction_attribute attribute, CUfunction function)
 {
     ENTER;
-    REQUIRE(checked(function, FUNCTION));
-    *value = attribute == CU_FUNC_ATTRIBUTE_NUM_REGS ? 32 : 0;
+    int dynamic_bytes = checked(function, FUNCTION)->most_dynamic_bytes;
+    *value = attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES ? dynamic_bytes : 0;
+    if (attribute == CU_FUNC_ATTRIBUTE_NUM_REGS)
+        *value = setting("registers", 32);
     return CUDA_SUCCESS;
 }
 
@@ -226,8 +246,9 @@ CUresult fake_LaunchKernelEx(const CUlaunchConfig *config, CUfunction handle, vo
     ptx_launch shape = {{config->gridDimX, config->gridDimY, config->gridDimZ},
                         {config->blockDimX, config->blockDimY, config->blockDimZ},
                         .dynamic_shared_bytes = config->sharedMemBytes};
-    if (function->interpreted)
-        launch.interpreted = ptx_function_launch(function->interpreted, shape, parameters);
+    if (function->parent->interpreted)
+        launch.interpreted =
+            ptx_module_launch(function->parent->interpreted, function->bytes, shape, parameters);
     /* A first launch may have to load code or grow the stack, and waits for the context to do so.
      */
     if (!function->launched_before && !stream->capture)

@@ -73,7 +73,7 @@ void destroy(object *doomed)
         next = each->next;
         free(each);
     }
-    ptx_function_close(doomed->interpreted);
+    ptx_module_close(doomed->interpreted);
     free(doomed->bytes);
     free(doomed);
     stand_in.live_objects--;

@@ -47,8 +47,8 @@ static void run_block(const operation *launch, unsigned block)
                                     : function->counts_blocks ? count_block
                                                               : do_nothing;
     gp_work work = gp_work_at(&launch->arguments, launch->first + block, launch->step);
-    if (function->interpreted)
-        ptx_function_run(function->interpreted, launch->interpreted, block, gp_sm_id());
+    if (launch->interpreted)
+        ptx_module_run(function->parent->interpreted, launch->interpreted, block, gp_sm_id());
     else if (function->is_pinned)
         gp_work_on_thread(body, &launch->arguments, launch->admission);
     else

@@ -19,6 +19,7 @@
  *     mps        1: a daemon is running, so CUDA_MPS_ACTIVE_THREAD_PERCENTAGE counts
  *     mig        the slices of each instance as digits, such as 321, chosen by CUDA_VISIBLE_DEVICES
  *     root       0: NVML refuses what needs privileges (1)      nvml   0: NVML fails to start (1)
+ *     registers  of every kernel (32)
  *     interpret  1: PTX kernels really run, slowly, in the interpreter
  *     telltale   1: the power is 1 W when any thread but the main one reads it
  *     ceiling    the percentage that the MPS daemon grants at most (100)
@@ -42,6 +43,7 @@ typedef struct {
     bool crash;            /* the next block to end takes its context with it */
 
     int live_objects, splits, kernel_launches, graph_launches;
+    int register_limit; /* the first in the PTX that was last loaded; 0 for none */
 } stand_in_controls;
 
 /* Puts the stand-in in the driver's place, for this process and its children. Skips the test in a

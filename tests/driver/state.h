@@ -38,7 +38,7 @@ struct object {
     object *context;
     object *parent; /* a function's module, or a stream's green context */
 
-    char *bytes; /* of memory; a module's PTX */
+    char *bytes; /* of memory; a module's PTX; a function's name */
     size_t size;
     sm_mask sms;           /* of a stream or a green context */
     operation *operations; /* of a stream or a graph, oldest first */
@@ -48,7 +48,7 @@ struct object {
     const gp_kernel *kernel; /* of a module or function; NULL for the survey and for PTX */
     bool is_survey, is_pinned, counts_blocks, launched_before, sets_carveout;
     int parameters, most_dynamic_bytes;
-    ptx_function *interpreted;
+    ptx_module *interpreted; /* of a module */
 };
 
 struct operation {

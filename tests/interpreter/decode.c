@@ -169,6 +169,7 @@ static bool place_global(decoder *in, const gp_ptx_symbol *variable, ptx_part *p
     size_t width = strtol(variable->type->text + 2, NULL, 10) / 8;
     for (size_t i = 0; i < (size_t)values.count && (i + 1) * width <= variable->bytes; i++)
         memcpy(bytes + i * width, &values.parts[i].value, width);
+    in->program->variables[variable - in->program->module.symbols] = bytes;
     *place = (ptx_part){CONSTANT, false, (uintptr_t)bytes, variable->bytes};
     return true;
 }
@@ -200,7 +201,8 @@ const ptx_program *ptx_load(gp_ctx *ctx, const char *text)
     const gp_ptx_module *module = &program->module;
     decoder in = {ctx, program, .places = GP_NEW(ctx, ptx_part, module->symbol_count)};
     program->routines = GP_NEW(ctx, ptx_routine, module->function_count);
-    if (!in.places || !program->routines || !place_variables(&in))
+    program->variables = GP_NEW(ctx, char *, module->symbol_count);
+    if (!in.places || !program->variables || !program->routines || !place_variables(&in))
         return NULL;
     for (int i = 0; i < module->function_count; i++)
         if (!decode_routine(&in, &module->functions[i], &program->routines[i]))

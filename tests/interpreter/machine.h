@@ -74,6 +74,7 @@ typedef struct ptx_routine {
 struct ptx_program {
     gp_ptx_module module;
     ptx_routine *routines;
+    char **variables;    /* by symbol; NULL but for global and constant ones */
     size_t shared_bytes; /* after which dynamic shared memory begins */
 };
 

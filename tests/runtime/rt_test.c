@@ -3,7 +3,7 @@
 #include "src/executor/selftest/application.h"
 #include "src/format/load.h"
 #include "tests/driver/stand_in.h"
-#include "tests/support/support.h"
+#include "tests/ptx/forms.h"
 
 #include <pthread.h>
 #include <stdint.h>
@@ -293,5 +293,61 @@ TEST(ptxas_accepts_the_protocol_as_it_is_spliced)
         skip_test("ptxas is not on PATH");
     write_text("pinned.ptx", "%s", gp_counting_ptx(test_ctx));
     shell_expect(0, "ptxas -arch=sm_90 pinned.ptx -o pinned.cubin");
+}
+END_TEST
+
+static int word_from(gpuplan_rt_kernel *kernel, unsigned shared_bytes)
+{
+    int word = 0, *out = &word;
+    gpuplan_rt_launch_spec launch = {
+        .shared_bytes = shared_bytes, .arguments = (void *[]){&out}, .argument_count = 1};
+    assert_done(gpuplan_rt_launch(kernel, &launch));
+    return word;
+}
+
+TEST(the_kernels_of_a_file_share_its_variables_and_the_host_can_reach_them)
+{
+    need_toolkit();
+    shell_expect(0, "gpuplan pin '%s' -o state.ptx",
+                 source_path("tests/ptx/sources/module-state.cu"));
+    stand_in_controls *driver;
+    gpuplan_rt *rt = open_plan("pin", "interpret=1", &driver);
+    gpuplan_rt_kernel *scale, *produce, *consume, *again;
+    assert_done(gpuplan_rt_load(rt, "detect", "state.ptx", "scale", &scale));
+    assert_done(gpuplan_rt_load(rt, "detect", "state.ptx", "produce", &produce));
+    assert_done(gpuplan_rt_load(rt, "train", "./state.ptx", "consume", &consume));
+    ck_assert_int_eq(word_from(consume, 0), 0);
+    word_from(produce, 0);
+    ck_assert_int_eq(word_from(consume, 0), 42);
+
+    void *address;
+    size_t bytes;
+    assert_done(gpuplan_rt_variable(consume, "factor", &address, &bytes));
+    ck_assert_uint_eq(bytes, sizeof(int));
+    *(int *)address = 7;
+    ck_assert_int_eq(word_from(scale, 0), 21);
+    assert_done(gpuplan_rt_variable(scale, "gain", &address, NULL));
+    ck_assert_int_eq(*(int *)address, 5);
+    assert_refused(gpuplan_rt_variable(scale, "twice", &address, NULL), GP_BAD_INPUT, "several");
+    assert_refused(gpuplan_rt_variable(scale, "out", &address, NULL), GP_BAD_INPUT, "has no");
+
+    /* Another job's smaller launch must not take away what the first was allowed. */
+    assert_done(gpuplan_rt_load(rt, "train", "state.ptx", "scale", &again));
+    word_from(scale, 60000);
+    word_from(again, 16);
+    ck_assert_int_eq(word_from(scale, 60000), 21);
+    gpuplan_rt_close(rt);
+}
+END_TEST
+
+TEST(ptx_with_an_older_protocol_is_refused)
+{
+    stand_in_controls *driver;
+    gpuplan_rt *rt = open_plan("pin", "", &driver);
+    gpuplan_rt_kernel *kernel;
+    shell_expect(0, "sed -i s/gpuplan_next_ticket/gpuplan_next/ pinned.ptx");
+    assert_refused(gpuplan_rt_load(rt, "train", "pinned.ptx", "count_blocks", &kernel),
+                   GP_BAD_INPUT, "an older gpuplan");
+    gpuplan_rt_close(rt);
 }
 END_TEST

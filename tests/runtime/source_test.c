@@ -1,4 +1,5 @@
 /* Users' own kernels: the launch's text, its arrays, and the whole path on the stand-in driver. */
+#include "kernels/images.h"
 #include "src/runtime/launch_text.h"
 #include "src/runtime/source.h"
 #include "tests/driver/stand_in.h"
@@ -54,6 +55,19 @@ TEST(numbers_take_the_type_of_their_parameters)
     ck_assert_uint_eq(bound[1].scalar, 0x40000000);
     ck_assert_uint_eq(bound[2].scalar & 0xff, 0xff);
     ck_assert_uint_eq(bound[3].scalar, 0x4000000000000000);
+}
+
+TEST(a_pinned_kernel_is_loaded_within_the_registers_that_the_driver_gives_the_plain_one)
+{
+    stand_in_controls *driver = use_stand_in("registers=50");
+    gp_backend *gpu = gp_cuda_open(test_ctx, 0);
+    const char *text = PTX_HEADER ".entry k() { ret; }";
+    gp_pin_request request = {"k.ptx", text, strlen(text), .protocol = gp_claim_ptx()};
+    gp_launch_spec job = {.name = "k",
+                          .kernel = gp_ptx_kernel(test_ctx, &request, "k<<<1, 1024>>>()")};
+    assert_ok(gpu && job.kernel &&
+              gpu->open(test_ctx, gpu, &(gp_session_spec){.jobs = &job, .job_count = 1}));
+    ck_assert_int_eq(driver->register_limit, 56);
 }
 
 static const char *const bad_launches[][2] = {

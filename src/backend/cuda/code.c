@@ -3,12 +3,12 @@
 #include "kernels/images.h"
 #include "src/ptx/registers.h"
 
+#include <pthread.h>
 #include <string.h>
 
 #define LOG_BYTES 2048
 
-CUfunction gp_cuda_function(gp_ctx *ctx, gp_cuda_machine *machine, const void *image,
-                            const char *entry, size_t threads)
+CUmodule gp_cuda_module(gp_ctx *ctx, gp_cuda_machine *machine, const void *image, size_t threads)
 {
     char log[LOG_BYTES] = "";
     CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
@@ -16,15 +16,18 @@ CUfunction gp_cuda_function(gp_ctx *ctx, gp_cuda_machine *machine, const void *i
     void *values[] = {log, (void *)LOG_BYTES, NULL};
     memcpy(&values[2], &threads, sizeof threads);
     CUmodule module = NULL;
-    CUfunction function = NULL;
     if (!GP_CU_IN(ctx, machine->context, ModuleLoadDataEx, &module, image, threads ? 3 : 2, options,
                   values)) {
         if (*log)
             gp_set_error(ctx, GP_SYSTEM_FAILED, "%s: %s", ctx->error->message, log);
         return NULL;
     }
-    if (!gp_cuda_own(ctx, machine, GP_CUDA_MODULE, module))
-        return NULL;
+    return gp_cuda_own(ctx, machine, GP_CUDA_MODULE, module) ? module : NULL;
+}
+
+CUfunction gp_cuda_entry(gp_ctx *ctx, gp_cuda_machine *machine, CUmodule module, const char *entry)
+{
+    CUfunction function = NULL;
     /* Under lazy loading, this is the call that loads the function. */
     CUresult result = GP_CU_RESULT(machine->context, ModuleGetFunction, &function, module, entry);
     if (result == CUDA_ERROR_NOT_FOUND)
@@ -32,6 +35,13 @@ CUfunction gp_cuda_function(gp_ctx *ctx, gp_cuda_machine *machine, const void *i
     else if (gp_cuda_check(ctx, "cuModuleGetFunction", result))
         return function;
     return NULL;
+}
+
+CUfunction gp_cuda_function(gp_ctx *ctx, gp_cuda_machine *machine, const void *image,
+                            const char *entry, size_t threads)
+{
+    CUmodule module = gp_cuda_module(ctx, machine, image, threads);
+    return module ? gp_cuda_entry(ctx, machine, module, entry) : NULL;
 }
 
 typedef struct {
@@ -46,6 +56,21 @@ static block_shape block_of(const gp_kernel *kernel)
                : (block_shape){kernel->threads, 1, 1, 0};
 }
 
+/* Jobs may share a function, so its limit is only ever raised. */
+static bool allow_dynamic_shared(gp_ctx *ctx, CUcontext context, CUfunction function,
+                                 uint32_t bytes)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    const CUfunction_attribute limit = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+    int allowed = 0;
+    pthread_mutex_lock(&lock);
+    bool done = GP_CU_IN(ctx, context, FuncGetAttribute, &allowed, limit, function) &&
+                ((uint32_t)allowed >= bytes ||
+                 GP_CU_IN(ctx, context, FuncSetAttribute, function, limit, bytes));
+    pthread_mutex_unlock(&lock);
+    return done;
+}
+
 bool gp_cuda_fit(gp_ctx *ctx, gp_cuda_machine *machine, gp_code *code)
 {
     CUcontext context = machine->context;
@@ -58,8 +83,7 @@ bool gp_cuda_fit(gp_ctx *ctx, gp_cuda_machine *machine, gp_code *code)
         return false;
     code->shared_bytes += block.dynamic_bytes;
     if (block.dynamic_bytes &&
-        !GP_CU_IN(ctx, context, FuncSetAttribute, code->function,
-                  CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, block.dynamic_bytes))
+        !allow_dynamic_shared(ctx, context, code->function, block.dynamic_bytes))
         return gp_fail_within(ctx, "asking for %d bytes of shared memory", code->shared_bytes);
     if (!GP_CU_IN(ctx, context, OccupancyMaxActiveBlocksPerMultiprocessor, &code->blocks_per_sm,
                   code->function, threads, block.dynamic_bytes))

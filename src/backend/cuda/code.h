@@ -8,8 +8,12 @@
 #define GP_PINNED_PARAMETERS 4
 #define GP_MOST_PARAMETERS 256
 
-/* `image` is PTX or a fatbin. The function is loaded now, and not at its first launch. Unless
- * `threads` is 0, PTX is compiled to few enough registers for a block of that many. */
+/* `image` is PTX or a fatbin. Unless `threads` is 0, PTX is compiled to few enough registers for a
+ * block of that many. */
+CUmodule gp_cuda_module(gp_ctx *ctx, gp_cuda_machine *machine, const void *image, size_t threads);
+/* The function is loaded now, and not at its first launch. */
+CUfunction gp_cuda_entry(gp_ctx *ctx, gp_cuda_machine *machine, CUmodule module, const char *entry);
+/* Both in turn. */
 CUfunction gp_cuda_function(gp_ctx *ctx, gp_cuda_machine *machine, const void *image,
                             const char *entry, size_t threads);
 /* Finds the resources and occupancy of code->function at the kernel's block shape. */

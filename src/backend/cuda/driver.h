@@ -60,6 +60,7 @@
     X(ModuleLoadDataEx, 2010)                                                                      \
     X(ModuleUnload, 2000)                                                                          \
     X(ModuleGetFunction, 2000)                                                                     \
+    X(ModuleGetGlobal, 3020)                                                                       \
     X(FuncGetAttribute, 2020)                                                                      \
     X(FuncSetAttribute, 9000)                                                                      \
     X(OccupancyMaxActiveBlocksPerMultiprocessor, 6050)                                             \
