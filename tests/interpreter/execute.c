@@ -6,6 +6,9 @@
 #include <unistd.h>
 
 enum { MOST_DEPTH = 64 };
+/* The clock runs this much slower, as the code does. Otherwise a block whose thread starts late
+ * would be taken for one that a full GPU holds back. */
+enum { SLOWDOWN = 1000 };
 
 static uint32_t coordinate(uint32_t index, const uint32_t *extents, int axis)
 {
@@ -36,7 +39,7 @@ static uint64_t special(const ptx_block *block, const ptx_thread *thread, int na
     case SPECIAL_smid:
         return block->sm;
     case SPECIAL_globaltimer:
-        return (uint64_t)(gp_now() * 1e9);
+        return (uint64_t)(gp_now() * 1e9 / SLOWDOWN);
     default:
         return 0;
     }
