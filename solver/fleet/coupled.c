@@ -4,13 +4,6 @@
 #include "solver/fleet/packing/covering_search.h"
 #include "solver/fleet/search/annealing.h"
 
-/* Work is counted in steps of about a nanosecond, so that one input gives one plan. Annealing a
- * small fleet needs work in proportion to the pairs of its jobs, and a large one to its jobs. These
- * keep 120 jobs within 5 s and 1,200 within 60 s. */
-#define WORK_PER_PAIR 1.2e6
-#define WORK_PER_JOB 1.2e7
-#define WORK_OF_MIDDLING_FLEET 1e9
-#define MOST_WORK 1.5e10
 /* Of annealing's work: what the bound gets, and each try at fitting the jobs on so many cards. */
 #define BOUND_PART 0.8
 #define FITTING_PART 0.4
@@ -38,22 +31,6 @@ typedef struct {
     double bound;
 } coupled_search;
 
-static double usual_work(const gp_model *model, const gp_solve_options *options)
-{
-    double jobs = model->workload->job_count;
-    double work =
-        fmin(WORK_PER_PAIR * jobs * jobs, fmax(WORK_OF_MIDDLING_FLEET, WORK_PER_JOB * jobs));
-    return fmin(work, MOST_WORK) * (options->solver == GP_SOLVER_HEURISTIC ? 0.1
-                                    : options->solver == GP_SOLVER_ILP     ? 10
-                                                                           : 1);
-}
-
-static void count_lost(gp_inventory *inventory, gp_idset lost, int change)
-{
-    for (int i = 0; i < lost.count; i++)
-        inventory->pools[gp_card_type(inventory->model->workload, lost.ids[i])].count += change;
-}
-
 static bool begin(gp_ctx *ctx, const gp_inventory *whole, gp_idset lost,
                   const gp_solve_options *options, coupled_search *self)
 {
@@ -61,7 +38,7 @@ static bool begin(gp_ctx *ctx, const gp_inventory *whole, gp_idset lost,
     gp_inventory *inventory = gp_copy(ctx, whole, 1, sizeof *whole);
     if (!inventory || !(inventory->pools = gp_copy(ctx, whole->pools, types, sizeof(gp_pool))))
         return false;
-    count_lost(inventory, lost, -1);
+    gp_change_counts(inventory, lost, -1);
     *self = (coupled_search){.ctx = ctx,
                              .inventory = inventory,
                              .options = options,
@@ -69,7 +46,7 @@ static bool begin(gp_ctx *ctx, const gp_inventory *whole, gp_idset lost,
                              .master = gp_class_master_new(ctx, inventory, options),
                              .master_of_fewer = gp_class_master_new(ctx, inventory, options),
                              .best = gp_no_cards(ctx, inventory),
-                             .work = usual_work(inventory->model, options),
+                             .work = gp_annealing_work(inventory->model, options),
                              .reached = -INFINITY,
                              .reached_by_best = -INFINITY,
                              .bound = INFINITY};
@@ -142,9 +119,8 @@ static bool widen(const coupled_search *self, gp_assignment *assignment, int mor
         int best = -1, best_open = 0, most_sms = 0;
         for (int type = 0; type < model->workload->type_count; type++) {
             const gp_pool *pool = &self->inventory->pools[type];
-            int open = 0, sms = model->workload->types[type].device->sm_count;
-            for (int i = 0; i < assignment->card_count; i++)
-                open += assignment->cards[i].type == type;
+            int open = gp_cards_open(assignment, type),
+                sms = model->workload->types[type].device->sm_count;
             if (pool->family >= 0 && open < pool->count && sms > most_sms) {
                 best = type;
                 best_open = open;
@@ -219,28 +195,6 @@ static bool optimise(coupled_search *self, gp_assignment *assignment, double wor
     return gp_assignment_copy(&self->best, assignment);
 }
 
-/* The card that does least for its cost. */
-static int card_to_close(const gp_assignment *assignment)
-{
-    const gp_model *model = assignment->inventory->model;
-    int best = 0;
-    double least = INFINITY;
-    for (int i = 0; i < assignment->card_count; i++) {
-        const gp_configuration *card = &assignment->cards[i];
-        double used = 0;
-        for (const gp_fragment *at = card->fragments; at < card->fragments + card->count; at++)
-            used += gp_fragment_setting(assignment->inventory, card->type, at).size.sms /
-                    fmin(at->headroom, 100);
-        if (model->workload->objective == GP_COST)
-            used /= model->workload->types[card->type].cost;
-        if (used < least) {
-            least = used;
-            best = i;
-        }
-    }
-    return best;
-}
-
 /* The master's bound on plans of at most so many cards. */
 static bool bound_fewer_cards(coupled_search *self, int most, double enough, double work,
                               double *bound)
@@ -266,7 +220,7 @@ static bool close_cards(coupled_search *self, gp_assignment *assignment)
         if (bound <= closing_bound(self) ||
             (self->objective == GP_ENERGY && bound < self->reached * (1 - OUT_OF_REACH)))
             return true;
-        if (!gp_close_card(assignment, card_to_close(assignment), &holds) ||
+        if (!gp_close_card(assignment, gp_least_useful_card(assignment), &holds) ||
             (holds && !fit(self, assignment, FITTING_PART * self->work, &holds)) ||
             (holds && !optimise(self, assignment, self->work / 2)))
             return false;
@@ -280,7 +234,8 @@ static bool search_plans(coupled_search *self, const gp_plan *start)
     GP_SCRATCH(scratch, self->ctx->error);
     gp_assignment assignment = gp_no_cards(&scratch, self->inventory);
     bool complete, holds = false;
-    if (!(start->gpus ? gp_assignment_from_plan(&assignment, start, &complete)
+    if (!(start->gpus ? gp_assignment_from_plan(&assignment, start) &&
+                            gp_add_missing_jobs(&assignment, start, &complete)
                       : gp_assignment_from_shares(&assignment, &self->solution, &complete)) ||
         (complete && !make_feasible(self, &assignment, &holds)))
         return false;
@@ -383,6 +338,25 @@ static bool write_plan(gp_ctx *ctx, coupled_search *self, gp_fleet_goal goal, gp
            gp_evaluate_plan(ctx, self->inventory->model, plan);
 }
 
+/* In the objective's own terms. */
+static double value_bound(const coupled_search *self)
+{
+    if (self->objective == GP_COST)
+        return gp_round_bound(-self->bound, gp_cost_grain(self->inventory->model));
+    return is_minimising(self) ? -self->bound : self->bound;
+}
+
+bool gp_bound_coupled(gp_ctx *ctx, const gp_inventory *inventory, const gp_solve_options *options,
+                      double *bound)
+{
+    GP_SCRATCH(scratch, ctx->error);
+    coupled_search self;
+    if (!begin(&scratch, inventory, (gp_idset){0}, options, &self) || !relax(&self))
+        return false;
+    *bound = value_bound(&self);
+    return true;
+}
+
 bool gp_search_coupled(gp_ctx *ctx, const gp_inventory *inventory, gp_idset lost,
                        const gp_solve_options *options, gp_plan *plan, bool *refuted)
 {
@@ -398,20 +372,18 @@ bool gp_search_coupled(gp_ctx *ctx, const gp_inventory *inventory, gp_idset lost
         return false;
     /* With a time limit it goes on, from the master's better solutions, with twice the work. */
     while (options->deadline && options->solver != GP_SOLVER_HEURISTIC && !is_finished(&self) &&
-           (self.work *= 2) < 100 * usual_work(inventory->model, options))
+           (self.work *= 2) < 100 * gp_annealing_work(inventory->model, options))
         if (!search_round(&self, &(gp_plan){0}))
             return false;
     *refuted = self.bound == -INFINITY;
     if (lost.count && !*refuted) {
-        count_lost(self.inventory, lost, 1);
-        self.bound = given_bound;
-        if (!relax(&self))
+        double bound;
+        if (!gp_bound_coupled(ctx, inventory, options, &bound))
             return false;
+        self.bound = fmin(given_bound, sign * bound);
     }
     if (isfinite(self.bound))
-        plan->bound = self.objective == GP_COST
-                          ? gp_round_bound(-self.bound, gp_cost_grain(inventory->model))
-                          : sign * self.bound;
+        plan->bound = value_bound(&self);
     if (self.reached_by_best <= given + GP_PRECISION * fabs(self.reached_by_best) ||
         !self.best.card_count)
         return true;
@@ -428,7 +400,8 @@ bool gp_raise_throughput_at_level(gp_ctx *ctx, const gp_inventory *inventory, gp
     coupled_search self;
     bool complete;
     if (!begin(&scratch, inventory, lost, options, &self) ||
-        !gp_assignment_from_plan(&self.best, plan, &complete))
+        !gp_assignment_from_plan(&self.best, plan) ||
+        !gp_add_missing_jobs(&self.best, plan, &complete))
         return false;
     gp_annealing request = {
         {GP_THROUGHPUT, plan->value}, .enough = INFINITY, .work = self.work / 4};

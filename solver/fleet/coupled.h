@@ -12,6 +12,10 @@
 bool gp_search_coupled(gp_ctx *ctx, const gp_inventory *inventory, gp_idset lost,
                        const gp_solve_options *options, gp_plan *plan, bool *refuted);
 
+/* The master's bound alone, with its classes not yet split. */
+bool gp_bound_coupled(gp_ctx *ctx, const gp_inventory *inventory, const gp_solve_options *options,
+                      double *bound);
+
 /* Raises an evaluated plan's throughput, with no job's share over weight below its value. */
 bool gp_raise_throughput_at_level(gp_ctx *ctx, const gp_inventory *inventory, gp_idset lost,
                                   const gp_solve_options *options, gp_plan *plan);

@@ -29,8 +29,7 @@ typedef struct {
     gp_inventory inventory;
 } fleet_search;
 
-/* Whether a card's jobs affect each other's speed, which the linear model cannot see. */
-static bool is_coupled(const gp_model *model)
+bool gp_is_coupled(const gp_model *model)
 {
     bool coupled = gp_jobs_contend(model);
     for (int type = 0; type < model->workload->type_count; type++)
@@ -78,7 +77,7 @@ static bool pack_afresh(gp_ctx *ctx, const gp_covering *covering, int round, voi
     const gp_model *model = self->model;
     gp_solve_options options = *self->options;
     bool is_last_word =
-        gp_any_placed(model->workload) || (covering->complete && !is_coupled(model));
+        gp_any_placed(model->workload) || (covering->complete && !gp_is_coupled(model));
     if (options.deadline && (!is_last_word || gp_jobs_contend(model)))
         options.deadline = (3 * gp_now() + options.deadline) / 4;
     if (!is_last_word && model->workload->job_count > MOST_JOBS_PROVEN_LINEARLY)
@@ -112,17 +111,16 @@ static bool search_linear(fleet_search *self)
            (!self->plan->gpus || gp_evaluate_plan(self->ctx, self->model, self->plan));
 }
 
-static bool linear_is_quick(const fleet_search *self)
+bool gp_covering_is_quick(const gp_model *model)
 {
-    const gp_workload *workload = self->model->workload;
-    return (double)workload->job_count * workload->type_count <= MOST_LINEAR_PAIRS;
+    return (double)model->workload->job_count * model->workload->type_count <= MOST_LINEAR_PAIRS;
 }
 
 /* For a fleet that the full model proves too small. The linear model names more causes, if it can
  * prove that too. */
 static bool explain_shortage(fleet_search *self)
 {
-    if (!self->tried_linear && linear_is_quick(self) && !search_linear(self))
+    if (!self->tried_linear && gp_covering_is_quick(self->model) && !search_linear(self))
         return false;
     const gp_workload *workload = self->model->workload;
     int cure = 0, fewest = 0;
@@ -183,7 +181,7 @@ static bool search(fleet_search *self)
     const gp_model *model = self->model;
     gp_plan *plan = self->plan;
     /* The linear model is good at choosing a service's replicas. Others need no start from it. */
-    if ((gp_any_placed(model->workload) || !is_coupled(model) || has_services(model->workload)) &&
+    if ((gp_any_placed(model->workload) || !gp_is_coupled(model) || has_services(model->workload)) &&
         !search_linear(self))
         return false;
     if (gp_any_placed(model->workload))
@@ -191,7 +189,8 @@ static bool search(fleet_search *self)
     if (is_open(self) && !(self->linear_is_exact && plan->gpus) && !search_coupled(&scratch, self))
         return false;
     if (!plan->gpus && !self->tried_linear &&
-        (linear_is_quick(self) || !self->inventory.family_count) && !search_linear(self))
+        (gp_covering_is_quick(self->model) || !self->inventory.family_count) &&
+        !search_linear(self))
         return false;
     if (!plan_card_by_card(self, &(gp_card_goal){model, plan->objective}))
         return false;
@@ -212,4 +211,18 @@ bool gp_fleet_solve(gp_ctx *ctx, const gp_model *model, gp_idset lost,
                        ? "out of time before any plan was found"
                        : "the search ended with no plan, and with no proof that there is none; add "
                          "a GPU, or try --solver ilp");
+}
+
+bool gp_fleet_bound(gp_ctx *ctx, const gp_model *model, double *bound)
+{
+    GP_SCRATCH(scratch, ctx->error);
+    const gp_solve_options unhurried = {0};
+    gp_inventory inventory = {0};
+    if (!model->rules->placed && !gp_covering_is_quick(model) &&
+        !gp_inventory_make(&scratch, model, &inventory))
+        return false;
+    if (inventory.family_count)
+        return gp_bound_coupled(&scratch, &inventory, &unhurried, bound);
+    const gp_covering *whole = gp_nominal_covering(&scratch, model, true, &unhurried);
+    return whole && gp_bound_objective(&scratch, whole, &unhurried, bound);
 }

@@ -11,4 +11,13 @@
 bool gp_fleet_solve(gp_ctx *ctx, const gp_model *model, gp_idset lost,
                     const gp_solve_options *options, gp_plan *plan);
 
+/* Whether a card's jobs affect each other's speed, which the covering model cannot see. */
+bool gp_is_coupled(const gp_model *model);
+
+/* Whether the covering model takes no more than about a second to make. */
+bool gp_covering_is_quick(const gp_model *model);
+
+/* A bound alone, for a workload that is known to have a plan. It takes no time limit. */
+bool gp_fleet_bound(gp_ctx *ctx, const gp_model *model, double *bound);
+
 #endif

@@ -72,9 +72,8 @@ static gp_card_clock card_clock(const gp_model *model, int type, const gp_pool *
         clock.mean_mhz = model->mean_mhz[type];
     clock.idle_w = gp_idle_power(device, clock.mean_mhz);
     double scales = pool->scale_sums[device->sm_count] - pool->scale_sums[clock.lowered];
-    if (clock.lowered)
-        scales += clock.lowered * gp_power_scale(&model->power[type], ceiling_mhz);
-    clock.power_scale = scales / device->sm_count;
+    clock.ceiling_scale = clock.lowered ? gp_power_scale(&model->power[type], ceiling_mhz) : 0;
+    clock.power_scale = (scales + clock.lowered * clock.ceiling_scale) / device->sm_count;
     return clock;
 }
 
@@ -319,4 +318,10 @@ bool gp_inventory_make(gp_ctx *ctx, const gp_model *model, gp_inventory *invento
                 return false;
     }
     return true;
+}
+
+void gp_change_counts(gp_inventory *inventory, gp_idset cards, int change)
+{
+    for (int i = 0; i < cards.count; i++)
+        inventory->pools[gp_card_type(inventory->model->workload, cards.ids[i])].count += change;
 }

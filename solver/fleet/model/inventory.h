@@ -7,7 +7,8 @@
 
 /* A setting of a whole card's clock. */
 typedef struct {
-    double ceiling_mhz; /* INFINITY leaves the clocks alone */
+    double ceiling_mhz;   /* INFINITY leaves the clocks alone */
+    double ceiling_scale; /* gp_power_scale there */
     double mean_mhz, idle_w;
     double power_scale; /* gp_power_scale, averaged over the SMs */
     int lowered;        /* how many of the fastest SMs it slows */
@@ -85,6 +86,9 @@ static inline bool gp_same_variant(gp_setting a, gp_setting b)
 /* For mechanisms whose partitions are not placed. Gives no families where the tables would take too
  * much memory. */
 bool gp_inventory_make(gp_ctx *ctx, const gp_model *model, gp_inventory *inventory);
+
+/* Adds to the count of each listed card's type. */
+void gp_change_counts(gp_inventory *inventory, gp_idset cards, int change);
 
 /* Fills in family->tables, once the grid is set. */
 bool gp_tabulate_family(gp_ctx *ctx, const gp_model *model, gp_family *family);

@@ -1,9 +1,11 @@
 #include "solver/fleet/replan/replan.h"
 
 #include "models/check/check.h"
+#include "models/evaluate/evaluate.h"
 #include "solver/fleet/fleet.h"
 #include "solver/fleet/packing/covering_search.h"
 #include "solver/fleet/packing/derating.h"
+#include "solver/fleet/replan/coupled_revision.h"
 #include "solver/fleet/replan/revision.h"
 #include "solver/pipeline/budgets.h"
 #include "solver/pipeline/pipelines.h"
@@ -20,6 +22,7 @@ typedef struct {
     const gp_replan_request *request;
     const gp_plan *best;
     gp_replanned *result;
+    bool still_holds; /* the deployed plan, as it is */
     double within;
     double tightening; /* in the objective's unit */
 } replanner;
@@ -36,16 +39,6 @@ static double excess(const replanner *replan, const gp_plan *plan)
     return (minimises(replan) ? 1 : -1) * (plan->value - allowed) - GP_PRECISION * allowed;
 }
 
-static double weighted_shares(const gp_workload *workload, const gp_plan *plan)
-{
-    double sum = 0;
-    for (const gp_plan_gpu *gpu = plan->gpus; gpu < plan->gpus + plan->gpu_count; gpu++)
-        for (int i = 0; i < gpu->partition_count; i++)
-            sum += gpu->partitions[i].share *
-                   workload->jobs[gp_workload_job_index(workload, gpu->partitions[i].job)].weight;
-    return sum;
-}
-
 /* Puts the allowed value into the covering's terms: a floor for fairness, and a limit on the cost.
  */
 static double apply_allowance(const replanner *replan, gp_covering *covering)
@@ -57,7 +50,7 @@ static double apply_allowance(const replanner *replan, gp_covering *covering)
     double shares = allowed + replan->tightening;
     if (workload->objective == GP_FAIRNESS) {
         gp_covering_raise_floor(covering, shares * (1 - GP_PRECISION / 2));
-        shares = (1 - replan->within) * weighted_shares(workload, replan->best);
+        shares = (1 - replan->within) * gp_plan_throughput(workload, replan->best);
     }
     return gp_fixed_value(replan->model) - shares * (1 - GP_PRECISION / 2);
 }
@@ -93,27 +86,35 @@ static bool pack_revision(gp_ctx *ctx, const gp_covering *whole, int round, void
                               packing);
 }
 
-/* Leaves the plan with no cards unless the running one passes its check as it is. */
-static bool keep_as_it_is(gp_ctx *ctx, const replanner *replan, gp_plan *plan)
+static bool passes_check(gp_ctx *ctx, const gp_model *model, const gp_plan *plan, bool *passes)
 {
-    const gp_deployed_plan *running = &replan->result->running;
     GP_SCRATCH(scratch, ctx->error);
     gp_findings findings = {0};
-    gp_plan same = {
-        .objective = replan->best->objective,
-        .bound = replan->best->bound,
-        .gpus = gp_copy(ctx, running->gpus, (size_t)running->gpu_count, sizeof(gp_plan_gpu)),
-        .gpu_count = running->gpu_count};
-    if (!same.gpus || !gp_check_decisions(&scratch, replan->model, &same, &findings))
+    if (!gp_check_decisions(&scratch, model, plan, &findings))
         return false;
-    if (findings.count)
+    *passes = !findings.count;
+    return true;
+}
+
+/* Gives an evaluated copy of the deployed plan if that passes its check, and no cards if not. */
+static bool copy_if_it_holds(gp_ctx *ctx, const gp_model *model, const gp_deployed_plan *deployed,
+                             gp_plan *plan)
+{
+    gp_plan same = {
+        .gpus = gp_copy(ctx, deployed->gpus, (size_t)deployed->gpu_count, sizeof(gp_plan_gpu)),
+        .gpu_count = deployed->gpu_count};
+    bool holds;
+    *plan = (gp_plan){0};
+    if (!same.gpus || !passes_check(ctx, model, &same, &holds))
+        return false;
+    if (!holds)
         return true;
     for (gp_plan_gpu *gpu = same.gpus; gpu < same.gpus + same.gpu_count; gpu++)
         if (!(gpu->partitions = gp_copy(ctx, gpu->partitions, (size_t)gpu->partition_count,
                                         sizeof(gp_partition))))
             return false;
     *plan = same;
-    return gp_finish_plan(ctx, replan->model, replan->options, plan);
+    return gp_evaluate_plan(ctx, model, plan);
 }
 
 static bool reserve_indices(gp_ctx *ctx, const gp_deployed_plan *running, gp_idset lost,
@@ -130,35 +131,68 @@ static bool reserve_indices(gp_ctx *ctx, const gp_deployed_plan *running, gp_ids
     return true;
 }
 
-/* Replaces the result's plan, which starts as the best one, if it finds a gentler. */
-static bool revise_plan(gp_ctx *ctx, replanner *replan)
+/* This and the next leave the plan with no cards if they find none that is allowed. */
+static bool revise_by_covering(gp_ctx *ctx, replanner *replan, const gp_model *model, gp_plan *plan)
 {
-    gp_replanned *result = replan->result;
-    gp_derating_loop loop = {.model = gp_model_budgeted_as(ctx, replan->model, replan->best),
+    const gp_deployed_plan *deployed = &replan->result->running;
+    gp_derating_loop loop = {.model = model,
                              .options = replan->options,
                              .lost = replan->request->lost,
                              .pack = pack_revision,
                              .state = replan};
-    gp_plan plan = {0};
-    if (!loop.model || !keep_as_it_is(ctx, replan, &plan) ||
-        !gp_list_deployed(ctx, loop.model, &result->running, &loop.request) ||
-        !reserve_indices(ctx, &result->running, loop.lost, &loop.reserved))
+    if (!gp_list_deployed(ctx, model, deployed, &loop.request) ||
+        !reserve_indices(ctx, deployed, loop.lost, &loop.reserved))
         return false;
-    for (int attempt = 0; !plan.gpus || excess(replan, &plan) > 0; attempt++) {
-        if (attempt == MOST_ATTEMPTS)
-            return true;
-        if (attempt)
-            replan->tightening += 1.5 * excess(replan, &plan);
-        plan = (gp_plan){.objective = replan->best->objective, .bound = replan->best->bound};
-        if (!gp_plan_by_derating(ctx, &loop, &plan))
+    for (int attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
+        if (!gp_plan_by_derating(ctx, &loop, plan))
             return ctx->error->status == GP_OUT_OF_TIME && (gp_clear_error(ctx), true);
-        if (!plan.gpus)
+        if (!plan->gpus)
             return true;
-        if (!gp_finish_plan(ctx, replan->model, replan->options, &plan))
+        if (!gp_evaluate_plan(ctx, replan->model, plan))
             return false;
+        if (excess(replan, plan) <= 0)
+            return true;
+        replan->tightening += 1.5 * excess(replan, plan);
+        *plan = (gp_plan){0};
     }
-    result->plan = plan;
     return true;
+}
+
+static bool revise_by_annealing(gp_ctx *ctx, const replanner *replan, const gp_model *model,
+                                gp_plan *plan)
+{
+    gp_replanned *result = replan->result;
+    if (replan->request->within < 0 && replan->best->objective == GP_COST && !replan->still_holds)
+        allow_one_more_gpu(replan);
+    gp_revision_request request = {&result->running, replan->request->lost, replan->best,
+                                   result->allowed_value};
+    bool holds = false;
+    if (!gp_revise_coupled(ctx, model, request, replan->options, plan) ||
+        (plan->gpus && !passes_check(ctx, replan->model, plan, &holds)))
+        return false;
+    if (!holds)
+        *plan = (gp_plan){0};
+    return true;
+}
+
+/* Replaces the result's plan, which starts as the best one, if it finds one that changes less. */
+static bool revise_plan(gp_ctx *ctx, replanner *replan, gp_plan unchanged)
+{
+    const gp_model *model = gp_model_budgeted_as(ctx, replan->model, replan->best);
+    if (!model)
+        return false;
+    gp_plan plan = unchanged.gpus && excess(replan, &unchanged) <= 0 ? unchanged : (gp_plan){0};
+    bool is_coupled = !model->rules->placed && gp_is_coupled(model);
+    if (!plan.gpus && is_coupled && !revise_by_annealing(ctx, replan, model, &plan))
+        return false;
+    if (!plan.gpus && (!is_coupled || gp_covering_is_quick(model)) &&
+        !revise_by_covering(ctx, replan, model, &plan))
+        return false;
+    if (!plan.gpus)
+        return true;
+    plan.bound = replan->best->bound;
+    replan->result->plan = plan;
+    return gp_finish_plan(ctx, replan->model, replan->options, &replan->result->plan);
 }
 
 static bool plan_best(gp_ctx *ctx, const gp_model *model, gp_idset lost,
@@ -176,6 +210,27 @@ static bool plan_best(gp_ctx *ctx, const gp_model *model, gp_idset lost,
            gp_finish_plan(ctx, model, options, plan);
 }
 
+/* A deployed plan that still holds stands in where the search finds none, or a worse one. */
+static bool plan_at_least(gp_ctx *ctx, const gp_model *model, gp_idset lost,
+                          const gp_solve_options *options, gp_plan known, gp_plan *plan)
+{
+    *plan = (gp_plan){.bound = NAN};
+    if (plan_best(ctx, model, lost, options, plan)) {
+        double sign = gp_objective_minimises(plan->objective) ? -1 : 1;
+        if (!known.gpus || sign * plan->value >= sign * known.value)
+            return true;
+    } else if (known.gpus && ctx->error->status == GP_OUT_OF_TIME) {
+        gp_clear_error(ctx);
+        plan->bound = NAN;
+    } else {
+        return false;
+    }
+    known.bound = plan->bound;
+    *plan = known;
+    return (!isnan(plan->bound) || gp_fleet_bound(ctx, model, &plan->bound)) &&
+           gp_finish_plan(ctx, model, options, plan);
+}
+
 bool gp_replan(gp_ctx *ctx, const gp_model *model, const gp_replan_request *request,
                const gp_solve_options *options, gp_replanned *result)
 {
@@ -185,20 +240,25 @@ bool gp_replan(gp_ctx *ctx, const gp_model *model, const gp_replan_request *requ
     gp_solve_options first_half = *options;
     if (options->deadline && request->from)
         first_half.deadline = (gp_now() + options->deadline) / 2;
-    gp_plan best;
-    if (!plan_best(ctx, model, request->lost, &first_half, &best))
+    gp_plan best, unchanged = {0};
+    *result = (gp_replanned){0};
+    if (request->from && !(gp_deployed_plan_of(ctx, model->workload, request->from, request->lost,
+                                               &result->running) &&
+                           copy_if_it_holds(ctx, model, &result->running, &unchanged)))
+        return false;
+    if (!plan_at_least(ctx, model, request->lost, &first_half, unchanged, &best))
         return false;
     replanner replan = {.model = model,
                         .options = options,
                         .request = request,
                         .best = &best,
                         .result = result,
+                        .still_holds = unchanged.gpus,
                         .within = request->within < 0 ? GP_DEFAULT_WITHIN : request->within};
-    *result = (gp_replanned){.plan = best, .best_value = best.value};
+    result->plan = best;
+    result->best_value = best.value;
     result->allowed_value = best.value * fmax(0, 1 + (minimises(&replan) ? 1 : -1) * replan.within);
-    if (request->from && !(gp_deployed_plan_of(ctx, model->workload, request->from, request->lost,
-                                               &result->running) &&
-                           revise_plan(ctx, &replan)))
+    if (request->from && !revise_plan(ctx, &replan, unchanged))
         return false;
     return gp_steps_between(ctx, model, &result->running, &result->plan, &result->steps);
 }

@@ -2,6 +2,14 @@
 
 #include "solver/fleet/search/moves.h"
 
+/* Work is counted in steps of about a nanosecond, so that one input gives one plan. Annealing a
+ * small fleet needs work in proportion to the pairs of its jobs, and a large one to its jobs. These
+ * keep 120 jobs within 5 s and 1,200 within 60 s. */
+#define WORK_PER_PAIR 1.2e6
+#define WORK_PER_JOB 1.2e7
+#define WORK_OF_MIDDLING_FLEET 1e9
+#define MOST_WORK 1.5e10
+
 /* Temperatures fall geometrically. Under an objective they are fractions of an average card's
  * score, and otherwise fractions by which a limit is missed. */
 #define FIRST_SCORE_TEMPERATURE 3e-3
@@ -19,6 +27,10 @@
 #define HEADROOM_PENALTY 5
 /* How often a move starts at a card that breaks a limit, while there is one. */
 #define FOCUS 0.5
+/* Where changes are counted, these are in changes. The least violation then costs four. */
+#define FIRST_CHANGE_TEMPERATURE 0.35
+#define LAST_CHANGE_TEMPERATURE 0.02
+#define VIOLATION_IN_CHANGES 4000
 #define LEVEL_STEP 1e-4
 enum { MOVE_WORK = 400, MOVES_PER_CHECK = 64 };
 
@@ -32,6 +44,16 @@ typedef struct {
     double score, utility, best_utility;
     double reached;
 } annealer;
+
+double gp_annealing_work(const gp_model *model, const gp_solve_options *options)
+{
+    double jobs = model->workload->job_count;
+    double work =
+        fmin(WORK_PER_PAIR * jobs * jobs, fmax(WORK_OF_MIDDLING_FLEET, WORK_PER_JOB * jobs));
+    return fmin(work, MOST_WORK) * (options->solver == GP_SOLVER_HEURISTIC ? 0.1
+                                    : options->solver == GP_SOLVER_ILP     ? 10
+                                                                           : 1);
+}
 
 static void add_card(annealer *self, const gp_configuration *card, int sign)
 {
@@ -197,7 +219,14 @@ bool gp_anneal(gp_assignment *assignment, gp_annealing request, const gp_solve_o
     if (!begin(&scratch, assignment, request, &self))
         return false;
     double first = FIRST_REPAIR_TEMPERATURE, last = LAST_REPAIR_TEMPERATURE;
-    if (request.goal.objective) {
+    if (request.change_penalty) {
+        double change = request.change_penalty * weigh_against_score(&self);
+        self.evaluator.change_penalty = change;
+        self.evaluator.violation_penalty =
+            fmax(self.evaluator.violation_penalty, VIOLATION_IN_CHANGES * change);
+        first = FIRST_CHANGE_TEMPERATURE * change;
+        last = LAST_CHANGE_TEMPERATURE * change;
+    } else if (request.goal.objective) {
         double scale = weigh_against_score(&self);
         double gap = isfinite(request.enough)
                          ? (request.enough - self.score) / scale / assignment->card_count

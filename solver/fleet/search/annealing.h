@@ -9,10 +9,14 @@ typedef struct {
     /* With no objective, the search ends once every limit holds. This instead has it raise the
      * level each time that they do. */
     bool raises_level;
-    double enough; /* a score, or a level, at which to end */
-    double work;   /* in steps of about a nanosecond */
+    double enough;         /* a score, or a level, at which to end */
+    double work;           /* in steps of about a nanosecond */
+    double change_penalty; /* for a start or a stop, in average cards' scores */
     int seed;
 } gp_annealing;
+
+/* What planning the model afresh may spend on annealing. */
+double gp_annealing_work(const gp_model *model, const gp_solve_options *options);
 
 /* Leaves the best assignment that holds every limit, and gives its score or level. With none, it
  * leaves the last one that it tried and gives -INFINITY. */

@@ -22,9 +22,19 @@ int gp_fragment_count(const gp_assignment *assignment);
 /* Of one type, or of all for -1. */
 int gp_cards_in_use(const gp_assignment *assignment, int type);
 
+/* Empty ones too. */
+int gp_cards_open(const gp_assignment *assignment, int type);
+/* Among those in use, the one that does least for its cost. */
+int gp_least_useful_card(const gp_assignment *assignment);
+
 /* Copies the configuration into a card, or into a new one for index `card_count`. */
 bool gp_assignment_set(gp_assignment *assignment, int index, const gp_configuration *card);
 bool gp_assignment_copy(gp_assignment *to, const gp_assignment *from);
+
+bool gp_add_fragment(gp_assignment *assignment, int index, gp_fragment fragment);
+/* Worst fit: the emptiest card that runs the job, of the type's family if there is one, other than
+ * `excluded`. -1 if there is none. */
+int gp_emptiest_card(const gp_assignment *assignment, int type, int job, int excluded);
 
 /* Adds an empty card of each type until it has so many of them, or its stock is used up. */
 bool gp_open_cards(gp_assignment *assignment, int type, int count);
@@ -32,13 +42,18 @@ bool gp_open_cards(gp_assignment *assignment, int type, int count);
  * can run on none of them. */
 bool gp_close_card(gp_assignment *assignment, int index, bool *closed);
 
-/* These start from no cards, and leave `complete` false if some job found no place. The first
- * rounds the master's solution, and the second reads a plan's sizes and rates. */
+/* Starts from no cards, and rounds the master's solution. Leaves `complete` false if some job found
+ * no place. */
 bool gp_assignment_from_shares(gp_assignment *assignment, const gp_class_solution *solution,
                                bool *complete);
-bool gp_assignment_from_plan(gp_assignment *assignment, const gp_plan *plan, bool *complete);
+/* Starts from no cards, and takes those of the plan's partitions that the workload still allows. */
+bool gp_assignment_from_plan(gp_assignment *assignment, const gp_plan *plan);
+/* After that: gives each job that has no fragment those that it has in this plan, and scales each
+ * service's parts to its rate. */
+bool gp_add_missing_jobs(gp_assignment *assignment, const gp_plan *plan, bool *complete);
 
-/* Fills in the plan's cards, at the lowest indices that are not lost. */
+/* Fills in the plan's cards. One that was deployed keeps its index, and the others take the lowest
+ * that are neither lost nor taken. */
 bool gp_assignment_to_plan(gp_ctx *ctx, const gp_assignment *assignment, gp_idset lost,
                            gp_plan *plan);
 

@@ -1,8 +1,6 @@
 #include "solver/fleet/search/configuration.h"
 
 #include "models/core/number.h"
-#include "models/core/placement.h"
-#include "models/evaluate/evaluate.h"
 #include "models/evaluate/family.h"
 #include "models/queue/queue.h"
 
@@ -36,68 +34,6 @@ int gp_configuration_units(const gp_inventory *inventory, const gp_configuration
     for (int i = 0; i < card->count; i++)
         units += gp_fragment_setting(inventory, card->type, &card->fragments[i]).size.units;
     return units;
-}
-
-static const gp_card_clock *clock_of(const gp_pool *pool, const gp_configuration *card,
-                                     const gp_fragment *fragment)
-{
-    int clock = card->clock + (pool->sets_each_sm ? fragment->clock_offset : 0);
-    return &pool->clocks[gp_min(gp_max(clock, 0), pool->clock_count - 1)];
-}
-
-/* Sets the mean clock and power mix of the partition whose SMs start at this rank. */
-static void run_on_sms(const gp_inventory *inventory, int type, const gp_card_clock *clock,
-                       int first, gp_tenant *partition)
-{
-    const gp_model *model = inventory->model;
-    const gp_pool *pool = &inventory->pools[type];
-    int sms = partition->setting.size.sms, end = first + sms;
-    int lowered = gp_min(gp_max(clock->lowered - first, 0), sms);
-    if (lowered == sms) {
-        partition->mhz = clock->ceiling_mhz;
-        return;
-    }
-    const gp_power_model *power = &model->power[type];
-    double mhz = pool->mhz_sums[end] - pool->mhz_sums[first + lowered];
-    double scales = pool->scale_sums[end] - pool->scale_sums[first + lowered];
-    if (lowered) {
-        mhz += lowered * clock->ceiling_mhz;
-        scales += lowered * gp_power_scale(power, clock->ceiling_mhz);
-    }
-    partition->mhz = mhz / sms;
-    if (isfinite(pool->cap_w) || model->workload->objective == GP_ENERGY)
-        partition->power_mix = scales / sms / gp_power_scale(power, partition->mhz);
-}
-
-/* Gives the card's idle power. */
-static double place_partitions(gp_evaluator *evaluator, const gp_configuration *card)
-{
-    const gp_inventory *inventory = evaluator->inventory;
-    const gp_pool *pool = &inventory->pools[card->type];
-    const gp_device *device = inventory->model->workload->types[card->type].device;
-    int sm_count = device->sm_count, first = 0;
-    double mhz_sum = 0;
-    for (int i = 0; i < card->count; i++) {
-        const gp_fragment *fragment = &card->fragments[i];
-        gp_tenant *partition = &evaluator->partitions[i];
-        partition->job = fragment->job;
-        partition->setting = gp_fragment_setting(inventory, card->type, fragment);
-        partition->rate = fragment->rate;
-        partition->mhz = pool->clocks[card->clock].mean_mhz;
-        partition->power_mix = 0;
-        int sms = partition->setting.size.sms;
-        if (pool->sms_differ || pool->sets_each_sm)
-            run_on_sms(inventory, card->type, clock_of(pool, card, fragment),
-                       gp_min(first, sm_count - sms), partition);
-        mhz_sum += sms * partition->mhz;
-        first += sms;
-    }
-    if (!pool->sets_each_sm)
-        return pool->clocks[card->clock].idle_w;
-    gp_tenant unused = {.setting.size.sms = sm_count - first};
-    if (first < sm_count)
-        run_on_sms(inventory, card->type, pool->clocks, first, &unused);
-    return gp_idle_power(device, (mhz_sum + unused.setting.size.sms * unused.mhz) / sm_count);
 }
 
 static double rate_headroom(gp_evaluator *evaluator, int type, const gp_tenant *partition)
@@ -180,6 +116,17 @@ static void judge_fragment(gp_evaluator *evaluator, const gp_tenant *partition,
     }
 }
 
+/* Starts and stops. A new clock disturbs no replica, and only breaks ties. */
+static double count_changes(const gp_configuration *card)
+{
+    double changes = card->count;
+    for (int i = 0; i < card->count; i++)
+        changes -= 2 * gp_is_kept(card, &card->fragments[i]);
+    if (card->deployed)
+        changes += card->deployed->partition_count + 0.2 * (card->clock != card->deployed_clock);
+    return changes;
+}
+
 void gp_configuration_evaluate(gp_evaluator *evaluator, gp_configuration *card)
 {
     const gp_model *model = evaluator->inventory->model;
@@ -187,10 +134,12 @@ void gp_configuration_evaluate(gp_evaluator *evaluator, gp_configuration *card)
     card->holds = true;
     card->score = card->utility = card->peak_w = 0;
     card->least_headroom = INFINITY;
+    card->utility -=
+        evaluator->change_penalty ? evaluator->change_penalty * count_changes(card) : 0;
     if (!card->count)
         return;
     evaluator->work += card->count * (FRAGMENT_WORK + 2.0 * card->count);
-    double idle_w = place_partitions(evaluator, card);
+    double idle_w = gp_lay_out_partitions(evaluator, card);
     if (!gp_card_outcomes(model, card->type, evaluator->partitions, card->count)) {
         card->holds = false;
         card->utility = -INFINITY;
@@ -212,76 +161,4 @@ void gp_configuration_evaluate(gp_evaluator *evaluator, gp_configuration *card)
     note_violation(evaluator, memory_mib ? pool->memory_mib / memory_mib : 1, card);
     note_violation(evaluator, clients ? pool->most_clients / clients : 1, card);
     note_violation(evaluator, card->peak_w ? pool->cap_w / card->peak_w : 1, card);
-}
-
-static bool name_sms(gp_ctx *ctx, const gp_device *device, const int *positions, int count,
-                     gp_idset *ids)
-{
-    int list[GP_MAX_SMS];
-    for (int i = 0; i < count; i++)
-        list[i] = device->sms[positions[i]].id;
-    return gp_idset_make(ctx, list, count, ids);
-}
-
-/* Where each SM's clock can be set, those that no partition has get the lowest. */
-static bool set_clocks(gp_ctx *ctx, const gp_inventory *inventory, const gp_configuration *card,
-                       gp_plan_gpu *gpu)
-{
-    const gp_pool *pool = &inventory->pools[card->type];
-    const gp_device *device = inventory->model->workload->types[card->type].device;
-    const gp_card_clock *clocks[GP_MAX_SMS];
-    int rank = 0, positions[GP_MAX_SMS];
-    for (int i = 0; pool->sets_each_sm && i < card->count; i++)
-        for (int n = gp_fragment_setting(inventory, card->type, &card->fragments[i]).size.sms;
-             n > 0; n--)
-            clocks[rank++] = clock_of(pool, card, &card->fragments[i]);
-    while (rank < device->sm_count)
-        clocks[rank++] = &pool->clocks[pool->sets_each_sm ? 0 : card->clock];
-    for (const gp_card_clock *clock = pool->clocks; isfinite(clock->ceiling_mhz); clock++) {
-        int count = 0;
-        for (rank = 0; rank < device->sm_count; rank++)
-            if (clocks[rank] == clock && (!pool->sets_each_sm || rank < clock->lowered))
-                positions[count++] = pool->sms[rank];
-        if (!count)
-            continue;
-        gp_clock_setting *setting = GP_APPEND(ctx, gpu->clocks, gpu->clock_count);
-        if (!setting || !name_sms(ctx, device, positions, count, &setting->sm_ids))
-            return false;
-        setting->mhz = clock->ceiling_mhz;
-    }
-    return true;
-}
-
-static bool goes_before(const gp_configuration *card, int a, int b)
-{
-    int left = card->fragments[a].job, right = card->fragments[b].job;
-    return left != right ? left < right : a < b;
-}
-
-bool gp_configuration_decisions(gp_ctx *ctx, const gp_inventory *inventory,
-                                const gp_configuration *card, gp_plan_gpu *gpu)
-{
-    const gp_model *model = inventory->model;
-    const gp_pool *pool = &inventory->pools[card->type];
-    const gp_device *device = model->workload->types[card->type].device;
-    *gpu = (gp_plan_gpu){.partitions = GP_NEW(ctx, gp_partition, card->count),
-                         .partition_count = card->count};
-    if (!gpu->partitions)
-        return false;
-    for (int i = 0, first = 0; i < card->count; i++) {
-        const gp_fragment *fragment = &card->fragments[i];
-        gp_partition *partition = gpu->partitions;
-        for (int other = 0; other < card->count; other++)
-            partition += goes_before(card, other, i);
-        *partition = gp_setting_partition(model, fragment->job,
-                                          gp_fragment_setting(inventory, card->type, fragment));
-        partition->rate = gp_as_written(fragment->rate);
-        if (gp_model_rules(model, card->type)->names_sms &&
-            !name_sms(ctx, device, pool->sms + first, partition->sms, &partition->sm_ids))
-            return false;
-        first += partition->sms;
-    }
-    return set_clocks(ctx, inventory, card, gpu) &&
-           (!gp_model_rules(model, card->type)->names_sms ||
-            gp_spread_partitions(ctx, device, model->top_mhz[card->type], NULL, gpu));
 }

@@ -13,6 +13,9 @@ typedef struct {
     int clock_offset; /* from its card's clock, where each SM's can be set */
     /* The part of its throughput that sizing disregards, for what that costs its neighbours. */
     double discount;
+    const gp_partition *deployed; /* what it came from; may be NULL */
+    const gp_plan_gpu *deployed_on;
+    int deployed_setting;
 
     /* From gp_configuration_evaluate. */
     double headroom; /* 1 at its tightest limit */
@@ -27,7 +30,9 @@ typedef struct {
     int clock;              /* among its pool's */
     gp_fragment *fragments; /* where SMs differ, they take them in this order, fastest first */
     int count;
-    double score_per_watt; /* what sizing charges for power under a cap */
+    double score_per_watt;       /* what sizing charges for power under a cap */
+    const gp_plan_gpu *deployed; /* the card that it continues; may be NULL */
+    int deployed_clock;
 
     /* From gp_configuration_evaluate. */
     bool holds; /* every limit */
@@ -42,7 +47,7 @@ typedef struct {
     double violation_penalty; /* for missing a limit by all of itself */
     /* A load (the reciprocal of headroom) above this is penalised, by its square. */
     double wanted_load, headroom_penalty;
-    double replica_penalty;
+    double replica_penalty, change_penalty;
     double work; /* in steps of about a nanosecond */
 
     int most_fragments; /* on one card */
@@ -66,6 +71,16 @@ static inline gp_setting gp_fragment_setting(const gp_inventory *inventory, int 
     return gp_table_on(inventory, type, fragment->job)->settings[fragment->setting];
 }
 
+static inline bool gp_was_deployed_on(const gp_configuration *card, const gp_fragment *fragment)
+{
+    return fragment->deployed && fragment->deployed_on == card->deployed;
+}
+
+static inline bool gp_is_kept(const gp_configuration *card, const gp_fragment *fragment)
+{
+    return gp_was_deployed_on(card, fragment) && fragment->setting == fragment->deployed_setting;
+}
+
 int gp_configuration_units(const gp_inventory *inventory, const gp_configuration *card);
 
 static inline double gp_headroom_penalty(const gp_evaluator *evaluator, double headroom)
@@ -75,6 +90,9 @@ static inline double gp_headroom_penalty(const gp_evaluator *evaluator, double h
     return evaluator->headroom_penalty * lacking * lacking +
            (headroom < 1 ? evaluator->violation_penalty * (1 - headroom) : 0);
 }
+
+/* Fills in the decisions of evaluator->partitions, and gives the card's idle power. */
+double gp_lay_out_partitions(gp_evaluator *evaluator, const gp_configuration *card);
 
 /* Gives a utility of -INFINITY if some fragment cannot run. */
 void gp_configuration_evaluate(gp_evaluator *evaluator, gp_configuration *card);

@@ -55,6 +55,8 @@ static bool insert_fragment(const gp_neighbour *self, gp_fragment fragment, int 
     if (card->count == self->evaluator->most_fragments ||
         !gp_translate_fragment(self->evaluator->inventory, from_type, card->type, &fragment))
         return false;
+    if (gp_was_deployed_on(card, &fragment))
+        fragment.setting = fragment.deployed_setting;
     card->fragments[card->count++] = fragment;
     return true;
 }
@@ -123,15 +125,17 @@ static bool exchange_cards(gp_neighbour *self, const gp_assignment *assignment)
     return true;
 }
 
-/* Its size follows its rate, so that sizing starts near the answer. */
+/* Its size follows its rate, so that sizing starts near the answer. One that is deployed first
+ * tries the size that it has. */
 static void set_rate(const gp_neighbour *self, int type, double rate, gp_fragment *fragment)
 {
     const gp_job_table *table = gp_table_on(self->evaluator->inventory, type, fragment->job);
     const gp_setting *settings = table->settings;
     double units = settings[fragment->setting].size.units * rate / fragment->rate;
     int direction = rate > fragment->rate ? 1 : -1;
+    bool stays = self->evaluator->change_penalty && fragment->deployed;
     for (int next = fragment->setting + direction;
-         next >= 0 && next < table->count &&
+         !stays && next >= 0 && next < table->count &&
          gp_same_variant(settings[next], settings[fragment->setting]) &&
          (settings[next].size.units - units) * direction <= 0;
          next += direction)
@@ -185,6 +189,7 @@ static bool move_rate(gp_neighbour *self, const gp_assignment *assignment, int p
     if (to) {
         set_rate(self, target->type, to->rate + rate, to);
     } else {
+        part.deployed = rate < from->rate ? NULL : part.deployed;
         set_rate(self, source->type, rate, &part);
         if (!insert_fragment(self, part, source->type, target))
             return false;
@@ -223,8 +228,10 @@ static bool change_one_card(gp_neighbour *self, gp_configuration *card)
     int position = below(self, card->count), other = below(self, card->count);
     gp_fragment *fragment = &card->fragments[position], *second = &card->fragments[other];
     const gp_job_table *table = gp_table_on(self->evaluator->inventory, card->type, fragment->job);
-    if (!gp_same_variant(table->settings[0], table->settings[table->count - 1]) &&
-        chance(self, 0.5)) {
+    if (gp_was_deployed_on(card, fragment) && !gp_is_kept(card, fragment) && chance(self, 0.5)) {
+        fragment->setting = fragment->deployed_setting;
+    } else if (!gp_same_variant(table->settings[0], table->settings[table->count - 1]) &&
+               chance(self, 0.5)) {
         if (!change_variant(self, table, fragment))
             return false;
         position = -1;

@@ -51,6 +51,8 @@ static inline estimate estimate_at(const sizer *self, const gp_fragment *fragmen
                                  guess.throughput * (1 - fragment->discount), guess.power_w) -
                     self->score_per_watt * guess.power_w -
                     STEEPER * gp_headroom_penalty(evaluator, headroom * (1 + GP_PRECISION / 2));
+    if (setting == fragment->deployed_setting && gp_was_deployed_on(self->card, fragment))
+        guess.utility += 2 * evaluator->change_penalty;
     return guess;
 }
 

@@ -1,0 +1,87 @@
+#include "solver/fleet/replan/coupled_revision.h"
+
+#include "solver/fleet/search/annealing.h"
+
+/* A change first costs an average card's whole score. While the value is not allowed it gets this
+ * many times cheaper, down to under 0.1% of a card's. */
+#define CHEAPENING 3
+#define MOST_ROUNDS 8
+/* Of the work of planning afresh, for each round. */
+#define ROUND_PART 0.15
+
+static double cost_of_cards(const gp_assignment *assignment)
+{
+    double cost = 0;
+    for (int i = 0; i < assignment->card_count; i++)
+        cost += assignment->inventory->model->workload->types[assignment->cards[i].type].cost;
+    return cost;
+}
+
+/* Under `cost` it has just the cards that are allowed. Leaves `possible` false if some job then has
+ * nowhere to run. */
+static bool choose_cards(gp_assignment *assignment, gp_revision_request request, bool *possible)
+{
+    const gp_workload *workload = assignment->inventory->model->workload;
+    bool pays = workload->objective == GP_COST;
+    for (int i = 0; i < request.best->gpu_count && pays; i++) {
+        int type = gp_card_type(workload, request.best->gpus[i].index);
+        if (gp_at_most(cost_of_cards(assignment) + workload->types[type].cost,
+                       request.allowed_value) &&
+            !gp_open_cards(assignment, type, gp_cards_open(assignment, type) + 1))
+            return false;
+    }
+    for (int type = 0; type < workload->type_count && !pays; type++)
+        if (!gp_open_cards(assignment, type,
+                           gp_cards_open(assignment, type) + request.best->gpu_count))
+            return false;
+    if (!gp_add_missing_jobs(assignment, request.best, possible))
+        return false;
+    while (pays && *possible && !gp_at_most(cost_of_cards(assignment), request.allowed_value))
+        if (!gp_close_card(assignment, gp_least_useful_card(assignment), possible))
+            return false;
+    return true;
+}
+
+bool gp_revise_coupled(gp_ctx *ctx, const gp_model *model, gp_revision_request request,
+                       const gp_solve_options *options, gp_plan *plan)
+{
+    GP_SCRATCH(scratch, ctx->error);
+    gp_inventory inventory;
+    if (!gp_inventory_make(&scratch, model, &inventory))
+        return false;
+    if (!inventory.family_count)
+        return true;
+    gp_change_counts(&inventory, request.lost, -1);
+    gp_assignment assignment = gp_no_cards(&scratch, &inventory);
+    gp_plan deployed = {.gpus = request.deployed->gpus, .gpu_count = request.deployed->gpu_count};
+    bool possible;
+    if (!gp_assignment_from_plan(&assignment, &deployed) ||
+        !choose_cards(&assignment, request, &possible))
+        return false;
+
+    gp_objective objective = model->workload->objective;
+    double least_score = (gp_objective_minimises(objective) ? -1 : 1) * request.allowed_value;
+    gp_annealing annealing = {{objective},
+                              .enough = INFINITY,
+                              .change_penalty = 1,
+                              .work = ROUND_PART * gp_annealing_work(model, options)};
+    if (objective == GP_FAIRNESS) {
+        annealing.goal = (gp_fleet_goal){GP_THROUGHPUT, request.allowed_value};
+        least_score = 0;
+    }
+    for (; possible && annealing.seed < MOST_ROUNDS && !gp_search_must_end(options);
+         annealing.seed++) {
+        double score;
+        if (!gp_anneal(&assignment, annealing, options, &score))
+            return false;
+        if (isfinite(score) && gp_at_least(score, least_score))
+            return gp_assignment_to_plan(ctx, &assignment, request.lost, plan);
+        /* Closing a card takes several changes at once, and saves only with the last. */
+        bool closes = objective == GP_ENERGY && isfinite(score) &&
+                      gp_cards_in_use(&assignment, -1) > request.best->gpu_count;
+        if (closes && !gp_close_card(&assignment, gp_least_useful_card(&assignment), &possible))
+            return false;
+        annealing.change_penalty /= isfinite(score) && !closes ? CHEAPENING : 1;
+    }
+    return true;
+}
