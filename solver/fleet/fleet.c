@@ -181,7 +181,8 @@ static bool search(fleet_search *self)
     const gp_model *model = self->model;
     gp_plan *plan = self->plan;
     /* The linear model is good at choosing a service's replicas. Others need no start from it. */
-    if ((gp_any_placed(model->workload) || !gp_is_coupled(model) || has_services(model->workload)) &&
+    if ((gp_any_placed(model->workload) || !gp_is_coupled(model) ||
+         has_services(model->workload)) &&
         !search_linear(self))
         return false;
     if (gp_any_placed(model->workload))
@@ -218,7 +219,7 @@ bool gp_fleet_bound(gp_ctx *ctx, const gp_model *model, double *bound)
     GP_SCRATCH(scratch, ctx->error);
     const gp_solve_options unhurried = {0};
     gp_inventory inventory = {0};
-    if (!model->rules->placed && !gp_covering_is_quick(model) &&
+    if (!gp_any_placed(model->workload) && !gp_covering_is_quick(model) &&
         !gp_inventory_make(&scratch, model, &inventory))
         return false;
     if (inventory.family_count)

@@ -48,8 +48,8 @@ bool gp_assignment_from_shares(gp_assignment *assignment, const gp_class_solutio
                                bool *complete);
 /* Starts from no cards, and takes those of the plan's partitions that the workload still allows. */
 bool gp_assignment_from_plan(gp_assignment *assignment, const gp_plan *plan);
-/* After that: gives each job that has no fragment those that it has in this plan, and scales each
- * service's parts to its rate. */
+/* After that: covers what each job lacks with fragments like those that it has in this plan, and
+ * scales down a service that has too much. */
 bool gp_add_missing_jobs(gp_assignment *assignment, const gp_plan *plan, bool *complete);
 
 /* Fills in the plan's cards. One that was deployed keeps its index, and the others take the lowest

@@ -187,7 +187,7 @@ static bool read_card(gp_assignment *assignment, const gp_plan_gpu *gpu, bool *p
         if (fragment.setting < 0 || (placed[fragment.job] && !fragment.rate))
             continue;
         placed[fragment.job] = true;
-        if (!model->rules->names_sms ||
+        if (!gp_model_rules(model, card.type)->names_sms ||
             claim_sms(model->workload->types[card.type].device, old, taken))
             fragment.deployed = old;
         fragment.deployed_on = gpu;
@@ -221,18 +221,27 @@ static double *sum_fragments(gp_ctx *ctx, const gp_assignment *assignment)
     return sums;
 }
 
+static double demand_of(const gp_workload *workload, int job)
+{
+    return workload->jobs[job].rate ? workload->jobs[job].rate : 1;
+}
+
 bool gp_add_missing_jobs(gp_assignment *assignment, const gp_plan *plan, bool *complete)
 {
     GP_SCRATCH(scratch, assignment->ctx->error);
     const gp_workload *workload = assignment->inventory->model->workload;
-    const double *sums = sum_fragments(&scratch, assignment);
+    double *sums = sum_fragments(&scratch, assignment);
     *complete = false;
     for (const gp_plan_gpu *gpu = plan->gpus; sums && gpu < plan->gpus + plan->gpu_count; gpu++) {
         int type = gp_card_type(workload, gpu->index);
         for (int i = 0; i < gpu->partition_count; i++) {
             gp_fragment fragment = fragment_of(assignment->inventory, type, &gpu->partitions[i]);
-            if (fragment.setting < 0 || sums[fragment.job])
+            if (fragment.setting < 0 ||
+                gp_at_least(sums[fragment.job], demand_of(workload, fragment.job)))
                 continue;
+            fragment.rate =
+                fmin(fragment.rate, demand_of(workload, fragment.job) - sums[fragment.job]);
+            sums[fragment.job] += fragment.rate ? fragment.rate : 1;
             int index = gp_emptiest_card(assignment, type, fragment.job, -1);
             if (index < 0)
                 return true;
@@ -242,7 +251,7 @@ bool gp_add_missing_jobs(gp_assignment *assignment, const gp_plan *plan, bool *c
                 return false;
         }
     }
-    if (!sums || !(sums = sum_fragments(&scratch, assignment)))
+    if (!sums)
         return false;
     for (int i = 0; i < assignment->card_count; i++) {
         gp_configuration *card = &assignment->cards[i];

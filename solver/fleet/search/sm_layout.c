@@ -181,7 +181,7 @@ bool gp_configuration_decisions(gp_ctx *ctx, const gp_inventory *inventory,
     GP_SCRATCH(scratch, ctx->error);
     const gp_model *model = inventory->model;
     const gp_device *device = device_of(inventory, card);
-    bool names_sms = model->rules->names_sms;
+    bool names_sms = gp_model_rules(model, card->type)->names_sms;
     bool *kept = GP_NEW(&scratch, bool, card->count);
     int *order =
         gp_copy(&scratch, inventory->pools[card->type].sms, (size_t)device->sm_count, sizeof(int));
