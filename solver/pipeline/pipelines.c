@@ -367,7 +367,7 @@ static bool relaxation_is_close(const gp_model *model)
     const gp_workload *workload = model->workload;
     if (workload->job_count > MOST_RELAXED_JOBS || workload->type_count > 1)
         return false;
-    bool contended = model->contended[0] && !model->rules->placed;
+    bool contended = model->contended[0] && !gp_model_rules(model, 0)->placed;
     return gp_is_one_card(model) || (!contended && workload->objective != GP_ENERGY);
 }
 
