@@ -1,6 +1,7 @@
 #include "solver/solve.h"
 
 #include "models/check/check.h"
+#include "models/core/replicas.h"
 #include "models/evaluate/evaluate.h"
 #include "solver/fleet/fleet.h"
 #include "solver/gpu/colocate/sharing.h"
@@ -38,7 +39,9 @@ bool gp_finish_plan(gp_ctx *ctx, const gp_model *model, const gp_solve_options *
     GP_SCRATCH(scratch, ctx->error);
     gp_findings findings = {0};
     round_decisions(plan);
-    if (!gp_check_decisions(&scratch, model, plan, &findings))
+    gp_clear_replica_numbers(plan);
+    if (!gp_number_replicas(ctx, plan, NULL) ||
+        !gp_check_decisions(&scratch, model, plan, &findings))
         return false;
     if (findings.count)
         return gp_fail(ctx, GP_SYSTEM_FAILED,

@@ -132,8 +132,8 @@ static void compare_gpu(gp_checker *checker, const gp_plan_gpu *stated, const gp
             gp_find(checker, said->line, "job \"%s\": sms is %d, but its size has %d", said->job,
                     said->sms, truth->sms);
         if (said->replica && said->replica != truth->replica)
-            gp_find(checker, said->line, "job \"%s\": replica %d should be %d", said->job,
-                    said->replica, truth->replica);
+            gp_find(checker, said->line, "job \"%s\": two replicas have the number %d", said->job,
+                    said->replica);
         compare(checker, said->line, "job", said->job, partition_figures, said, truth);
         if (said->queue != truth->queue)
             gp_find(checker, said->line, "job \"%s\": queue should be %s", said->job,

@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define MOST_REPLICAS_NAMED 20
+
 gp_partition gp_blank_partition(const char *job)
 {
     return (gp_partition){.job = job, .mig_start = -1, .batch = 1, .procs = 1, .slowdown = 1};
@@ -135,20 +137,29 @@ int gp_apply_clocks(const gp_device *device, const gp_plan_gpu *gpu, double *mhz
 bool gp_plan_find(gp_ctx *ctx, const gp_plan *plan, const char *job, int replica,
                   const gp_plan_gpu **gpu, const gp_partition **partition)
 {
+    GP_SCRATCH(scratch, ctx->error);
+    const char *numbers = "";
     int replicas = 0;
     for (const gp_plan_gpu *card = plan->gpus; card < plan->gpus + plan->gpu_count; card++) {
         for (int i = 0; i < card->partition_count; i++) {
-            if (strcmp(card->partitions[i].job, job) == 0 && replicas++ == replica) {
+            const gp_partition *own = &card->partitions[i];
+            if (own->rank || strcmp(own->job, job) != 0)
+                continue;
+            if (replica < 0 || own->replica == replica) {
                 *gpu = card;
-                *partition = &card->partitions[i];
+                *partition = own;
                 return true;
             }
+            if (replicas++ < MOST_REPLICAS_NAMED &&
+                !(numbers = gp_format(&scratch, "%s, %d", numbers, own->replica)))
+                return false;
         }
     }
     if (!replicas)
         return gp_fail(ctx, GP_BAD_INPUT, "the plan has no job \"%s\"", job);
-    return gp_fail(ctx, GP_BAD_INPUT, "job \"%s\" has no replica %d; it has %d, counted from 0",
-                   job, replica, replicas);
+    return gp_fail(ctx, GP_BAD_INPUT, "job \"%s\" has no replica %d; it has %d, numbered%s%s", job,
+                   replica, replicas, numbers + 1,
+                   replicas > MOST_REPLICAS_NAMED ? " and so on" : "");
 }
 
 double gp_plan_proven_gap(const gp_plan *plan)

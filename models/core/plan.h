@@ -8,6 +8,7 @@
 typedef struct {
     /* Decisions. */
     const char *job;
+    int replica; /* unique in its job: see replicas.h */
     int sms;
     gp_idset sm_ids; /* where the mechanism names SMs */
     int percent;     /* of the GPU, or of the MIG instance that it shares */
@@ -20,8 +21,8 @@ typedef struct {
     double quota;      /* the most work per second on shared SMs; 0 for no limit */
 
     /* Figures, from gp_evaluate_plan. */
-    int replica; /* counts the job's partitions from 0, in the plan's order */
-    double mhz;  /* the mean over its SMs */
+    int rank;   /* its place among its replica's cards; a sum over replicas takes only rank 0 */
+    double mhz; /* the mean over its SMs */
     double throughput, share;
     double throughput_low, throughput_high; /* the 90% interval */
     double margin;                          /* the fraction kept in hand against its limits */
@@ -107,7 +108,8 @@ int gp_card_type(const gp_workload *workload, int card_index);
  * id of an SM that they name and the device lacks, or -1. */
 int gp_apply_clocks(const gp_device *device, const gp_plan_gpu *gpu, double *mhz);
 
-/* Finds a job's partition, and its GPU. An unknown job or replica is bad input. */
+/* Finds a replica's first partition, and its GPU. A replica of -1 is the job's first. An unknown
+ * job or replica is bad input. */
 bool gp_plan_find(gp_ctx *ctx, const gp_plan *plan, const char *job, int replica,
                   const gp_plan_gpu **gpu, const gp_partition **partition);
 

@@ -6,11 +6,14 @@
 #include "models/core/occupancy.h"
 #include "models/core/program.h"
 
+/* Above the 72 of the largest NVLink domain. */
+#define GP_MAX_REPLICA_GPUS 128
+
 typedef struct {
     /* Only the entry for the profile's unit is not 0, and only a percentage may have a fraction. */
     double size[GP_UNIT_COUNT];
     int batch, procs;
-    int gpus;   /* whole cards that one replica takes; 0 stands for 1 */
+    int gpus;   /* the whole cards that a replica takes, if several; otherwise 0 */
     double mhz; /* 0 for the profile's clock */
     /* The figures are NAN where unknown. */
     double throughput; /* per second, all processes together; 0 if the setting cannot run */
@@ -44,7 +47,7 @@ typedef struct {
     /* n SMs do one item in ceil(wave_blocks / n) waves, so the curve steps; 0 if it is smooth. */
     int wave_blocks;
     double mhz;       /* 0 for the device's mean clock */
-    gp_point *points; /* by batch, procs, mhz, then size; one for each setting */
+    gp_point *points; /* by gpus, batch, procs, mhz, then size; one for each setting */
     int point_count;
     gp_block_use block;
     gp_residency *residencies;
@@ -54,7 +57,7 @@ typedef struct {
 /* Batch 1, one process, and every figure unknown. */
 gp_point gp_blank_point(void);
 
-/* Orders by batch, procs, mhz, then size; 0 for repeats of one setting. */
+/* Orders by gpus, batch, procs, mhz, then size; 0 for repeats of one setting. */
 int gp_compare_settings(const gp_point *left, const gp_point *right);
 /* Derives a missing throughput, and sets it to 0 where the setting cannot run. */
 bool gp_point_finish(gp_ctx *ctx, gp_point *point);
@@ -62,6 +65,12 @@ bool gp_point_finish(gp_ctx *ctx, gp_point *point);
 /* Finds the unit and the implied mechanism, finishes and sorts the points, and
  * merges repeats into their median and spread. Call it on a profile that was built in memory. */
 bool gp_profile_finish(gp_ctx *ctx, gp_profile *profile);
+
+/* Whether some of a finished profile's points take several cards. */
+static inline bool gp_profile_spans_cards(const gp_profile *profile)
+{
+    return profile->points[profile->point_count - 1].gpus > 1;
+}
 
 /* throughput = 1000 × batch × procs / latency_ms, which gives either from the other. */
 static inline double gp_batch_reciprocal(int batch, int procs, double throughput_or_latency_ms)

@@ -2,6 +2,7 @@
 
 #include "models/core/cluster.h"
 #include "models/core/number.h"
+#include "models/core/replicas.h"
 #include "models/evaluate/llm.h"
 #include "models/evaluate/pipeline.h"
 #include "models/evaluate/sharing.h"
@@ -234,8 +235,7 @@ bool gp_evaluate_plan(gp_ctx *ctx, const gp_model *model, gp_plan *plan)
     const gp_workload *workload = model->workload;
     GP_SCRATCH(scratch, ctx->error);
     double *shares = GP_NEW(&scratch, double, workload->job_count);
-    int *replicas = GP_NEW(&scratch, int, workload->job_count);
-    if (!shares || !replicas)
+    if (!shares || !gp_number_replicas(ctx, plan, NULL))
         return false;
     double spent = 0;
     for (gp_plan_gpu *gpu = plan->gpus; gpu < plan->gpus + plan->gpu_count; gpu++) {
@@ -246,7 +246,6 @@ bool gp_evaluate_plan(gp_ctx *ctx, const gp_model *model, gp_plan *plan)
             gp_partition *partition = &gpu->partitions[i];
             int job = gp_workload_job_index(workload, partition->job);
             double rate = workload->jobs[job].rate;
-            partition->replica = replicas[job]++;
             shares[job] = rate ? rate / model->solo[job] : partition->share;
         }
     }

@@ -57,7 +57,6 @@ static const edit of_pinned_jobs[] = {
     {"s/<workload /&margin='0.3' /", "after its margin is below its min-share"},
     {"s/status=\"optimal\"/status=\"feasible\"/", "the status is feasible"},
     {"s/sm-ids=\"3\"/& mig-start=\"0\"/", "cannot give a partition a mig-start"},
-    {"s/job=\"flat\"/& replica=\"1\"/", "replica 1 should be 0"},
     {"s/job=\"flat\"/& queue=\"shared\"/", "queue should be per-process"},
     {"s/product=\"Die\"/product=\"T4\"/", "product is \"T4\""},
     {"s/uuid=\"GPU-1\"/uuid=\"GPU-2\"/", "uuid is \"GPU-2\""},

@@ -1,8 +1,10 @@
 #include "solver/fleet/replan/steps.h"
 
 #include "models/core/number.h"
+#include "models/core/replicas.h"
 #include "models/evaluate/mig.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 const char *const gp_step_names[] = {"start", "stop",    "drain", "cut",
@@ -19,6 +21,7 @@ int gp_first_card(const gp_workload *workload, int type)
 bool gp_same_replica(const gp_partition *a, const gp_partition *b)
 {
     return a->batch == b->batch && a->procs == b->procs && a->percent == b->percent &&
+           gp_partition_gpus(a) == gp_partition_gpus(b) &&
            (a->percent || a->mig_profile || a->sms == b->sms) &&
            gp_same_text(a->mig_profile, b->mig_profile) && gp_same_text(a->job, b->job);
 }
@@ -32,6 +35,7 @@ static bool same_ids(gp_idset a, gp_idset b)
 typedef struct {
     const gp_plan_gpu *before, *after;
     bool *stops, *starts; /* for each partition of the two, until that is done */
+    int *kept_numbers;    /* for each partition after, its number before; -1 if it starts */
     bool recut, done;
 } card_change;
 
@@ -39,6 +43,9 @@ typedef struct {
     gp_ctx *ctx;
     const gp_model *model;
     gp_steps *steps;
+    gp_plan before, after; /* only their cards */
+    card_change *cards;    /* by ascending index */
+    int card_count;
     /* For each job, the traffic that the running replicas carry, and what they must carry: the
      * lesser of the two plans' totals. A job with no rate counts as 1. */
     double *carried, *needed;
@@ -69,12 +76,50 @@ static bool has_instance(const gp_plan_gpu *gpu, const gp_partition *wanted)
     return false;
 }
 
+static int card_index(const card_change *card)
+{
+    return gp_max(card->before->index, card->after->index);
+}
+
+static int compare_index(const void *index, const void *card)
+{
+    return GP_ORDER(*(const int *)index, card_index(card));
+}
+
+static card_change *change_of(const sequencer *order, const gp_plan_gpu *gpu)
+{
+    return bsearch(&gpu->index, order->cards, (size_t)order->card_count, sizeof *order->cards,
+                   compare_index);
+}
+
+/* The cards that change with this one: those of the replica on several that it is to hold. */
+static gp_replica_cards cards_with(const sequencer *order, const card_change *card)
+{
+    if (!card->after->partition_count)
+        return (gp_replica_cards){{card->before}, 1};
+    return gp_cards_of_replica(&order->after, card->after, card->after->partitions);
+}
+
+static bool on_same_cards(const sequencer *order, const card_change *card, const gp_partition *old,
+                          const gp_partition *next)
+{
+    if (gp_partition_gpus(old) == 1)
+        return true;
+    gp_replica_cards before = gp_cards_of_replica(&order->before, card->before, old),
+                     after = gp_cards_of_replica(&order->after, card->after, next);
+    for (int i = 0; before.count == after.count && i < before.count; i++)
+        if (before.gpus[i]->index != after.gpus[i]->index)
+            return false;
+    return before.count == after.count;
+}
+
 static bool compare_card(gp_ctx *scratch, sequencer *order, card_change *card)
 {
     const gp_plan_gpu *before = card->before, *after = card->after;
     card->stops = GP_NEW(scratch, bool, before->partition_count);
     card->starts = GP_NEW(scratch, bool, after->partition_count);
-    if (!card->stops || !card->starts)
+    card->kept_numbers = GP_NEW(scratch, int, after->partition_count);
+    if (!card->stops || !card->starts || !card->kept_numbers)
         return false;
     for (int o = 0; o < before->partition_count; o++)
         card->stops[o] = !is_empty_instance(order, &before->partitions[o]);
@@ -85,11 +130,15 @@ static bool compare_card(gp_ctx *scratch, sequencer *order, card_change *card)
     for (int n = 0; n < after->partition_count; n++) {
         const gp_partition *next = &after->partitions[n];
         card->starts[n] = true;
+        card->kept_numbers[n] = -1;
         for (int o = 0; !card->recut && card->starts[n] && o < before->partition_count; o++) {
             const gp_partition *old = &before->partitions[o];
             if (card->stops[o] && gp_same_replica(old, next) && old->mig_start == next->mig_start &&
-                same_ids(old->sm_ids, next->sm_ids)) {
+                same_ids(old->sm_ids, next->sm_ids) && on_same_cards(order, card, old, next)) {
                 card->stops[o] = card->starts[n] = false;
+                card->kept_numbers[n] = old->replica;
+                if (next->rank)
+                    break;
                 order->carried[job_of(order, next)] += fmax(0, load_of(next) - load_of(old));
                 order->steps->kept++;
             }
@@ -111,7 +160,7 @@ static bool add_step(sequencer *order, gp_step_kind kind, const gp_plan_gpu *gpu
     if (!step)
         return false;
     int job = partition ? job_of(order, partition) : -1;
-    if (job >= 0)
+    if (job >= 0 && !partition->rank)
         order->carried[job] += (kind == GP_STEP_START ? 1 : -1) * load_of(partition);
     *step = (gp_step){kind, gpu, partition, kind == GP_STEP_STOP && falls_short(order, job)};
     steps->started += kind == GP_STEP_START;
@@ -166,10 +215,11 @@ static bool start_replicas(sequencer *order, card_change *card, bool regardless)
 {
     for (int n = 0; n < card->after->partition_count; n++) {
         const gp_partition *next = &card->after->partitions[n];
-        if (!card->starts[n] || !(regardless || can_start(order, card, next)))
+        if (!card->starts[n] ||
+            !(regardless || (gp_partition_gpus(next) == 1 && can_start(order, card, next))))
             continue;
         card->starts[n] = false;
-        if (!add_step(order, GP_STEP_START, card->after, next))
+        if (!next->rank && !add_step(order, GP_STEP_START, card->after, next))
             return false;
     }
     return true;
@@ -229,7 +279,26 @@ static bool explain_drain(const sequencer *order, const card_change *card, gp_st
     return true;
 }
 
-static bool finish_card(sequencer *order, card_change *card)
+/* One step stops a replica on all its cards. */
+static bool stop_replica(sequencer *order, const card_change *card, const gp_partition *old)
+{
+    gp_replica_cards cards = gp_cards_of_replica(&order->before, card->before, old);
+    if (cards.count == 1) {
+        card->stops[old - card->before->partitions] = false;
+        return add_step(order, GP_STEP_STOP, card->before, old);
+    }
+    for (int i = 0; i < cards.count; i++) {
+        const gp_plan_gpu *gpu = cards.gpus[i];
+        const gp_partition *own = gpu == card->before ? old : gp_sibling_on(gpu, old);
+        change_of(order, gpu)->stops[own - gpu->partitions] = false;
+        if (!i && !add_step(order, GP_STEP_STOP, gpu, own))
+            return false;
+    }
+    return true;
+}
+
+/* Everything but the starts that must wait for all of it. */
+static bool prepare_card(sequencer *order, card_change *card)
 {
     const gp_plan_gpu *before = card->before, *after = card->after;
     bool released = !after->partition_count;
@@ -241,20 +310,41 @@ static bool finish_card(sequencer *order, card_change *card)
     for (int o = 0; o < before->partition_count; o++) {
         if (!card->stops[o])
             continue;
-        card->stops[o] = false;
-        if (!add_step(order, GP_STEP_STOP, before, &before->partitions[o]) ||
+        if (!stop_replica(order, card, &before->partitions[o]) ||
             (!card->recut && !start_replicas(order, card, false)))
             return false;
     }
     if (released)
         return add_step(order, GP_STEP_RELEASE, before, NULL);
     return (!card->recut || add_step(order, GP_STEP_CUT, after, NULL)) &&
-           (same_clocks(before, after) || add_step(order, GP_STEP_CLOCK, after, NULL)) &&
-           start_replicas(order, card, true);
+           (same_clocks(before, after) || add_step(order, GP_STEP_CLOCK, after, NULL));
+}
+
+static bool finish_card(sequencer *order, const card_change *card)
+{
+    gp_replica_cards cards = cards_with(order, card);
+    for (int i = 0; i < cards.count; i++)
+        if (!prepare_card(order, change_of(order, cards.gpus[i])))
+            return false;
+    for (int i = 0; i < cards.count; i++)
+        if (!start_replicas(order, change_of(order, cards.gpus[i]), true))
+            return false;
+    return true;
+}
+
+static bool needs_stops(const sequencer *order, const card_change *card)
+{
+    gp_replica_cards cards = cards_with(order, card);
+    bool stops = false;
+    for (int i = 0; i < cards.count; i++) {
+        card = change_of(order, cards.gpus[i]);
+        stops |= any(card->stops, card->before->partition_count);
+    }
+    return stops;
 }
 
 /* How many of the card's stops would leave a job short, were they all made now. */
-static int harm_of(sequencer *order, const card_change *card)
+static int harm_on_card(sequencer *order, const card_change *card)
 {
     int harm = 0;
     for (int sign = -1; sign <= 1; sign += 2) {
@@ -269,13 +359,23 @@ static int harm_of(sequencer *order, const card_change *card)
     return harm;
 }
 
+static int harm_of(sequencer *order, const card_change *card)
+{
+    gp_replica_cards cards = cards_with(order, card);
+    int harm = 0;
+    for (int i = 0; i < cards.count; i++)
+        harm += harm_on_card(order, change_of(order, cards.gpus[i]));
+    return harm;
+}
+
 /* First all that can start at once. Then each card as soon as its stops are harmless, and when no
  * card's are, the one that harms least. Cards that only stop come last. */
 static bool sequence(sequencer *order, card_change *cards, int count)
 {
     for (card_change *card = cards; card < cards + count; card++) {
-        bool stops = any(card->stops, card->before->partition_count);
-        if (!stops && card->after->partition_count
+        if (card->done)
+            continue;
+        if (!needs_stops(order, card) && card->after->partition_count
                 ? !finish_card(order, card)
                 : !card->recut && !start_replicas(order, card, false))
             return false;
@@ -308,7 +408,7 @@ static void add_loads(const sequencer *order, const gp_plan_gpu *gpus, int count
     for (const gp_plan_gpu *gpu = gpus; gpu < gpus + count; gpu++) {
         for (int i = 0; i < gpu->partition_count; i++) {
             int job = job_of(order, &gpu->partitions[i]);
-            if (job >= 0)
+            if (job >= 0 && !gpu->partitions[i].rank)
                 loads[job] += load_of(&gpu->partitions[i]);
         }
     }
@@ -325,15 +425,37 @@ static bool note_losses(sequencer *order, const gp_deployed_plan *from)
     return true;
 }
 
-bool gp_steps_between(gp_ctx *ctx, const gp_model *model, const gp_deployed_plan *from,
-                      const gp_plan *to, gp_steps *steps)
+static bool renumber(const sequencer *order, const gp_deployed_plan *from, gp_plan *to)
+{
+    GP_SCRATCH(scratch, order->ctx->error);
+    gp_plan running = {.gpu_count = from->gpu_count + from->gone_count};
+    if (!(running.gpus = GP_NEW(&scratch, gp_plan_gpu, running.gpu_count)))
+        return false;
+    for (int g = 0; g < running.gpu_count; g++)
+        running.gpus[g] = g < from->gpu_count ? from->gpus[g] : from->gone[g - from->gpu_count];
+    gp_clear_replica_numbers(to);
+    for (const card_change *card = order->cards; card < order->cards + order->card_count; card++)
+        for (int n = 0; n < card->after->partition_count; n++)
+            if (card->kept_numbers[n] >= 0)
+                card->after->partitions[n].replica = card->kept_numbers[n];
+    return gp_number_replicas(order->ctx, to, &running);
+}
+
+bool gp_steps_between(gp_ctx *ctx, const gp_model *model, const gp_deployed_plan *from, gp_plan *to,
+                      gp_steps *steps)
 {
     static const gp_plan_gpu unused = {.index = -1};
     int jobs = model->workload->job_count, count = 0;
     GP_SCRATCH(scratch, ctx->error);
-    sequencer order = {ctx, model, steps, GP_NEW(&scratch, double, jobs),
-                       GP_NEW(&scratch, double, jobs)};
     card_change *cards = GP_NEW(&scratch, card_change, from->gpu_count + to->gpu_count);
+    sequencer order = {.ctx = ctx,
+                       .model = model,
+                       .steps = steps,
+                       .before = {.gpus = from->gpus, .gpu_count = from->gpu_count},
+                       .after = *to,
+                       .cards = cards,
+                       .carried = GP_NEW(&scratch, double, jobs),
+                       .needed = GP_NEW(&scratch, double, jobs)};
     *steps = (gp_steps){0};
     if (!order.carried || !order.needed || !cards || !note_losses(&order, from))
         return false;
@@ -350,5 +472,6 @@ bool gp_steps_between(gp_ctx *ctx, const gp_model *model, const gp_deployed_plan
         if (!compare_card(&scratch, &order, &cards[count]))
             return false;
     }
-    return sequence(&order, cards, count);
+    order.card_count = count;
+    return renumber(&order, from, to) && sequence(&order, cards, count);
 }

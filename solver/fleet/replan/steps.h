@@ -23,7 +23,7 @@ extern const char *const gp_step_names[];
 
 typedef struct {
     gp_step_kind kind;
-    const gp_plan_gpu *gpu;
+    const gp_plan_gpu *gpu;        /* the first, of a replica on several */
     const gp_partition *partition; /* NULL for a step on the whole card */
     bool interrupts;               /* it leaves its job short until a later start */
     const char *cause; /* of a drain, if instances that stay are in the way of new ones */
@@ -46,8 +46,9 @@ typedef struct {
 bool gp_deployed_plan_of(gp_ctx *ctx, const gp_workload *workload, const gp_plan *plan,
                          gp_idset lost, gp_deployed_plan *deployment);
 
-/* Replicas start before others of their job stop, unless they need those ones' place. */
-bool gp_steps_between(gp_ctx *ctx, const gp_model *model, const gp_deployed_plan *from,
-                      const gp_plan *to, gp_steps *steps);
+/* Replicas start before others of their job stop, unless they need those ones' place. It renumbers
+ * the replicas of `to`: those that stay keep their numbers, and the rest get unused ones. */
+bool gp_steps_between(gp_ctx *ctx, const gp_model *model, const gp_deployed_plan *from, gp_plan *to,
+                      gp_steps *steps);
 
 #endif

@@ -15,7 +15,7 @@ typedef struct {
 
 static const gp_field options[] = {
     GP_FIELD(exec_options, replica, "replica", INT,
-             .help = "Which of the job's partitions, from 0"),
+             .help = "Which of the job's replicas; by default, its first", .absent = -1),
     GP_FIELD(exec_options, backend.kind, "backend", CHOICE, .help = "Where it runs",
              .choices = gp_backend_names),
     GP_FIELD(exec_options, backend.gpu, "gpu", INT,

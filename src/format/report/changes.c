@@ -7,7 +7,7 @@ typedef struct gp_step_row {
     gp_step_kind action;
     int gpu;
     const char *job, *place, *cause;
-    int batch, procs;
+    int replica, batch, procs;
     double rate;
     bool interrupts;
 } step_row;
@@ -23,6 +23,7 @@ static const gp_field step_fields[] = {
     STEP(action, "action", CHOICE, .choices = gp_step_names, .always = true),
     STEP(gpu, "gpu", INT, .always = true),
     STEP(job, "job", TEXT, .help = "Whose replica"),
+    STEP(replica, "replica", INT, .help = "Its number", .absent = -1),
     STEP(place, "place", TEXT, .help = "Its partition, or the card's instances or clock"),
     STEP(batch, "batch", INT, .help = "Of the replica"),
     STEP(procs, "procs", INT, .help = "Of the replica"),
@@ -69,6 +70,8 @@ const gp_element gp_changes_element = {
 
 static const char *partition_place(gp_ctx *ctx, const gp_partition *part)
 {
+    if (part->gpus > 1)
+        return gp_format(ctx, "%d whole GPUs", part->gpus);
     if (part->mig_profile && part->percent)
         return gp_format(ctx, "%d%% of %s@%d", part->percent, part->mig_profile, part->mig_start);
     if (part->mig_profile)
@@ -120,6 +123,7 @@ static bool list_steps(gp_ctx *ctx, const gp_steps *steps, gp_changes *changes)
         *row = (step_row){.number = changes->step_count,
                           .action = step->kind,
                           .gpu = step->gpu->index,
+                          .replica = step->partition ? step->partition->replica : -1,
                           .place = step_place(ctx, step),
                           .interrupts = step->interrupts,
                           .cause = step->cause};

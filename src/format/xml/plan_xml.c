@@ -1,3 +1,4 @@
+#include "models/core/replicas.h"
 #include "src/format/xml/documents.h"
 #include "src/format/xml/llm_xml.h"
 #include "src/format/xml/pipeline_xml.h"
@@ -9,7 +10,7 @@
 #define PART(...) GP_FIELD(gp_partition, __VA_ARGS__)
 static const gp_field partition_fields[] = {
     PART(job, "job", TEXT, .help = "The job's name", .required = true),
-    PART(replica, "replica", INT, .help = "Counts the job's partitions from 0"),
+    PART(replica, "replica", INT, .help = "Its replica's number, unique in the job"),
     PART(sms, "sms", INT, .help = "How many SMs it has", .min = 1, .max = GP_MAX_SMS),
     PART(sm_ids, "sm-ids", IDS, .help = "Which SMs, under pin"),
     PART(percent, "percent", INT, .help = "Its MPS percentage", .min = 1, .max = 100),
@@ -146,7 +147,7 @@ gp_plan *gp_plan_read(gp_ctx *ctx, const gp_file *file)
             return NULL;
         }
     }
-    return plan;
+    return gp_number_unnumbered_replicas(ctx, plan) ? plan : NULL;
 }
 
 gp_plan *gp_plan_load(gp_ctx *ctx, const char *path)
