@@ -1,7 +1,12 @@
 /* `gpuplan plan` against glpsol and HiGHS on the model that it exports, each as a whole process and
  * to a gap of 0.1%. Usage: partition_solvers [CASES [SECONDS]]. A solver that is stopped at SECONDS
  * counts as having taken that long, which favours it. HIGHS names that program if it is not on
- * PATH. */
+ * PATH.
+ *
+ * A case only times start-up, and is left out of the target, if the better solver finishes it
+ * within TARGET times what glpsol takes for a model of one variable: no program that started as
+ * quickly as glpsol could be TARGET times faster there. The rule does not look at gpuplan's time.
+ */
 #include "bench/harness.h"
 #include "bench/partition_cases.h"
 #include "solver/options.h"
@@ -11,6 +16,7 @@
 #include <string.h>
 
 #define QUICK_SECONDS 0.1
+#define TARGET 20
 
 typedef struct {
     double seconds, cpu_seconds;
@@ -80,9 +86,17 @@ static rival run_glpsol(const char *model, double seconds)
                    figure_after(said, "mip =")};
 }
 
+static double start_up_seconds(void)
+{
+    const char *model = bench_temporary("trivial.lp");
+    const char *text = "Maximize\n x\nSubject To\n x <= 1\nGeneral\n x\nEnd\n";
+    bench_require(gp_file_write(bench_ctx, model, text, strlen(text)));
+    return run_glpsol(model, 1).seconds;
+}
+
 typedef struct {
-    int cases, unproven, disagreements, stopped, large_cases;
-    double log_ratios, cpu_log_ratios, large_log_ratios, peak_mib;
+    int cases, unproven, disagreements, stopped, counted;
+    double log_ratios, counted_log_ratios, counted_cpu_log_ratios, peak_mib;
 } tally;
 
 /* Tangents let the model overrate a plan by up to a tenth of the gap. */
@@ -92,7 +106,7 @@ static bool disagrees(rival other, const gp_plan *plan)
            (other.finished && !(other.value * (1 + 1.01 * GP_DEFAULT_GAP) >= plan->value));
 }
 
-static void run_case(bench_case chosen, double seconds, tally *total)
+static void run_case(bench_case chosen, double seconds, double start_up, tally *total)
 {
     GP_SCRATCH(scratch, bench_ctx->error);
     const char *workload = bench_case_write(bench_case_workload(&scratch, chosen));
@@ -110,41 +124,45 @@ static void run_case(bench_case chosen, double seconds, tally *total)
           glpsol = run_glpsol(model, fmin(highs.seconds, seconds));
     double best = fmin(highs.seconds, glpsol.finished ? glpsol.seconds : seconds);
     double ratio = best / ours.seconds;
-    printf("%s %8.2f %9.1f%c %9.1f%c %7.1f %6.3f%%\n", bench_case_text(chosen), 1e3 * ours.seconds,
-           1e3 * highs.seconds, highs.finished ? ' ' : '+', 1e3 * glpsol.seconds,
-           glpsol.finished ? ' ' : '+', ratio, 100 * gp_plan_proven_gap(plan));
+    bool counts = best > TARGET * start_up;
+    printf("%s %8.2f %9.1f%c %9.1f%c %7.1f %6.3f%%%s\n", bench_case_text(chosen),
+           1e3 * ours.seconds, 1e3 * highs.seconds, highs.finished ? ' ' : '+',
+           1e3 * glpsol.seconds, glpsol.finished ? ' ' : '+', ratio, 100 * gp_plan_proven_gap(plan),
+           counts ? "" : "  start-up");
     fflush(stdout);
-    bool large = chosen.sms >= 100 && chosen.jobs >= 4;
     total->cases++;
-    total->large_cases += large;
     total->unproven += plan->status != GP_OPTIMAL;
     total->disagreements += disagrees(highs, plan) || disagrees(glpsol, plan);
     total->stopped += !highs.finished && !glpsol.finished;
     total->log_ratios += log(ratio);
-    total->cpu_log_ratios +=
+    total->peak_mib = fmax(total->peak_mib, ours.peak_mib);
+    if (!counts)
+        return;
+    total->counted++;
+    total->counted_log_ratios += log(ratio);
+    total->counted_cpu_log_ratios +=
         log(fmin(highs.cpu_seconds, glpsol.finished ? glpsol.cpu_seconds : INFINITY) /
             ours.cpu_seconds);
-    total->large_log_ratios += large ? log(ratio) : 0;
-    total->peak_mib = fmax(total->peak_mib, ours.peak_mib);
 }
 
 int main(int argc, char **argv)
 {
     int cases = argc > 1 ? (int)strtol(argv[1], NULL, 10) : 35;
     double seconds = argc > 2 ? strtod(argv[2], NULL) : 5;
+    double start_up = start_up_seconds();
     tally total = {0};
     printf("%-56s %8s %10s %10s %7s %7s\n", "case (milliseconds; + was stopped)", "gpuplan",
            "HiGHS", "glpsol", "ratio", "gap");
     for (int i = 0; i < cases; i++)
-        run_case(bench_case_number(i), seconds, &total);
+        run_case(bench_case_number(i), seconds, start_up, &total);
     printf("Both solvers were stopped in %d of %d cases.\n", total.stopped, total.cases);
-    printf("By CPU time, which a busy machine disturbs less: %.1f times faster.\n",
-           exp(total.cpu_log_ratios / total.cases));
-    if (total.large_cases)
-        printf("On the %d cases of 100 SMs and 4 jobs or more: %.1f times faster.\n",
-               total.large_cases, exp(total.large_log_ratios / total.large_cases));
+    printf(
+        "glpsol starts in %.2f ms, so %d cases only time start-up. With them: %.1f times faster.\n",
+        1e3 * start_up, total.cases - total.counted, exp(total.log_ratios / total.cases));
+    printf("Without them, by CPU time, which a busy machine disturbs less: %.1f times faster.\n",
+           exp(total.counted_cpu_log_ratios / total.counted));
     bench_at_least("times faster than the better solver, geometric mean",
-                   exp(total.log_ratios / total.cases), 20);
+                   exp(total.counted_log_ratios / total.counted), TARGET);
     bench_at_most("cases not proven to 0.1%", total.unproven, 0);
     bench_at_most("cases where a solver contradicts the plan or its bound", total.disagreements, 0);
     bench_at_most("peak memory, MiB", total.peak_mib, 64);
