@@ -71,6 +71,16 @@ static bool lack_enforcement(gp_ctx *ctx, const gp_host *host, const char *reaso
     return confinement->warning != NULL;
 }
 
+/* A program with less than its plan gave it would miss its limits. */
+static bool fall_short(gp_ctx *ctx, const gp_host *host, const char *reason,
+                       gp_confinement *confinement)
+{
+    confinement->warning = reason;
+    return reason && (host->allows_unenforced ||
+                      gp_fail(ctx, GP_SYSTEM_FAILED,
+                              "%s. Only gpuplan exec --unenforced goes on with less", reason));
+}
+
 /* With no daemon, CUDA ignores the percentage without a word. */
 static bool check_mps(gp_ctx *ctx, const gp_host *host, const target *place, int all_sms,
                       double percent, gp_confinement *confinement)
@@ -81,9 +91,11 @@ static bool check_mps(gp_ctx *ctx, const gp_host *host, const target *place, int
     if (!granted)
         return false;
     if (granted->sm_count < due - ROUNDING_SMS && !confinement->warning)
-        return (confinement->warning = gp_format(
-                    ctx, "it was planned %.0f SMs for each process, but the MPS daemon grants %d",
-                    floor(due), granted->sm_count)) != NULL;
+        return fall_short(
+            ctx, host,
+            gp_format(ctx, "it was planned %.0f SMs for each process, but the MPS daemon grants %d",
+                      floor(due), granted->sm_count),
+            confinement);
     if (granted->sm_count <= due + ROUNDING_SMS &&
         (granted->sm_count < all_sms || due > all_sms - 1))
         return true;
@@ -115,16 +127,17 @@ static target *target_of(cuda_host *self, const gp_nvml_instance *instance)
 }
 
 /* A scheduler that shares out the GPU by MPS has set a percentage of its own. */
-static bool keep_within_allocation(gp_ctx *ctx, const gp_partition *partition,
+static bool keep_within_allocation(gp_ctx *ctx, const gp_host *host, const gp_partition *partition,
                                    gp_confinement *confinement)
 {
     const char *text = getenv(PERCENTAGE);
     double allowed;
     if (!text || !gp_parse_real(text, &allowed) || allowed >= partition->percent)
         return true;
-    confinement->warning = gp_format(ctx, "it was planned %d%% of the GPU, but is allocated %g%%",
-                                     partition->percent, allowed);
-    return confinement->warning &&
+    return fall_short(ctx, host,
+                      gp_format(ctx, "it was planned %d%% of the GPU, but is allocated %g%%",
+                                partition->percent, allowed),
+                      confinement) &&
            add_percentage(ctx, &confinement->environment, allowed / partition->procs);
 }
 
@@ -176,7 +189,7 @@ static bool confine(gp_ctx *ctx, gp_host *host, const gp_plan_gpu *card,
         !(place = target_of(self, instance)) ||
         !select_target(ctx, place, &confinement->environment) ||
         !gp_partition_environment(ctx, partition, &confinement->environment) ||
-        !keep_within_allocation(ctx, partition, confinement))
+        !keep_within_allocation(ctx, host, partition, confinement))
         return false;
     /* Without MPS, several processes would take turns instead of running together. */
     double percent = partition->percent ? gp_process_percent(partition) : 100.0 / partition->procs;

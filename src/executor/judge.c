@@ -72,7 +72,7 @@ static bool judge_p99(gp_ctx *ctx, double p99_ms, double seconds, double toleran
     if (!result->unjudged && figures->p99_ms == 0)
         result->unjudged = "p99-ms, since no request came";
     else if (!result->unjudged && figures->measured * seconds < GP_LEAST_P99_REQUESTS)
-        result->unjudged = "p99-ms, since too few requests came; run for longer";
+        result->unjudged = GP_TOO_FEW_REQUESTS;
     return true;
 }
 

@@ -4,6 +4,10 @@
 #include "src/executor/pilot.h"
 #include "src/executor/pipeline.h"
 
+/* A Poisson count with this mean is four standard deviations above the 100 that a p99 needs. */
+#define ENOUGH_REQUESTS 150
+/* A window longer than this should be the user's choice. */
+#define LONGEST_DEFAULT_SECONDS 300
 #define MOST_WARM_UP_SECONDS 1.0
 /* Short advances let the ends of passes be watched closely. */
 #define ADVANCE_SECONDS 0.25
@@ -262,8 +266,13 @@ static bool run_cards(runner *self, const gp_runnable_card *cards, int count, bo
     return true;
 }
 
-/* The window covers every load trace. */
-static double default_seconds(const gp_runnable_card *cards, int count)
+static double seconds_for_p99(double rate, double p99_ms)
+{
+    return rate && p99_ms ? fmin(ENOUGH_REQUESTS / rate, LONGEST_DEFAULT_SECONDS) : 0;
+}
+
+/* The window covers every load trace, and enough requests to judge every p99. */
+static double default_seconds(const gp_workload *workload, const gp_runnable_card *cards, int count)
 {
     double last = 0;
     for (const gp_runnable_card *card = cards; card < cards + count; card++)
@@ -272,7 +281,14 @@ static double default_seconds(const gp_runnable_card *cards, int count)
             if (load.count > 0)
                 last = fmax(last, load.steps[load.count - 1].time_s);
         }
-    return last + GP_DEFAULT_RUN_SECONDS;
+    double seconds = last + GP_DEFAULT_RUN_SECONDS;
+    for (const gp_job *job = workload->jobs; job < workload->jobs + workload->job_count; job++)
+        seconds = fmax(seconds, seconds_for_p99(job->rate, job->p99_ms));
+    for (int i = 0; i < workload->pipeline_count; i++) {
+        const gp_pipeline *pipeline = &workload->pipelines[i];
+        seconds = fmax(seconds, seconds_for_p99(pipeline->rate, pipeline->limit_ms[GP_P99_MS]));
+    }
+    return seconds;
 }
 
 gp_run *gp_run_plan(gp_ctx *ctx, const gp_plan *plan, const gp_workload *workload,
@@ -295,7 +311,8 @@ gp_run *gp_run_plan(gp_ctx *ctx, const gp_plan *plan, const gp_workload *workloa
         gp_set_error(ctx, GP_BAD_INPUT, "the plan has no partitions");
         return NULL;
     }
-    run->seconds = options->seconds ? options->seconds : default_seconds(cards, plan->gpu_count);
+    run->seconds =
+        options->seconds ? options->seconds : default_seconds(workload, cards, plan->gpu_count);
     if (!(run->partitions = GP_NEW(ctx, gp_run_partition, partitions)))
         return NULL;
     runner self = {ctx, options, workload, run};

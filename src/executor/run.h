@@ -8,6 +8,8 @@
 #define GP_DEFAULT_RUN_SECONDS 5
 #define GP_MAX_RUN_SECONDS 1e7
 #define GP_DEFAULT_RUN_TOLERANCE 0.01
+/* What is unjudged of a job whose requests were on time, but few. */
+#define GP_TOO_FEW_REQUESTS "p99-ms, since too few requests came; run for longer"
 
 typedef struct {
     gp_backend_choice backend;

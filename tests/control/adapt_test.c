@@ -113,7 +113,7 @@ TEST(what_a_run_was_too_short_to_see_is_not_judged)
     plan_example("/load=/s/load=\"[^\"]*\"//");
     shell("gpuplan run plan.xml --backend sim --seconds 1.001 --timeline t.xml");
     ck_assert_double_eq(number_at(shell_json("gpuplan show t.xml --json"), "tracks.0.judged"), 2);
-    assert_contains(shell_expect(0, "gpuplan run plan.xml --backend sim --seconds 1e-6"),
+    assert_contains(shell_expect(1, "gpuplan run plan.xml --backend sim --seconds 1e-6"),
                     "no request came");
 }
 END_TEST

@@ -242,7 +242,11 @@ TEST_LOOP(exec_works_under_a_daemon_that_has_a_limit_of_its_own, 2)
     use_stand_in(_i ? "sms=40 mps=1 ceiling=25" : "sms=40 mps=1 ceiling=50");
     write_plan("index='0' mechanism='mps' sms='40' product='" PRODUCT "'",
                "<partition job='a' sms='20' percent='50'/>");
-    shell_result result = shell("gpuplan exec plan.xml a -- true");
+    shell_expect(_i ? 5 : 0, "gpuplan exec plan.xml a -- true");
+    assert_contains(
+        shell_expect(5, "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE=25 gpuplan exec plan.xml a -- true"),
+        "is allocated 25%");
+    shell_result result = shell("gpuplan exec plan.xml a --unenforced -- true");
     ck_assert_int_eq(result.status, 0);
     ck_assert_int_eq(
         strstr(result.err, "planned 20 SMs for each process, but the MPS daemon grants 10") != NULL,

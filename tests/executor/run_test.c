@@ -143,7 +143,7 @@ TEST(the_whole_loop_works_on_cpu)
     write_text("powered.csv", "sms,throughput,power_w\n1,10,100\n");
     plan("", "device='cpu.xml' power-cap-w='50'",
          "<job name='a' profile='powered.csv' kernel='coulomb'/>");
-    assert_contains(shell_expect(0, "gpuplan run plan.xml --backend cpu --seconds 0.1"),
+    assert_contains(shell_expect(1, "gpuplan run plan.xml --backend cpu --seconds 0.1"),
                     "emulated");
 }
 END_TEST

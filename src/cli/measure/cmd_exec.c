@@ -21,7 +21,7 @@ static const gp_field options[] = {
     GP_FIELD(exec_options, backend.gpu, "gpu", INT,
              .help = "Which of the visible GPUs, in place of the plan's index", .absent = -1),
     GP_FIELD(exec_options, unenforced, "unenforced", FLAG,
-             .help = "Start it even where nothing enforces its partition"),
+             .help = "Start it even where its partition would not hold"),
     {0}};
 
 static bool print_confinement(gp_invocation *call, const gp_confinement *confinement)

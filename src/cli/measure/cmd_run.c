@@ -10,8 +10,11 @@
 
 #include <string.h>
 
+#define UNJUDGED "the run could not judge %s. --allow-unjudged passes without it"
+
 typedef struct {
     const char *output, *calibrated;
+    bool allows_unjudged;
     gp_backend_choice backend;
     gp_run_options run;
     gp_watch_options watch;
@@ -20,8 +23,8 @@ typedef struct {
 #define OPTION(...) GP_FIELD(run_options, __VA_ARGS__)
 static const gp_field options[] = {
     OPTION(run.seconds, "seconds", REAL,
-           .help = "The length of the window: 5, after any load trace's last row", .positive = true,
-           .max = GP_MAX_RUN_SECONDS, .placeholder = "S"),
+           .help = "The length of the window: 5, or what load traces and p99 limits need",
+           .positive = true, .max = GP_MAX_RUN_SECONDS, .placeholder = "S"),
     OPTION(watch.adapt, "adapt", FLAG, .help = "Re-plan as the load changes, and lend idle SMs"),
     GP_WATCH_OPTIONS(run_options),
     OPTION(output, "output", PATH, .help = "Keep the result, for gpuplan show", .letter = 'o'),
@@ -30,6 +33,8 @@ static const gp_field options[] = {
     OPTION(run.tolerance, "tolerance", REAL,
            .help = "The fraction by which a measurement may miss a limit", .max = 1,
            .absent = GP_DEFAULT_RUN_TOLERANCE),
+    OPTION(allows_unjudged, "allow-unjudged", FLAG,
+           .help = "Pass even if a limit could not be judged"),
     OPTION(run.seed, "seed", INT, .help = "Of the services' arrivals", .absent = 1),
     GP_TIMEOUT_OPTION(run_options, run.patience.timeout),
     GP_BACKEND_OPTIONS(run_options),
@@ -62,6 +67,24 @@ static bool report(gp_invocation *call, const char *output, const gp_run *result
         return true;
     return call->json ? gp_json_print(call->ctx, stdout, gp_json_of(&gp_run_element, result))
                       : gp_sheet_write(call->ctx, NULL, gp_report_run, result);
+}
+
+/* A user who sets the window has chosen how many requests are enough. */
+static bool require_judged(gp_ctx *ctx, const run_options *chosen, const gp_run_job *jobs,
+                           int count)
+{
+    for (const gp_run_job *job = jobs; job < jobs + count; job++)
+        if (job->unjudged &&
+            !(chosen->run.seconds && strcmp(job->unjudged, GP_TOO_FEW_REQUESTS) == 0))
+            return gp_fail(ctx, GP_CHECK_FAILED, "\"%s\": " UNJUDGED, job->name, job->unjudged);
+    return true;
+}
+
+static bool require_all_judged(gp_ctx *ctx, const run_options *chosen, const gp_run *result)
+{
+    return require_judged(ctx, chosen, result->jobs, result->job_count) &&
+           require_judged(ctx, chosen, result->pipelines, result->pipeline_count) &&
+           (!result->unjudged || gp_fail(ctx, GP_CHECK_FAILED, UNJUDGED, result->unjudged));
 }
 
 static bool run(gp_invocation *call, const void *values)
@@ -101,9 +124,10 @@ static bool run(gp_invocation *call, const void *values)
         (chosen->calibrated && !calibrate(ctx, chosen->calibrated, plan, workload, result)))
         return false;
     const gp_run_job *failed = gp_run_first_miss(result);
+    if (!failed && result->missed)
+        return gp_fail(ctx, GP_CHECK_FAILED, "the run missed %s", result->missed);
     if (!failed)
-        return !result->missed ||
-               gp_fail(ctx, GP_CHECK_FAILED, "the run missed %s", result->missed);
+        return chosen->allows_unjudged || require_all_judged(ctx, chosen, result);
     return gp_fail(ctx, GP_CHECK_FAILED, "%s \"%s\" missed %s",
                    gp_workload_job_index(workload, failed->name) < 0 ? "pipeline" : "job",
                    failed->name, failed->missed);
