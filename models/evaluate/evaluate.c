@@ -161,7 +161,9 @@ static void fill_partition(const gp_model *model, int type, const gp_tenant *ten
     partition->latency_ms = outcome->latency_ms;
     partition->p99_ms = job->p99_ms ? gp_tenant_p99(model, type, tenant) : 0;
     partition->queue = job->queue;
-    partition->memory_mib = outcome->memory_mib;
+    /* It becomes the job's limit, which its contexts alone must not be. */
+    bool knows_memory = outcome->alone.memory_mib > 0 || job->memory_mib > 0;
+    partition->memory_mib = knows_memory ? outcome->memory_mib : 0;
     partition->power_w = gp_tenant_power(tenant);
     partition->estimate = (measured_under && measured_under != workload->types[type].mechanism) ||
                           (partition->mig_profile && partition->percent) ||

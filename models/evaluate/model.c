@@ -64,7 +64,8 @@ static double memory_needed(const gp_model *model, int job, int type, int procs,
     double each = fmax(alone->memory_mib, model->workload->jobs[job].memory_mib);
     double context =
         gp_model_rules(model, type)->one_process ? 0 : device_of(model, type)->process_mib;
-    return each > 0 ? procs * (each + context) : 0;
+    /* A job whose memory is unknown still takes its contexts. */
+    return procs * (each + context);
 }
 
 static bool may_use(const gp_job *job, gp_variant variant)

@@ -1,10 +1,10 @@
 <device version="1" name="rtx-pro-6000" product="NVIDIA RTX PRO 6000 Blackwell Server Edition" pci-ids="0x2BB510DE"
         capability="12.0" sms="188" boost-mhz="2430" min-mhz="180" step-mhz="7.5"
-        memory-mib="97887" reserved-mib="635"
+        memory-mib="97887" reserved-mib="635" process-mib="620"
         dram-gbs="1598" l2-kib="131072" idle-power-w="28" tdp-w="600"
         green-min-sms="8" green-step-sms="8"
         origin="catalogue"
-        method="Published figures, not measured here. What each process takes of its memory is unknown; gpuplan probe measures it.">
+        method="Published figures, not measured here. From b200, whose figure is the catalogue's largest: process-mib, which gpuplan probe measures.">
   <!-- Identity, memory, clocks and power: nvidia-smi -q -x in SpareCores/sc-inspector-data,
        data/aws/g7e.2xlarge/nvidia_smi/stdout.
        SMs, capability and cache: a published printout of PyTorch's device properties.

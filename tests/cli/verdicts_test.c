@@ -53,11 +53,32 @@ TEST(a_limit_that_a_run_cannot_measure_is_not_called_met)
 {
     shell_expect(0, "gpuplan profile --backend sim --device t4 --kernel sgemm -o p.xml && gpuplan "
                     "plan --device t4 p.xml --rate 20 --p99-ms 500 -o plan.xml");
+    assert_contains(shell_expect(1, "gpuplan run plan.xml --backend sim --seconds 1e-6"),
+                    "could not judge p99-ms");
+    shell_expect(0, "gpuplan run plan.xml --backend sim --seconds 1e-6 --allow-unjudged");
     json_t *brief = shell_json("gpuplan run plan.xml --backend sim --seconds 1 --json");
     ck_assert(json_is_false(json_at(brief, "jobs.0.qos_met")));
     assert_contains(text_at(brief, "jobs.0.unjudged"), "too few requests");
-    json_t *longer = shell_json("gpuplan run plan.xml --backend sim --seconds 10 --json");
+    json_t *longer = shell_json("gpuplan run plan.xml --backend sim --json");
+    assert_near(number_at(longer, "seconds"), 7.5, 1e-9);
     ck_assert(json_is_true(json_at(longer, "jobs.0.qos_met")));
+}
+END_TEST
+
+TEST_LOOP(a_job_of_unknown_memory_still_takes_its_context, 2)
+{
+    write_text("die.xml", "<device version='1' name='die' sms='10' boost-mhz='1000' "
+                          "memory-mib='1000' process-mib='150'/>");
+    write_text("p.csv", "percent,throughput\n20,100\n100,500\n");
+    write_text("w.xml",
+               "<workload version='1'><gpu device='die.xml'/><job name='a' profile='p.csv' "
+               "memory-mib='%d'/><job name='b' profile='p.csv'/></workload>",
+               700 + _i);
+    assert_contains(shell_expect(_i ? 3 : 0, "gpuplan plan w.xml -o plan.xml"), "memory");
+    if (_i)
+        return;
+    assert_contains(shell_expect(0, "gpuplan check plan.xml"), "\"b\" has no memory-mib");
+    ck_assert_ptr_null(strstr(shell_expect(0, "gpuplan exec plan.xml b --json"), "MEM_LIMIT"));
 }
 END_TEST
 
