@@ -259,7 +259,7 @@ TEST(a_plan_that_promises_a_card_twice_is_not_deployed)
                     "plan.xml:2: job \"b\" overlaps others on GPU 0: together they take 110");
     write_plan(MIG_GPU(0) "<partition job='a' mig-profile='1g.6gb' mig-start='0'/>"
                           "<partition job='b' mig-profile='2g.12gb' mig-start='0'/></gpu>");
-    assert_contains(export(2, "mig-parted"), "of one instance");
+    assert_contains(export(2, "mig-parted"), "the instances of jobs \"a\" and \"b\" overlap");
 }
 
 static const struct {
@@ -280,5 +280,7 @@ TEST_LOOP(instances_that_overlap_from_other_starts_are_not_deployed, GP_LENGTH(n
                          neighbours[_i].device, neighbours[_i].second, neighbours[_i].start,
                          neighbours[_i].first));
     assert_contains(export(neighbours[_i].status, "mig"),
-                    neighbours[_i].status ? "plan.xml:2: on GPU 0, the " : "-cgi");
+                    !neighbours[_i].status ? "-cgi"
+                    : neighbours[_i].start ? "plan.xml:2: on GPU 0, the "
+                                           : "plan.xml:2: the instances of jobs");
 }
