@@ -4,8 +4,11 @@
 
 #include <gsl/gsl_statistics_double.h>
 
-const char *const gp_observed_verdict_names[] = {"held",    "missed",         "no limit",
-                                                 "too few", "not in the log", NULL};
+/* The part of a log by which load generators that were stopped together may differ. */
+#define LONGEST_SILENCE 0.1
+
+const char *const gp_observed_verdict_names[] = {
+    "held", "missed", "no limit", "too few", "not in the log", "ends early", NULL};
 
 typedef struct {
     double *latencies;
@@ -119,16 +122,38 @@ static bool judge_job(gp_ctx *ctx, const gp_job *limits, job_log *log, gp_observ
     return true;
 }
 
+/* A service that hangs logs nothing more, while the others go on. Logs that were taken one after
+ * another, or that each hold so many requests, end at different times for no fault. */
+static bool ends_early(const job_log *log, const job_log *last_to_end, double rate)
+{
+    double silent_s = last_to_end->last_s - log->last_s;
+    return last_to_end->first_s < log->last_s && log->count != last_to_end->count &&
+           silent_s > LONGEST_SILENCE * (last_to_end->last_s - log->first_s) &&
+           silent_s * rate >= GP_LEAST_P99_REQUESTS;
+}
+
+static bool judge_end(gp_ctx *ctx, const job_log *log, const job_log *last_to_end,
+                      gp_observed_job *job)
+{
+    if ((job->verdict != GP_HELD && job->verdict != GP_NO_LIMIT) || !job->planned_rate ||
+        !ends_early(log, last_to_end, job->rate))
+        return true;
+    job->verdict = GP_ENDS_EARLY;
+    return (job->remark =
+                gp_format(ctx, "has no request after %.12g s, and the log runs to %.12g s",
+                          log->last_s, last_to_end->last_s));
+}
+
 static const char *summarise(gp_ctx *ctx, const gp_observed *observed)
 {
-    int counts[GP_NOT_LOGGED + 1] = {0};
+    int counts[GP_ENDS_EARLY + 1] = {0};
     const gp_observed_job *first_miss = NULL, *first_unjudged = NULL;
     for (const gp_observed_job *job = observed->jobs; job < observed->jobs + observed->job_count;
          job++) {
         counts[job->verdict]++;
         if (!first_miss && job->verdict == GP_MISSED)
             first_miss = job;
-        if (!first_unjudged && (job->verdict == GP_TOO_FEW || job->verdict == GP_NOT_LOGGED))
+        if (!first_unjudged && job->verdict >= GP_TOO_FEW)
             first_unjudged = job;
     }
     if (first_miss && !first_miss->p99_ms)
@@ -141,9 +166,11 @@ static const char *summarise(gp_ctx *ctx, const gp_observed *observed)
     if (first_unjudged)
         return gp_format(
             ctx, "%d held, none missed, and %d could not be judged; job \"%s\" %s", counts[GP_HELD],
-            counts[GP_TOO_FEW] + counts[GP_NOT_LOGGED], first_unjudged->name,
-            first_unjudged->verdict == GP_TOO_FEW ? "has too few requests to tell a p99"
-                                                  : "is not in the log");
+            counts[GP_TOO_FEW] + counts[GP_NOT_LOGGED] + counts[GP_ENDS_EARLY],
+            first_unjudged->name,
+            first_unjudged->verdict == GP_TOO_FEW      ? "has too few requests to tell a p99"
+            : first_unjudged->verdict == GP_ENDS_EARLY ? first_unjudged->remark
+                                                       : "is not in the log");
     return gp_format(ctx, "%d held, none missed, and %d had no p99-ms to judge", counts[GP_HELD],
                      counts[GP_NO_LIMIT]);
 }
@@ -176,12 +203,16 @@ bool gp_judge_log(gp_ctx *ctx, const gp_workload *workload, const gp_plan *plan,
         for (int i = 0; i < pipeline->stage_count; i++)
             logs[gp_workload_job_index(workload, pipeline->stages[i].job)].is_stage = true;
     }
+    const job_log *last_to_end = logs;
+    for (const job_log *job = logs; job < logs + names; job++)
+        last_to_end = job->last_s > last_to_end->last_s ? job : last_to_end;
     for (int position = 0; position < names; position++) {
         gp_job limits = limits_at(workload, position);
         if (!logs[position].count && !is_expected(&limits, &logs[position]))
             continue;
         gp_observed_job *judged = &observed->jobs[observed->job_count++];
-        if (!judge_job(ctx, &limits, &logs[position], judged))
+        if (!judge_job(ctx, &limits, &logs[position], judged) ||
+            !judge_end(ctx, &logs[position], last_to_end, judged))
             return false;
         observed->ok &= judged->verdict == GP_HELD || judged->verdict == GP_NO_LIMIT;
     }

@@ -18,7 +18,14 @@ typedef struct {
     int count;
 } gp_latency_log;
 
-typedef enum { GP_HELD, GP_MISSED, GP_NO_LIMIT, GP_TOO_FEW, GP_NOT_LOGGED } gp_observed_verdict;
+typedef enum {
+    GP_HELD,
+    GP_MISSED,
+    GP_NO_LIMIT,
+    GP_TOO_FEW,
+    GP_NOT_LOGGED,
+    GP_ENDS_EARLY
+} gp_observed_verdict;
 extern const char *const gp_observed_verdict_names[];
 
 /* A figure of 0 is unknown. */

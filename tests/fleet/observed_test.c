@@ -63,20 +63,50 @@ TEST_LOOP(a_service_that_the_log_lacks_or_barely_holds_fails_the_check, 3)
 }
 END_TEST
 
-TEST_LOOP(a_request_that_fails_quickly_is_not_on_time, 3)
+TEST_LOOP(a_request_that_fails_quickly_is_not_on_time, 7)
 {
-    static const char *const statuses[][2] = {{"200", "503"}, {"OK", "timeout"}, {"0", "14"}};
+    static const char *const statuses[][3] = {{"200", "503", "Status Code"},
+                                              {"OK", "timeout", "status"},
+                                              {"0", "14", "code"},
+                                              {"True", "False", "success"},
+                                              {"1", "0", "ok"},
+                                              {"", "connection reset", "Error"},
+                                              {"0", "1", "failed"}};
     deploy();
     write_log(100, 0, 100);
     shell_expect(0,
-                 "sed -i '1s/$/,Status Code/; 2,$s/$/,%s/' log.csv && "
+                 "sed -i '1s/$/,%s/; 2,$s/$/,%s/' log.csv && "
                  "gpuplan check plan.xml --observed log.csv",
-                 statuses[_i][0]);
+                 statuses[_i][2], statuses[_i][0]);
     assert_contains(shell_expect(1,
                                  "sed -i '2,21s/[^,]*$/%s/' log.csv && "
                                  "gpuplan check plan.xml --observed log.csv",
                                  statuses[_i][1]),
                     "\"search\": 20 of its requests failed");
+}
+END_TEST
+
+TEST(a_service_whose_rows_stop_while_another_goes_on_fails_the_check)
+{
+    deploy();
+    write_log(100, 0, 300);
+    assert_contains(shell_expect(1, "gpuplan check plan.xml --observed log.csv"),
+                    "\"search\" has no request after 9.99 s, and the log runs to 29.9 s");
+    /* Stopped at about the same time, or after so many requests each. */
+    write_log(100, 0, 105);
+    shell_expect(0, "gpuplan check plan.xml --observed log.csv");
+    write_log(100, 0, 1000);
+    shell_expect(0, "gpuplan check plan.xml --observed log.csv");
+}
+END_TEST
+
+TEST(the_columns_that_a_log_ignores_are_named)
+{
+    deploy();
+    write_log(100, 0, 100);
+    shell_result result = shell("sed -i '1s/$/,wait_ms,status/; 2,$s/$/,3,200/' log.csv && "
+                                "gpuplan check plan.xml --observed log.csv");
+    ck_assert_str_eq(result.err, "note: log.csv: ignored the column \"wait_ms\"\n");
 }
 END_TEST
 

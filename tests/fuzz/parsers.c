@@ -155,7 +155,7 @@ static void parse_records(gp_ctx *ctx, const gp_file *file)
     int count;
     require(ctx, gp_workload_index_jobs(ctx, &workload), "no workload");
     parsed(ctx, file, gp_load_trace_read(ctx, file->path, 1, &(gp_load_trace){0}));
-    parsed(ctx, file, gp_latency_log_read(ctx, file->path, &workload, &(gp_latency_log){0}));
+    parsed(ctx, file, gp_latency_log_read(ctx, file->path, &workload, NULL, &(gp_latency_log){0}));
     parsed(ctx, file, gp_pool_events_read(ctx, file->path, &workload, &events, &count));
     parsed(ctx, file, gp_split_read(ctx, file));
     parse_coruns(ctx, file);

@@ -80,6 +80,28 @@ static const struct {
     {"status,sms,throughput\nOOM,2,0\nOOM,4,0\nok,8,400\nok,16,700\n", "import t.csv", 0,
      "throughput=\"700\""},
 
+    {"sms,throughput,hidden\n8,400,512\n16,800,512\n32,300,2048\n64,600,2048\n", "import t.csv", 2,
+     "\"hidden\" (512, 2048)"},
+    {"sms,throughput,hidden\n8,40,2048\n16,80,2048\n32,1600,512\n64,3000,512\n", "import t.csv", 2,
+     "\"hidden\""},
+    {"sms,throughput,net\n8,400,a\n16,800,a\n32,300,b\n", "import t.csv", 2, "\"net\""},
+    {"sms,throughput,waves\n8,400,2\n10,410,2\n16,800,1\n20,790,1\n", "import t.csv", 0,
+     "throughput=\"790\""},
+    {"sms,throughput,status\n8,400,ok\n16,9000,FAILED\n32,1200,ok\n", "import t.csv", 0,
+     "sms=\"16\" throughput=\"0\""},
+    {"sms,latency_ms,success\n8,0.01,False\n16,4,True\n", "import t.csv", 0,
+     "sms=\"8\" throughput=\"0\""},
+    {"sms,throughput,error,status\n8,400,3.5,finished\n", "import t.csv", 0, "throughput=\"400\""},
+    {"sms,latency_ms,p99_ms\n8,400,40\n", "import t.csv", 2, "\"p99_ms\" gives 40 ms, far below"},
+    {"sms,batch,it/s,s/it\n8,32,10,0.1\n", "import t.csv", 0,
+     "throughput=\"320\" latency-ms=\"100\""},
+    {"sms,batch,steps_per_second\n8,32,10\n", "import t.csv", 0, "throughput=\"320\""},
+    {"sms,batch,batches/s\n8,32,10\n", "import t.csv --columns throughput=batches/s", 0,
+     "throughput=\"320\""},
+    {"sms,ns/day\n8,86.4\n", "import t.csv", 2, "throughput=ns/day"},
+    {"sms,throughput,duration_s\n8,400,2\n16,800,2\n", "import t.csv", 0, "throughput=\"800\"/>"},
+    {"sms,throughput,Runtime memory (MB)\n8,400,20000\n", TWO_ON_L4, 3, "memory"},
+
     {MIG_NAMES, "import t.csv --model net", 0,
      "<point slices=\"3\" batch=\"8\" throughput=\"270\""},
     {MIG_NAMES, "plan --device a100-sxm-80gb t.csv --model net --rate 200", 0, "optimal"},
@@ -151,4 +173,20 @@ TEST(coruns_are_read_in_their_own_units)
                "a,b,50,50,8,0.01,5000\na,b,50,50,1,0.00225,4500\nb,b,50,50,1,0.00425,4250\n");
     ck_assert_str_eq(expected,
                      shell_expect(0, "gpuplan calibrate solo.csv t.csv --device v100-sxm2"));
+}
+
+TEST(coruns_name_their_ignored_columns_and_count_whole_batches)
+{
+    write_text("solo.csv",
+               "model,percent,batch,it/s,dram_pct,top1\na,50,8,100,60,76\nb,50,2,250,30,71\n");
+    write_text("t.csv", "model_a,model_b,percent_a,percent_b,throughput_a,throughput_b\n"
+                        "a,b,50,50,720,480\na,a,50,50,680,680\nb,b,50,50,490,490\n");
+    shell_result expected = shell("gpuplan calibrate solo.csv t.csv --device v100-sxm2");
+    write_text("t.csv", "model_a,model_b,percent_a,percent_b,it/s a,it/s b,driver\n"
+                        "a,b,50,50,90,240,580\na,a,50,50,85,85,580\nb,b,50,50,245,245,580\n");
+    shell_result result = shell("gpuplan calibrate solo.csv t.csv --device v100-sxm2");
+    ck_assert_int_eq(result.status, 0);
+    ck_assert_str_eq(result.out, expected.out);
+    assert_contains(result.err, "solo.csv: ignored the column \"top1\"");
+    assert_contains(result.err, "t.csv: ignored the column \"driver\"");
 }

@@ -12,6 +12,11 @@ static const struct {
              {"VRAM GiB", "memory_mib", 1024},
              {"HBM used (GB)", "memory_mib", 1024},
              {"gpumemorymb", "memory_mib", 1},
+             {"Runtime memory (MB)", "memory_mib", 1},
+             {"H100 memory (GB)", "memory_mib", 1024},
+             {"T4 Memory", "memory_mib", NAN},
+             {"latency_h100_ms", "latency_ms", 1},
+             {"Memory utilization (MB)", "memory_mib", 1},
              {"Memory", "memory_mib", NAN},
              {"Memory / GB", "memory_mib", 1024},
              {"Avg latency / s", "latency_ms", 1000},
@@ -110,7 +115,21 @@ TEST(a_heading_that_may_mean_something_else_is_doubtful)
                                            "Memory (Gbit)",
                                            "mtok/s",
                                            "batches/s",
-                                           "overclocked"};
+                                           "overclocked",
+                                           "KV cache memory (GiB)",
+                                           "memory overhead (MB)",
+                                           "memory saved (GB)",
+                                           "mem_util",
+                                           "first token latency (ms)",
+                                           "D2H latency (ms)",
+                                           "latency IQR (ms)",
+                                           "throughput gain",
+                                           "fan rpm",
+                                           "ns/day",
+                                           "wall power (W)",
+                                           "node power (W)",
+                                           "batch loss",
+                                           "request frequency (Hz)"};
     for (int i = 0; i < GP_LENGTH(doubtful); i++)
         ck_assert_msg(gp_heading_read(doubtful[i]).doubtful, "%s", doubtful[i]);
 }

@@ -2,6 +2,7 @@
 #include "src/cli/command.h"
 #include "src/format/catalogue.h"
 #include "src/format/io/json.h"
+#include "src/format/io/notes.h"
 #include "src/format/table/corun_table.h"
 #include "src/format/xml/documents.h"
 #include "src/profiler/coruns.h"
@@ -87,6 +88,8 @@ static bool from_tables(gp_invocation *call, const options *given, result *found
         const char *path = call->operands[1];
         if (!gp_corun_table_read(ctx, path, &solo, true, &table))
             return false;
+        gp_notes_print(solo.notes, stderr);
+        gp_notes_print(table.notes, stderr);
         if (!fit(ctx, table.coruns, gp_format(ctx, "the table %s", basename(path)), found))
             return gp_fail_in(ctx, path, table.table.header.line);
     }

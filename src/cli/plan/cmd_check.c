@@ -1,6 +1,7 @@
 #include "models/check/rule_changes.h"
 #include "src/cli/command.h"
 #include "src/format/io/json.h"
+#include "src/format/io/notes.h"
 #include "src/format/load.h"
 #include "src/format/report/observed.h"
 #include "src/format/table/latency_log.h"
@@ -30,6 +31,19 @@ static json_t *findings_json(const gp_plan *plan, gp_findings findings)
                      "bound_verified", false, "findings", list);
 }
 
+static void print_unknown_memory(const gp_plan *plan)
+{
+    for (const gp_plan_gpu *gpu = plan->gpus; gpu < plan->gpus + plan->gpu_count; gpu++) {
+        for (int i = 0; gpu->memory_mib && i < gpu->partition_count; i++) {
+            if (gpu->partitions[i].memory_mib)
+                continue;
+            printf("Nor has it verified that the jobs fit in memory: \"%s\" has no memory-mib.\n",
+                   gpu->partitions[i].job);
+            return;
+        }
+    }
+}
+
 static bool report(gp_invocation *call, const gp_plan *plan, gp_findings findings)
 {
     const char *path = call->operands[0];
@@ -41,6 +55,8 @@ static bool report(gp_invocation *call, const gp_plan *plan, gp_findings finding
                "proves a bound.\n",
                path, gp_objective_names[plan->objective], plan->value, plan->bound,
                plan->status == GP_OPTIMAL ? ", on which the status optimal rests" : "");
+    if (!call->json && !findings.count)
+        print_unknown_memory(plan);
     for (int i = 0; i < findings.count; i++)
         fprintf(stderr, "%s:%d: %s\n", path,
                 findings.items[i].line ? findings.items[i].line : plan->line,
@@ -53,8 +69,10 @@ static bool judge_log(gp_invocation *call, const char *path, const gp_workload *
 {
     gp_latency_log log;
     gp_observed observed;
-    if (!gp_latency_log_read(call->ctx, path, workload, &log))
+    gp_texts notes = {0};
+    if (!gp_latency_log_read(call->ctx, path, workload, &notes, &log))
         return false;
+    gp_notes_print(notes, stderr);
     if (!gp_judge_log(call->ctx, workload, plan, &log, &observed))
         return gp_fail_in(call->ctx, path, 1);
     if (call->json) {

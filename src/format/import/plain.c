@@ -3,6 +3,7 @@
 #include "src/format/import/dialect.h"
 #include "src/format/io/notes.h"
 #include "src/format/table/experiments.h"
+#include "src/format/table/status.h"
 
 #include <math.h>
 
@@ -83,12 +84,18 @@ static bool read_points(gp_ctx *ctx, gp_reading *reading, const gp_point_columns
     gp_table *table = &reading->table;
     if (!(profile->points = GP_NEW(ctx, gp_point, table->row_count)))
         return false;
+    gp_status_columns status = gp_find_status_columns(table);
     for (int row = 0; row < table->row_count; row++) {
         gp_point *point = &profile->points[profile->point_count];
         if (!gp_read_point(reading, row, columns, point))
             return false;
         if (isnan(point->throughput) && isnan(point->latency_ms))
             continue;
+        /* A run that fails at once can report a fine throughput. */
+        if (gp_status_of_row(table, &status, row) == GP_ROW_FAILED) {
+            point->throughput = 0;
+            gp_set_aside_status(table, &status);
+        }
         if (profile->whole_gpu)
             point->size[GP_UNIT_PERCENT] = 100;
         if (!gp_point_finish(ctx, point))
@@ -167,6 +174,23 @@ static bool check_littles_law(gp_ctx *ctx, const gp_reading *reading, const gp_p
            refuse_latency(ctx, reading, worst, latency);
 }
 
+/* A few stalls can lift a mean above the p99, but not by this much. */
+static bool check_tails(gp_ctx *ctx, const gp_reading *reading, const gp_point *points)
+{
+    const gp_table *table = &reading->table;
+    const char *latency = heading_of(table, GP_QUANTITY_LATENCY);
+    const char *tail = heading_of(table, GP_QUANTITY_TAIL);
+    for (const gp_point *point = points; latency && tail && point < points + table->row_count;
+         point++)
+        if (point->p99_ms > 0 && point->latency_ms > USUAL_DISAGREEMENT * point->p99_ms)
+            return gp_fail(ctx, GP_BAD_INPUT,
+                           "%s:%d: \"%.80s\" gives %g ms, far below the %g ms of \"%.80s\"; check "
+                           "their units, or leave one out with %scolumns=\"ignore=NAME\"",
+                           table->path, point->line, tail, point->p99_ms, point->latency_ms,
+                           latency, gp_advice_dashes(reading));
+    return true;
+}
+
 /* A throughput that only follows the offered rate says nothing of the capacity. */
 static bool check_saturation(gp_ctx *ctx, const gp_reading *reading, const gp_point *points)
 {
@@ -214,7 +238,8 @@ static bool read_plain(gp_ctx *ctx, gp_reading *reading, gp_profile *profile)
         !check_saturation(ctx, reading, profile->points) ||
         !gp_check_one_experiment(reading->scratch, table, profile->points,
                                  gp_advice_dashes(reading)) ||
-        !check_littles_law(ctx, reading, profile->points))
+        !check_littles_law(ctx, reading, profile->points) ||
+        !check_tails(ctx, reading, profile->points))
         return false;
     const char *device =
         table->row_count ? gp_table_cell(table, 0, gp_table_column(table, "device")) : "";

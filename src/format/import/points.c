@@ -149,6 +149,8 @@ bool gp_read_point(gp_reading *reading, int row, const gp_point_columns *columns
             return false;
         if (heading->per_process && value > 0)
             value *= point->procs;
+        if (heading->in_batches && value > 0)
+            value *= point->batch;
         /* A tail is on the safe side for a latency that the row lacks. */
         if (heading->quantity == GP_QUANTITY_TAIL && isnan(point->latency_ms) &&
             (value > 0 || isnan(point->throughput)))

@@ -175,6 +175,7 @@ bool gp_table_assign(gp_ctx *ctx, gp_table *table, int column, gp_heading meanin
     if (!isnan(own_scale) && !by_default)
         meaning.scale = own_scale;
     meaning.per_process |= agrees && heading->per_process;
+    meaning.in_batches |= agrees && heading->in_batches;
     meaning.of_subitems |= agrees && heading->of_subitems;
     meaning.use = GP_COLUMN_READ;
     meaning.rank = 0;
@@ -190,7 +191,9 @@ void gp_times_as_latencies(gp_table *table, bool all)
             continue;
         bool in_small_units = time->scale < 1;
         double first = gp_table_figure(table, 0, column);
-        if (!all && !in_small_units && !(first > 0 && first < SHORTEST_RUN_S))
+        bool same_throughout =
+            table->row_count > 1 && first == gp_table_figure(table, table->row_count - 1, column);
+        if (!all && !in_small_units && (same_throughout || !(first > 0 && first < SHORTEST_RUN_S)))
             continue;
         /* Last in rank, so that a heading with the word "latency" is preferred. */
         *time = (gp_heading){.quantity = GP_QUANTITY_LATENCY,

@@ -27,8 +27,8 @@ bool gp_table_choose_if_plain(gp_ctx *ctx, gp_table *table, gp_quantity quantity
 bool gp_table_assign(gp_ctx *ctx, gp_table *table, int column, gp_heading meaning,
                      const char *dashes);
 
-/* Makes candidates for the latency of columns such as "time": of all, or of those too short to be
- * the length of a run. Only one in a unit below a second is beyond doubt. */
+/* Makes candidates for the latency of columns such as "time": of all, or of those that vary and are
+ * too short to be the length of a run. Only one in a unit below a second is beyond doubt. */
 void gp_times_as_latencies(gp_table *table, bool all);
 
 /* Notes the columns that were read under other names than gpuplan's, and those left unread. */

@@ -72,6 +72,7 @@ static const gp_curve *solo_curve(gp_solo_table *solo, const char *name)
     gp_table_request request = {&solo->file, &source, solo->device, &solo->cells};
     gp_profile *profile;
     solo->cells.ctx = ctx;
+    request.notes = solo->job_count ? NULL : &solo->notes;
     if (!(source.model = gp_format(ctx, "%s", name)) ||
         !gp_profile_from_request(ctx, &request, &profile))
         return NULL;
@@ -153,6 +154,21 @@ static bool find_columns(gp_ctx *ctx, const gp_table *table, int job, int job_co
     return gp_fail_in(ctx, table->path, table->header.line);
 }
 
+/* Notes the columns that no job reads. */
+static bool note_ignored(gp_ctx *ctx, gp_corun_table *coruns, const job_columns *columns)
+{
+    gp_table all = coruns->table;
+    if (!(all.headings = GP_NEW(ctx, gp_heading, all.header.count)))
+        return false;
+    for (const job_columns *job = columns; job < columns + coruns->most_jobs; job++) {
+        all.headings[job->model].use = GP_COLUMN_SET_ASIDE;
+        for (int cell = 0; cell < CELL_COUNT; cell++)
+            if (job->cells[cell] >= 0)
+                all.headings[job->cells[cell]].use = GP_COLUMN_SET_ASIDE;
+    }
+    return gp_note_columns(ctx, &coruns->notes, &all);
+}
+
 static bool set_cell(gp_ctx *ctx, int cell, double value, job_cells *cells)
 {
     if (isnan(value))
@@ -211,6 +227,8 @@ static bool read_runner(gp_ctx *ctx, const gp_table *table, int row, const job_c
                       .batch = cells.batch ? cells.batch : variants->batch,
                       .procs = cells.procs ? cells.procs : variants->procs,
                       .mhz = cells.mhz};
+    if (cells.throughput > 0 && columns->table.headings[columns->cells[THROUGHPUT]].in_batches)
+        cells.throughput *= query.batch;
     if (!cells.batch && variants->batch != variants[count - 1].batch)
         gp_set_error(ctx, GP_BAD_INPUT,
                      "%s has it at several batches, so this table needs its batch",
@@ -304,6 +322,8 @@ bool gp_corun_table_read(gp_ctx *ctx, const char *path, gp_solo_table *solo, boo
     for (int job = 0; job < coruns->most_jobs; job++)
         if (!find_columns(&scratch, table, job, coruns->most_jobs, measured, &columns[job]))
             return false;
+    if (measured && !note_ignored(ctx, coruns, columns))
+        return false;
 
     if (measured && !table->row_count)
         return gp_fail(ctx, GP_BAD_INPUT, "%s:%d: there are no rows", path, table->header.line);

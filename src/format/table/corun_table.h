@@ -25,6 +25,7 @@ typedef struct {
     gp_table_cache cells;
     struct gp_solo_job *jobs;
     int job_count;
+    gp_texts notes; /* on its columns, from the first job that is read */
 } gp_solo_table;
 
 bool gp_solo_table_open(gp_ctx *ctx, const gp_profile_source *source, const gp_device *device,
@@ -34,6 +35,7 @@ typedef struct {
     gp_table table;
     gp_coruns coruns; /* one for each row */
     int most_jobs;
+    gp_texts notes; /* on the columns that were ignored */
 } gp_corun_table;
 
 /* `measured` is false for a table that is only to be predicted, whose results are not read. */

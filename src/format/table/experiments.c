@@ -12,6 +12,9 @@
  * the spread of what is merged gives plans a margin of about the error. */
 #define AGREEMENT 1.15
 #define NEAR_MEDIAN 0.25
+/* A larger partition may gain more than its size, as a 3g instance has four times a 1g's memory
+ * system; twice as much is beyond that. */
+#define MOST_SUPERLINEAR 2
 
 /* What ran, or on what: two values are two experiments, whatever the figures. */
 static const char *const subjects[] = {"model",
@@ -318,23 +321,36 @@ static bool check_repeats(const survey *all, int first, int end)
            (speed.clustered || refuse_scatter(all, first, end, "throughput", speed));
 }
 
-/* Where a word changes along a curve, only a shared setting could show that it makes no difference.
- */
-static bool check_unshared_words(const survey *all, int column)
+/* Whether the speed falls, or leaps, from one size to the next. */
+static bool curve_breaks(const gp_point *smaller, const gp_point *larger)
 {
-    bool changes = false;
+    double gain = larger->throughput / smaller->throughput;
+    for (int unit = 0; smaller->mhz == larger->mhz && unit < GP_UNIT_COUNT; unit++)
+        if (smaller->size[unit] && larger->size[unit])
+            return gain * AGREEMENT < 1 ||
+                   gain * smaller->size[unit] > MOST_SUPERLINEAR * larger->size[unit];
+    return false;
+}
+
+/* Where a word changes along a curve, only a shared setting could show that it makes no difference.
+ * Any other label is suspected only where the curve breaks, since it may just follow the size. */
+static bool check_unshared_label(const survey *all, int column)
+{
+    bool word_changes = false, breaks = false;
     for (int i = 1; i < all->count; i++) {
         int row = all->rows[i - 1], next = all->rows[i];
         const gp_point *a = &all->points[row], *b = &all->points[next];
         if (a->batch != b->batch || a->procs != b->procs ||
-            !isalpha((unsigned char)*gp_table_cell(all->table, next, column)) ||
             !cells_differ(all->table, column, row, next))
             continue;
         if (!gp_compare_settings(a, b))
             return true;
-        changes = true;
+        word_changes |= isalpha((unsigned char)*gp_table_cell(all->table, next, column)) != 0;
+        breaks |= curve_breaks(a, b);
     }
-    return !changes || kind_of(all, column) != RECURRING_WORDS ||
+    bool differs = breaks ? kind_of(all, column) != NO_LABEL
+                          : word_changes && kind_of(all, column) == RECURRING_WORDS;
+    return !differs ||
            refuse_column(all->ctx, all->table, column, all->dashes,
                          gp_format(all->ctx,
                                    ". If they are one curve, say %scolumns=\"ignore=%.80s\"",
@@ -360,7 +376,7 @@ bool gp_check_one_experiment(gp_ctx *ctx, const gp_table *table, const gp_point 
     if (!check_settings(&all, check_repeats))
         return false;
     for (int column = 0; column < table->header.count; column++)
-        if (may_label(&table->headings[column]) && !check_unshared_words(&all, column))
+        if (may_label(&table->headings[column]) && !check_unshared_label(&all, column))
             return false;
     return true;
 }

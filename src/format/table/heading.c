@@ -71,6 +71,7 @@ typedef struct {
     double period_ms; /* of a rate; 0 if it is none */
     double multiple, percentile;
     int count;
+    bool counts_batches;
     bool has_plain_word;   /* one with no role */
     bool has_loose_number; /* one that is no part of a name, as in "100 MB" and "p25" */
 } phrase;
@@ -93,6 +94,8 @@ static phrase phrase_of(const char *text)
         gp_roles before = i > 0 ? words[i - 1].roles : R(NUMBER);
         said.has_loose_number |= word.roles == R(NUMBER) && before & ~(R(UNKNOWN) | R(TAIL));
         bool divides = before == R(PER) && !is_unit_of(word.roles, said.roles);
+        said.counts_batches |= !divides && word.roles & R(WHOLE_BATCH);
+        word.roles &= ~R(WHOLE_BATCH);
         if (divides && word.value && word.roles & (R(TIME_UNIT) | R(LOWEST))) {
             said.period_ms = word.value;
         } else if (divides) {
@@ -203,12 +206,16 @@ static bool read_rate(const phrase *said, gp_heading *heading)
         heading->doubtful = has(said, R(OTHER) | R(AMBIGUOUS)) || said->per;
         return true;
     }
-    if (!named && !counted)
+    /* Simulations report the time that they cover, as in "ns/day". */
+    bool simulated =
+        said->period_ms > SECOND_MS && has(said, R(TIME_UNIT)) && !has(said, R(LATENCY) | R(TIME));
+    if (!named && !counted && !simulated)
         return false;
     double scale = has(said, R(HERTZ_UNIT)) ? 1e6 * said->unit : per_second(said);
     gp_roles doubts = R(LATENCY) | R(PERCENT) | R(WATT_UNIT) | (lost_slash ? 0 : R(TIME_UNIT));
     *heading = heading_of(said, GP_QUANTITY_THROUGHPUT, scale, doubts, R(PROCESS));
     heading->per_process = said->per & R(PROCESS);
+    heading->in_batches = said->counts_batches;
     heading->of_subitems = has(said, R(SUBITEM) | R(BYTE_UNIT) | R(BYTE_RATE_UNIT));
     return true;
 }
@@ -226,6 +233,9 @@ static bool read_time(const phrase *said, gp_heading *heading)
     bool lone_tail = has(said, R(TAIL)) && has(said, R(PERCENTILE)) && has_only(said, STATISTICS);
     if (!has(said, R(TIME) | R(TIME_UNIT)) && !lone_tail)
         return false;
+    /* As in "runtime memory (MB)". */
+    if (isnan(ms) && has(said, R(MEMORY) | R(POWER) | (UNITS & ~R(TIME_UNIT))))
+        return false;
     bool of_work = has(said, R(STEP) | R(BATCH) | STATISTICS) || said->per & (divisors | R(ITEM));
     if (has(said, R(OTHER) | R(OFFERED) | R(TOTAL) | R(IDLE) | R(PERCENT))) {
         *heading = (gp_heading){0};
@@ -241,7 +251,7 @@ static bool read_clock(const phrase *said, gp_heading *heading)
 {
     if (!has(said, R(CLOCK) | R(HERTZ_UNIT)) || has(said, R(WATT_UNIT) | R(BYTE_UNIT)))
         return false;
-    gp_roles doubts = R(MEMORY) | R(DRAM) | R(HIGHEST) | R(POWER) | R(PERCENT) |
+    gp_roles doubts = R(MEMORY) | R(DRAM) | R(HIGHEST) | R(POWER) | R(PERCENT) | R(STEP) | R(ITEM) |
                       (has(said, R(CLOCK)) ? 0 : R(UNKNOWN));
     *heading = heading_of(said, GP_QUANTITY_CLOCK, scale_in(said, R(HERTZ_UNIT)), doubts, 0);
     return true;
@@ -254,7 +264,8 @@ static bool read_power(const phrase *said, gp_heading *heading)
     if (!has(said, R(POWER)) && !in_watts)
         return false;
     bool of_board = has(said, R(BOARD) | R(TOTAL)) && !has(said, R(ABOVE));
-    gp_roles doubts = R(MEMORY) | R(DRAM) | R(PERCENT) | (has(said, R(POWER)) ? 0 : R(UNKNOWN));
+    gp_roles doubts =
+        R(MEMORY) | R(DRAM) | R(PERCENT) | R(TIME) | (has(said, R(POWER)) ? 0 : R(UNKNOWN));
     *heading = heading_of(said, of_board ? GP_QUANTITY_BOARD_POWER : GP_QUANTITY_POWER,
                           scale_in(said, R(WATT_UNIT)), doubts, 0);
     return true;
@@ -270,7 +281,7 @@ static bool read_memory(const phrase *said, gp_heading *heading)
         return false;
     *heading = heading_of(said, GP_QUANTITY_MEMORY, scale_in(said, R(BYTE_UNIT)),
                           R(TOTAL) | R(PERCENT), R(PROCESS) | R(BATCH));
-    heading->doubtful |= !named;
+    heading->doubtful |= !named || (has(said, R(UTILISATION)) && !has(said, R(BYTE_UNIT)));
     return true;
 }
 

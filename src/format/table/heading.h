@@ -43,6 +43,7 @@ typedef struct {
     bool doubtful;    /* it speaks of the quantity, but may well be another, as "CPU memory" is */
     bool qualified;   /* by words that are not known */
     bool per_process; /* of a throughput */
+    bool in_batches;  /* a throughput that counts whole batches, as it/s does */
     bool of_subitems; /* a throughput of tokens or bytes, which a batch does not count */
     bool counts_repeats; /* by the user's word */
     gp_column_use use;

@@ -1,14 +1,15 @@
 #include "src/format/table/latency_log.h"
 
 #include "src/format/io/field.h"
+#include "src/format/table/columns.h"
 #include "src/format/table/records.h"
+#include "src/format/table/status.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-enum { JOB, TIME, LATENCY, STATUS, COLUMNS };
+enum { JOB, TIME, LATENCY, COLUMNS };
 
 static const char *name_at(const gp_workload *workload, int position)
 {
@@ -43,41 +44,21 @@ static int find_job(const gp_workload *workload, const char *name)
     return exact < 0 && matches == 1 ? found : exact;
 }
 
-static int find_status(const gp_table *table)
-{
-    static const char *const names[] = {"status", "status_code", "http_status", "response_code"};
-    int column = -1;
-    for (int i = 0; i < GP_LENGTH(names) && column < 0; i++)
-        column = gp_table_column(table, names[i]);
-    return column;
-}
-
-/* HTTP's codes of success, gRPC's, and the usual words. */
-static bool succeeded(const gp_table *table, int row, int column)
-{
-    static const char *const words[] = {"", "ok", "success", "succeeded", "completed", "true"};
-    const char *status = gp_table_cell(table, row, column);
-    for (int i = 0; i < GP_LENGTH(words); i++)
-        if (strcasecmp(status, words[i]) == 0)
-            return true;
-    long code = strtol(status, NULL, 10);
-    return strcmp(status, "0") == 0 || (code >= 200 && code < 400);
-}
-
-static bool read_request(gp_ctx *ctx, const gp_table *table, const int *columns, int row,
-                         const gp_workload *workload, gp_request *request)
+static bool read_request(gp_ctx *ctx, const gp_table *table, const int *columns,
+                         const gp_status_columns *status, int row, const gp_workload *workload,
+                         gp_request *request)
 {
     const char *name = gp_table_cell(table, row, columns[JOB]);
     if ((request->job = find_job(workload, name)) < 0)
         return refuse_job(ctx, workload, name) || gp_table_blame(ctx, table, row, columns[JOB]);
     request->latency_ms = INFINITY;
     return gp_record_amount(ctx, table, row, columns[TIME], &request->time_s) &&
-           (!succeeded(table, row, columns[STATUS]) ||
+           (gp_status_of_row(table, status, row) != GP_ROW_SUCCEEDED ||
             gp_record_amount(ctx, table, row, columns[LATENCY], &request->latency_ms));
 }
 
 bool gp_latency_log_read(gp_ctx *ctx, const char *path, const gp_workload *workload,
-                         gp_latency_log *log)
+                         gp_texts *notes, gp_latency_log *log)
 {
     static const char *const names[] = {"job", "time_s", "latency_ms", NULL};
     GP_SCRATCH(scratch, ctx->error);
@@ -85,10 +66,14 @@ bool gp_latency_log_read(gp_ctx *ctx, const char *path, const gp_workload *workl
     int columns[COLUMNS];
     if (!gp_records_load(&scratch, path, names, &table, columns))
         return false;
-    columns[STATUS] = find_status(&table);
+    gp_status_columns status = gp_find_status_columns(&table);
+    gp_set_aside_status(&table, &status);
+    table.headings[columns[JOB]].use = GP_COLUMN_SET_ASIDE;
+    if (!gp_note_columns(ctx, notes, &table))
+        return false;
     *log = (gp_latency_log){GP_NEW(ctx, gp_request, table.row_count), table.row_count};
     for (int row = 0; log->requests && row < table.row_count; row++)
-        if (!read_request(ctx, &table, columns, row, workload, &log->requests[row]))
+        if (!read_request(ctx, &table, columns, &status, row, workload, &log->requests[row]))
             return false;
     return log->requests;
 }

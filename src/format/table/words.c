@@ -40,7 +40,8 @@ static const struct {
     {{R(POWER) | R(WATT_UNIT), 1}, " watt watts "},
     {{R(CLOCK)}, " clock clocks clk sclk freq frequency "},
     {{R(BATCH)}, " batch bs bsz minibatch "},
-    {{R(BATCH) | R(AMBIGUOUS)}, " batches mbs "},
+    {{R(BATCH) | R(AMBIGUOUS)}, " mbs "},
+    {{R(BATCH) | R(AMBIGUOUS) | R(WHOLE_BATCH)}, " batches "},
     {{R(SM)}, " sm sms multiprocessors "},
     {{R(MPS)}, " mps "},
     {{R(MIG)}, " mig slice slices gpcs "},
@@ -76,9 +77,10 @@ static const struct {
 
     {{R(ITEM)},
      " item items img imgs image images sample samples frame frames req reqs requests queries "
-     "infer inferences inf examples sentences sequences steps iters iterations ops "},
-    {{R(STEP)},
-     " step it iter iteration inference service kernel exec execution response request query e2e "},
+     "infer inferences inf examples sentences sequences ops "},
+    {{R(ITEM) | R(WHOLE_BATCH)}, " steps iters iterations "},
+    {{R(STEP) | R(WHOLE_BATCH)}, " step it iter iteration "},
+    {{R(STEP)}, " inference service kernel exec execution response request query e2e "},
     {{R(SUBITEM)}, " token tokens tok toks flop flops gflop gflops tflop tflops "},
     {{R(PROCESS)}, " process proc worker client "},
 
@@ -105,7 +107,15 @@ static const struct {
      "cpu host system disk file swap shared video base boost default "
      "queue queueing queuing wait network warmup cold startup init compile setup "
      "start timestamp epoch id idx index ratio speedup relative normalized normalised norm "
-     "efficiency delta diff temp temperature type state mode "}};
+     "efficiency delta diff temp temperature type state mode "
+     "sigma iqr mad range spread increase decrease gain drop change improvement slowdown saved "
+     "saving savings loss fan sampling node psu "},
+    /* A part of the figure, or one that was not measured on this job. */
+    {{R(AMBIGUOUS)},
+     " overhead activation activations cache kv weight weights preprocess preprocessing "
+     "postprocess postprocessing first launch h2d d2h baseline reference expected theoretical "},
+    /* Cards whose first letter would be read as a unit or a time. */
+    {{R(UNKNOWN)}, " t4 h20 h100 h200 h800 b100 b200 b300 gb200 gb300 l40s "}};
 
 static bool find_word(const char *letters, size_t length, gp_word *word)
 {

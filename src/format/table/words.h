@@ -39,7 +39,8 @@ enum {
     /* What is counted or timed. */
     GP_ROLE_ITEM,
     GP_ROLE_STEP,
-    GP_ROLE_SUBITEM, /* work of which an item holds an unknown amount, such as tokens */
+    GP_ROLE_WHOLE_BATCH, /* an iteration or step, which does a batch of items */
+    GP_ROLE_SUBITEM,     /* work of which an item holds an unknown amount, such as tokens */
     GP_ROLE_PROCESS,
     /* Statistics. The value of a tail is its percentile. */
     GP_ROLE_MEAN,
