@@ -73,7 +73,8 @@ typedef struct {
     gp_plan_status status;
     gp_objective objective;
     double value, bound;
-    double gap; /* the tolerance under which it is called optimal */
+    double gap;            /* the tolerance under which it is called optimal */
+    double start_s, end_s; /* the period of the traffic that it is for; an end of 0 for all */
     gp_input *inputs;
     int input_count;
     gp_plan_gpu *gpus; /* only the cards used, by ascending index */

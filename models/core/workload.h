@@ -47,6 +47,12 @@ typedef struct {
     int line;
 } gp_profile_source;
 
+/* Where a job's traffic is, and which of a file's series is its own. */
+typedef struct {
+    const char *path, *series;
+    double scale; /* 0 stands for 1 */
+} gp_traffic_source;
+
 typedef struct {
     const char *name;
     double weight, min_share, rate, max_service_ms, p99_ms;
@@ -58,6 +64,12 @@ typedef struct {
     const char *tenant;
     double memory_mib; /* of one process, if that is more than the profile says */
     const char *load;  /* path of a table of time_s and rate */
+    double cv;         /* of the gaps between requests; at or below 1, they are taken as Poisson */
+    gp_traffic_source traffic_source;
+    /* NULL at a steady rate. Otherwise `rate` is its peak with the headroom, and `cv` the peak's.
+     */
+    const struct gp_traffic *traffic;
+    double headroom; /* a fraction of the peak */
     gp_program program;
     gp_profile_source source;   /* from the job's own attributes */
     gp_profile_source *sources; /* from its <profile> elements */
@@ -89,6 +101,7 @@ typedef struct gp_workload {
     bool share_sms;       /* different jobs may have blocks on the same SMs */
     bool equal_replicas;
     gp_isolation isolation;
+    double window_s; /* see gp_window_s */
     gp_gpu_type *types;
     int type_count;
     gp_job *jobs;

@@ -44,6 +44,7 @@ bool gp_queue_make(const gp_model *model, int job, int type, gp_setting setting,
         return false;
     bool shared = model->workload->jobs[job].queue == GP_QUEUE_SHARED;
     queue->queues = shared ? 1 : setting.procs;
+    queue->burstiness = queue->most_burstiness = 0;
     queue->servers = shared ? gp_min(setting.procs, GP_QUEUE_PROCS) : 1;
     queue->full_ms = gp_batch_reciprocal(setting.batch, setting.procs,
                                          outcome.throughput * (1 - outcome.margin));

@@ -28,6 +28,9 @@ typedef struct {
     int queues;
     int servers;    /* the processes that take from each queue */
     double full_ms; /* the time of a full batch, after the slowdown and the margin */
+    /* By how much the squared coefficient of variation of one queue's gaps exceeds 1: at full load,
+     * and with all of the job's traffic. A random part of a stream has that part of the excess. */
+    double burstiness, most_burstiness;
     int knot_count;
     gp_queue_knot knots[GP_QUEUE_KNOTS]; /* the measured batches, ascending; the last is full */
 } gp_replica_queue;
