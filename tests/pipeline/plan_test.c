@@ -149,3 +149,11 @@ TEST(a_slow_stage_holds_back_those_before_it)
     ck_assert(last > 0 && first >= last && (first - last) * 0.2 <= 8 + 1e-6);
     json_decref(run);
 }
+
+/* The fleet's solver sees the stages' p99 as caps, in a model in which no job has one of its own.
+ */
+TEST(a_p99_is_divided_among_stages_that_contend_on_several_cards)
+{
+    plan_example("s/h100-sxm\"/& count=\"2\"/; s/p99-ms=\"20\"/p99-ms=\"6\"/");
+    shell_expect(0, "gpuplan check plan.xml");
+}

@@ -23,7 +23,7 @@ bool gp_evaluator_make(gp_ctx *ctx, const gp_inventory *inventory, int most_frag
                                 .partitions = GP_NEW(ctx, gp_tenant, most_fragments),
                                 .saved_settings = GP_NEW(ctx, int, most_fragments),
                                 .sort_keys = GP_NEW(ctx, double, most_fragments)};
-    evaluator->known_queues = GP_NEW(ctx, bool, inventory->model->limits_tails ? KNOWN_QUEUES : 1);
+    evaluator->known_queues = GP_NEW(ctx, bool, KNOWN_QUEUES);
     return evaluator->known_queues && evaluator->partitions && evaluator->saved_settings &&
            evaluator->sort_keys;
 }
