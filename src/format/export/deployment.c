@@ -18,10 +18,12 @@ static bool is_plain_name(const char *name)
     return *name && *name != '-' && !name[strspn(name, plain)];
 }
 
-static bool check_gpu(gp_ctx *ctx, const gp_deployment *deployment, const gp_plan_gpu *gpu)
+static bool check_gpu(gp_ctx *ctx, const gp_plan_gpu *gpu)
 {
-    if (gpu->mechanism != deployment->mechanism)
-        return gp_fail_at(ctx, gpu->line, "the plan's GPUs differ in mechanism");
+    if (gpu->node && !is_plain_name(gpu->node))
+        return gp_fail_at(ctx, gpu->line, "node: \"%.80s\" is not a host name", gpu->node);
+    if (gpu->node && gpu->per_node && gpu->index_in_node >= gpu->per_node)
+        return gp_fail_at(ctx, gpu->line, "index-in-node must be less than per-node");
     for (int i = 0; i < gpu->partition_count; i++) {
         const gp_partition *partition = &gpu->partitions[i];
         if (partition->mig_profile && !is_plain_name(partition->mig_profile))
@@ -69,11 +71,20 @@ static bool check_slots(gp_ctx *ctx, gp_deployment *deployment, const gp_allotme
     return true;
 }
 
-/* As gp_plan_find does, whatever a hand-written plan says. `counts` maps jobs to their replicas. */
-static bool number_replica(gp_ctx *ctx, json_t *counts, gp_partition *partition)
+/* A replica keeps the plan's number. A hand-written plan may give none, so a number that is taken
+ * gives way to the next free one. `taken` maps each job to the numbers that it has used. */
+static bool number_replica(gp_ctx *ctx, json_t *taken, gp_partition *partition, bool *continues)
 {
-    partition->replica = (int)json_integer_value(json_object_get(counts, partition->job));
-    return json_object_set_new(counts, partition->job, json_integer(partition->replica + 1)) == 0 ||
+    json_t *numbers = json_object_get(taken, partition->job);
+    if (!numbers && json_object_set_new(taken, partition->job, numbers = json_object()) != 0)
+        return gp_fail_memory(ctx);
+    *continues =
+        partition->gpus > 1 && json_object_get(numbers, gp_real_digits(partition->replica).text);
+    if (!*continues && json_object_get(numbers, gp_real_digits(partition->replica).text))
+        partition->replica = (int)json_object_size(numbers);
+    while (!*continues && json_object_get(numbers, gp_real_digits(partition->replica).text))
+        partition->replica++;
+    return json_object_set(numbers, gp_real_digits(partition->replica).text, json_true()) == 0 ||
            gp_fail_memory(ctx);
 }
 
@@ -89,11 +100,9 @@ static bool holds(const gp_allotment *allotment, const gp_partition *partition)
 }
 
 static bool add_gpu(gp_ctx *ctx, gp_deployment *deployment, gp_node *node, const gp_plan_gpu *gpu,
-                    json_t *replica_counts)
+                    int card, json_t *replica_numbers)
 {
-    int per_node = deployment->options->gpus_per_node;
-    int card = per_node ? gpu->index % per_node : gpu->index;
-    bool placed = deployment->rules->placed;
+    bool placed = gp_rules(gpu->mechanism)->placed;
     gp_allotment *own = deployment->allotments + deployment->allotment_count;
     int count = 0;
     for (int i = 0; i < gpu->partition_count; i++) {
@@ -113,14 +122,14 @@ static bool add_gpu(gp_ctx *ctx, gp_deployment *deployment, gp_node *node, const
         if (!slot)
             return false;
         *slot = *partition;
-        if (!number_replica(ctx, replica_counts, slot))
+        if (!number_replica(ctx, replica_numbers, slot, &own[at].continues))
             return false;
     }
     if (placed)
         number_twins(own, count);
     deployment->allotment_count += count;
     node->allotment_count += count;
-    node->card_count = per_node ? per_node : card + 1;
+    node->card_count = gp_max(node->card_count, card + 1);
     return !placed || count < 2 || check_slots(ctx, deployment, own, count);
 }
 
@@ -143,13 +152,51 @@ static bool name_nodes(gp_ctx *ctx, gp_deployment *deployment)
     return true;
 }
 
+typedef struct {
+    int number, card;
+    int size; /* 0 if it is not known */
+} node_position;
+
+/* Where the plan has nodes, a card with none is a node of its own. Otherwise --gpus-per-node deals
+ * the cards. `last` is the node of the card before, or NULL. */
+static node_position locate(const gp_deployment *deployment, const gp_plan_gpu *gpu,
+                            const gp_node *last)
+{
+    int size = deployment->options->gpus_per_node, next = last ? last->number + 1 : 0;
+    if (!deployment->has_planned_nodes)
+        return size ? (node_position){gpu->index / size, gpu->index % size, size}
+                    : (node_position){0, gpu->index, 0};
+    if (!gpu->node)
+        return (node_position){next, 0, 1};
+    bool same = last && gp_same_text(gpu->node, gpu[-1].node);
+    /* A label ends with the node's number in the workload, which also counts the unused ones. */
+    const char *dash = gpu->node_is_unnamed ? strrchr(gpu->node, '-') : NULL;
+    double labelled;
+    if (dash && gp_parse_real(dash + 1, &labelled) && labelled > next && labelled <= gpu->index)
+        next = (int)labelled;
+    int card = same && !gpu->per_node ? last->card_count : gpu->index_in_node;
+    return (node_position){same ? last->number : next, card, gpu->per_node};
+}
+
+static bool check_node_options(gp_ctx *ctx, const gp_export_options *options,
+                               const gp_plan_gpu *gpu)
+{
+    if (gpu->per_node && options->gpus_per_node && gpu->per_node != options->gpus_per_node)
+        return gp_fail_at(ctx, gpu->line, "the plan has %d GPUs in this node; drop --gpus-per-node",
+                          gpu->per_node);
+    return !gpu->node || gpu->node_is_unnamed || !options->nodes ||
+           gp_fail_at(ctx, gpu->line, "the plan names its nodes; drop --nodes");
+}
+
 bool gp_deployment_arrange(gp_ctx *ctx, gp_deployment *deployment)
 {
     const gp_plan *plan = deployment->plans[0];
     const gp_export_options *options = deployment->options;
     int partition_count = 0;
-    for (int i = 0; i < plan->gpu_count; i++)
+    for (int i = 0; i < plan->gpu_count; i++) {
         partition_count += plan->gpus[i].partition_count;
+        deployment->has_planned_nodes |= plan->gpus[i].node != NULL;
+    }
     if (!partition_count)
         return gp_fail(ctx, GP_BAD_INPUT, "the plan has no partitions");
     deployment->name = options->name ? options->name : "gpuplan";
@@ -157,30 +204,43 @@ bool gp_deployment_arrange(gp_ctx *ctx, gp_deployment *deployment)
     deployment->rules = gp_rules(deployment->mechanism);
     deployment->nodes = GP_NEW(ctx, gp_node, plan->gpu_count);
     deployment->allotments = GP_NEW(ctx, gp_allotment, partition_count);
-    json_t *replica_counts = json_object();
-    if (!gp_defer(ctx, release_json, replica_counts) || !deployment->nodes ||
+    json_t *replica_numbers = json_object();
+    if (!gp_defer(ctx, release_json, replica_numbers) || !deployment->nodes ||
         !deployment->allotments)
         return false;
 
     gp_node *node = NULL;
     for (int i = 0; i < plan->gpu_count; i++) {
         const gp_plan_gpu *gpu = &plan->gpus[i];
-        int number = options->gpus_per_node ? gpu->index / options->gpus_per_node : 0;
+        node_position at = locate(deployment, gpu, node);
         if (i > 0 && gpu->index <= gpu[-1].index)
             return gp_fail_at(ctx, gpu->line, "GPU indices must ascend");
-        if (!node || node->number != number) {
+        if (!node || node->number != at.number) {
             node = &deployment->nodes[deployment->node_count++];
-            node->number = number;
+            node->number = at.number;
+            node->name = gpu->node_is_unnamed ? NULL : gpu->node;
+            node->card_count = at.size;
+            node->size_is_known = at.size > 0;
             node->allotments = deployment->allotments + deployment->allotment_count;
         }
         deployment->mixed_devices |= strcmp(gpu->device, plan->gpus[0].device) != 0;
         node->mixed_devices |=
             node->allotment_count && strcmp(gpu->device, node->allotments[0].gpu->device) != 0;
-        if (!check_gpu(ctx, deployment, gpu) ||
-            !add_gpu(ctx, deployment, node, gpu, replica_counts))
+        if (!check_gpu(ctx, gpu) || !check_node_options(ctx, options, gpu) ||
+            !add_gpu(ctx, deployment, node, gpu, at.card, replica_numbers))
             return false;
     }
     return !options->nodes || name_nodes(ctx, deployment);
+}
+
+bool gp_allotment_is_instance(const gp_allotment *allotment)
+{
+    return allotment->mig_profile != NULL;
+}
+
+static bool is_whole_gpu(const gp_allotment *allotment)
+{
+    return !allotment->mig_profile;
 }
 
 bool gp_allotment_divided(const gp_allotment *allotment)
@@ -205,7 +265,7 @@ bool gp_deployment_any(const gp_deployment *deployment, bool (*test)(const gp_al
     return false;
 }
 
-const gp_node *gp_deployment_node(gp_ctx *ctx, const gp_deployment *deployment)
+static const gp_node *chosen_node(const gp_deployment *deployment)
 {
     const char *wanted = deployment->options->node;
     if (!wanted && deployment->node_count == 1)
@@ -213,48 +273,100 @@ const gp_node *gp_deployment_node(gp_ctx *ctx, const gp_deployment *deployment)
     for (int i = 0; wanted && i < deployment->node_count; i++) {
         const gp_node *node = &deployment->nodes[i];
         if (strcmp(wanted, gp_real_digits(node->number).text) == 0 ||
-            (node->name && strcmp(wanted, node->name) == 0))
+            gp_same_text(wanted, node->name) ||
+            (node->allotment_count && gp_same_text(wanted, node->allotments->gpu->node)))
             return node;
     }
-    gp_set_error(
-        ctx, GP_BAD_INPUT,
-        "this script is for one node; pick one that the plan uses with --node, from %d to %d",
-        deployment->nodes[0].number, deployment->nodes[deployment->node_count - 1].number);
     return NULL;
+}
+
+const gp_node *gp_deployment_node(gp_ctx *ctx, const gp_deployment *deployment)
+{
+    const gp_node *node = chosen_node(deployment);
+    if (!node)
+        gp_set_error(
+            ctx, GP_BAD_INPUT,
+            "this script is for one node; pick one that the plan uses with --node, from %d to %d",
+            deployment->nodes[0].number, deployment->nodes[deployment->node_count - 1].number);
+    return node;
 }
 
 bool gp_require_processes(gp_ctx *ctx, const gp_deployment *deployment)
 {
-    return !deployment->rules->one_process ||
-           gp_fail(ctx, GP_BAD_INPUT,
-                   "the jobs of a %s plan share one process, as in gpuplan run; for a process "
-                   "each, plan with mechanism=\"mps\" or \"mig\"",
-                   gp_mechanism_names[deployment->mechanism]);
+    for (int i = 0; i < deployment->allotment_count; i++) {
+        gp_mechanism mechanism = deployment->allotments[i].gpu->mechanism;
+        if (gp_rules(mechanism)->one_process)
+            return gp_fail(ctx, GP_BAD_INPUT,
+                           "the jobs of a %s plan share one process, as in gpuplan run; for a "
+                           "process each, plan with mechanism=\"mps\" or \"mig\"",
+                           gp_mechanism_names[mechanism]);
+    }
+    return true;
 }
 
 bool gp_require_mig(gp_ctx *ctx, const gp_deployment *deployment)
 {
-    return deployment->rules->placed ||
+    return gp_deployment_any(deployment, gp_allotment_is_instance) ||
            gp_fail(ctx, GP_BAD_INPUT, "it lays out MIG instances, and the plan's mechanism is %s",
-                   gp_mechanism_names[deployment->mechanism]);
+                   gp_mechanism_names[deployment->plans[0]->gpus[0].mechanism]);
 }
 
 bool gp_require_mps(gp_ctx *ctx, const gp_deployment *deployment)
 {
     return gp_require_processes(ctx, deployment) &&
-           (!deployment->rules->placed ||
+           (!gp_deployment_any(deployment, gp_allotment_is_instance) ||
             gp_fail(ctx, GP_BAD_INPUT, "it shares by percentage, and the plan has MIG instances"));
+}
+
+/* The deployment with only the allotments of the node that a script is for. */
+static gp_deployment within(const gp_deployment *deployment, const gp_node *node)
+{
+    gp_deployment part = *deployment;
+    part.allotments = node->allotments;
+    part.allotment_count = node->allotment_count;
+    return part;
+}
+
+bool gp_require_mig_node(gp_ctx *ctx, const gp_deployment *deployment)
+{
+    const gp_node *node = chosen_node(deployment);
+    gp_deployment part = node ? within(deployment, node) : *deployment;
+    return gp_require_mig(ctx, deployment) &&
+           (!node || !gp_deployment_any(&part, is_whole_gpu) ||
+            gp_fail(ctx, GP_BAD_INPUT, "it lays out MIG instances, and this node has other GPUs"));
+}
+
+bool gp_require_mps_node(gp_ctx *ctx, const gp_deployment *deployment)
+{
+    const gp_node *node = chosen_node(deployment);
+    gp_deployment part = node ? within(deployment, node) : *deployment;
+    return !node && gp_deployment_any(deployment, is_whole_gpu)
+               ? gp_require_processes(ctx, deployment)
+               : gp_require_mps(ctx, &part);
+}
+
+static bool is_divided_instance(const gp_allotment *allotment)
+{
+    return allotment->mig_profile && gp_allotment_divided(allotment);
 }
 
 bool gp_require_undivided_instances(gp_ctx *ctx, const gp_deployment *deployment)
 {
-    return !deployment->rules->placed || !gp_deployment_any(deployment, gp_allotment_divided) ||
+    return !gp_deployment_any(deployment, is_divided_instance) ||
            gp_fail(ctx, GP_BAD_INPUT,
                    "it hands out whole MIG instances, and the plan shares one by MPS");
 }
 
+bool gp_deployment_names_nodes(const gp_deployment *deployment)
+{
+    for (int i = 0; i < deployment->node_count; i++)
+        if (!deployment->nodes[i].name)
+            return false;
+    return true;
+}
+
 bool gp_require_node_names(gp_ctx *ctx, const gp_deployment *deployment, const char *reason)
 {
-    return deployment->node_count == 1 || deployment->options->nodes ||
+    return deployment->node_count == 1 || gp_deployment_names_nodes(deployment) ||
            gp_fail(ctx, GP_BAD_INPUT, "%s, so name the plan's nodes with --nodes", reason);
 }

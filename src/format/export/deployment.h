@@ -15,13 +15,14 @@ typedef struct {
     int twin; /* counts its GPU's instances of this profile from 0, by start */
     gp_partition *partitions;
     int partition_count; /* 0 for an instance that has no job */
+    bool continues;      /* a further card of a replica that began on an earlier one */
 } gp_allotment;
 
 typedef struct {
     int number;
-    const char *name; /* NULL unless the user named the nodes */
+    const char *name; /* NULL unless the plan or the user named it */
     int card_count;   /* unused GPUs included, as far as that is known */
-    bool mixed_devices;
+    bool size_is_known, mixed_devices;
     gp_allotment *allotments; /* by card, then start */
     int allotment_count;
 } gp_node;
@@ -34,7 +35,7 @@ typedef struct {
     /* The rest describes the first plan. */
     const gp_mechanism_rules *rules;
     gp_mechanism mechanism;
-    bool mixed_devices;
+    bool mixed_devices, has_planned_nodes;
     gp_node *nodes; /* only those used */
     int node_count;
     gp_allotment *allotments; /* of all nodes, in order */
@@ -47,19 +48,24 @@ typedef struct {
 /* Fills in what follows from the plans and options. */
 bool gp_deployment_arrange(gp_ctx *ctx, gp_deployment *deployment);
 
+bool gp_allotment_is_instance(const gp_allotment *allotment);
 /* Whether MPS limits share it out, among jobs or among one job's processes. */
 bool gp_allotment_divided(const gp_allotment *allotment);
 /* Also true for several processes that share it without limits. */
 bool gp_allotment_needs_mps(const gp_allotment *allotment);
 bool gp_deployment_any(const gp_deployment *deployment, bool (*test)(const gp_allotment *));
 
+bool gp_deployment_names_nodes(const gp_deployment *deployment);
 /* The node that a script is for. */
 const gp_node *gp_deployment_node(gp_ctx *ctx, const gp_deployment *deployment);
 
 /* Each fails with the reason why a target that needs this cannot express the plan. */
 bool gp_require_processes(gp_ctx *ctx, const gp_deployment *deployment);
-bool gp_require_mig(gp_ctx *ctx, const gp_deployment *deployment);
+bool gp_require_mig(gp_ctx *ctx, const gp_deployment *deployment); /* on some GPU */
 bool gp_require_mps(gp_ctx *ctx, const gp_deployment *deployment);
+/* The same for all the GPUs of the node that a script is for. */
+bool gp_require_mig_node(gp_ctx *ctx, const gp_deployment *deployment);
+bool gp_require_mps_node(gp_ctx *ctx, const gp_deployment *deployment);
 bool gp_require_undivided_instances(gp_ctx *ctx, const gp_deployment *deployment);
 bool gp_require_node_names(gp_ctx *ctx, const gp_deployment *deployment, const char *reason);
 

@@ -37,11 +37,11 @@ static const struct {
     bool carries_clocks, numbers_gpus;
     const char *offer; /* how a refusal proposes it; NULL if it is no substitute for another */
 } targets[GP_TO_COUNT] = {
-    [GP_TO_MPS] = {gp_require_mps, gp_mps_print, .numbers_gpus = true,
+    [GP_TO_MPS] = {gp_require_mps_node, gp_mps_print, .numbers_gpus = true,
                    .offer = "mps (per-process settings)"},
     [GP_TO_MIG_PARTED] = {gp_require_mig, gp_mig_parted_print, .numbers_gpus = true,
                           .offer = "mig-parted"},
-    [GP_TO_MIG] = {gp_require_mig, gp_mig_print, .numbers_gpus = true,
+    [GP_TO_MIG] = {gp_require_mig_node, gp_mig_print, .numbers_gpus = true,
                    .offer = "mig (nvidia-smi commands)"},
     [GP_TO_SLURM] = {gp_slurm_accepts, gp_slurm_print, .numbers_gpus = true, .offer = "slurm"},
     [GP_TO_SLURM_GRES] = {gp_slurm_accepts, gp_slurm_gres_print, .numbers_gpus = true},
@@ -95,7 +95,7 @@ static bool add_notes(gp_ctx *ctx, const gp_deployment *deployment)
     enum { USUAL_MOST_GPUS = 8 };
     gp_export_target target = deployment->options->target;
     int cards = deployment->nodes[0].card_count;
-    if (targets[target].numbers_gpus && !deployment->options->gpus_per_node &&
+    if (targets[target].numbers_gpus && !deployment->nodes[0].size_is_known &&
         cards > USUAL_MOST_GPUS &&
         !gp_note(ctx, deployment->notes,
                  "all %d GPUs are taken to be in one node; --gpus-per-node divides them", cards))

@@ -20,6 +20,10 @@ static json_t *node_config(const gp_node *node)
     json_t *entries = json_array();
     for (int next = 0; next < node->allotment_count;) {
         int card = node->allotments[next].card;
+        if (!node->allotments[next].mig_profile) {
+            next++;
+            continue;
+        }
         gp_json_push(&entries, json_pack("{s[i] sb so}", "devices", card, "mig-enabled", true,
                                          "mig-devices", count_instances(node, &next)));
     }
