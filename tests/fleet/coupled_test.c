@@ -1,0 +1,247 @@
+/* Fleets of unequal dies whose jobs contend: their families, bounds, plans and re-plans. */
+#include "models/curve/variation.h"
+#include "models/evaluate/family.h"
+#include "solver/fleet/master/classes.h"
+#include "src/format/load.h"
+#include "tests/support/support.h"
+
+static gsl_rng *generator;
+
+static double between(double low, double high)
+{
+    return low + (high - low) * gsl_rng_uniform(generator);
+}
+
+static void write_profile(int job)
+{
+    static const int sizes[] = {1, 2, 4, 8, 16, 32, 64, 96, 132};
+    double width = between(30, 300), gbs = between(3, 30), watts = between(2, 4.5);
+    const char *table = "sms,throughput,dram_gbs,power_w\n";
+    for (int i = 0; i < GP_LENGTH(sizes); i++) {
+        double work = pow(pow(sizes[i], -3) + pow(width, -3) + pow(3000 / gbs, -3), -1.0 / 3);
+        table = gp_format(test_ctx, "%s%d,%g,%g,%g\n", table, sizes[i], 10 * work, gbs * work,
+                          watts * work);
+    }
+    write_text(gp_format(test_ctx, "j%d.csv", job), "%s", table);
+}
+
+/* Gives the workload's <gpu> elements. */
+static const char *write_inputs(int seed, int jobs, int dies, const char *attributes)
+{
+    const char *gpus = "";
+    assert_ok(generator = gp_random_new(test_ctx, seed));
+    for (int die = 0; die < dies; die++) {
+        shell_expect(0, "gpuplan vary h100-sxm --sigma 0.05 --seed %d -o die%d.xml",
+                     100 * seed + die, die);
+        gpus = gp_format(test_ctx, "%s<gpu device='die%d.xml' %s/>", gpus, die, attributes);
+    }
+    for (int job = 0; job < jobs; job++)
+        write_profile(job);
+    return gpus;
+}
+
+static const char *list_jobs(int count, const char *limits)
+{
+    const char *jobs = "";
+    for (int job = 0; job < count; job++)
+        jobs = gp_format(test_ctx, "%s<job name='j%d' profile='j%d.csv' weight='%d' %s/>", jobs,
+                         job, job, 1 + job % 3, limits);
+    return jobs;
+}
+
+static void write_workload(const char *objective, const char *gpus, const char *jobs)
+{
+    write_text("w.xml", "<workload version='1' objective='%s'>%s%s</workload>", objective, gpus,
+               jobs);
+}
+
+static const gp_model *load_model(void)
+{
+    const gp_workload *workload = gp_workload_load(test_ctx, "w.xml");
+    assert_ok(workload);
+    const gp_model *model = gp_model_new(test_ctx, workload);
+    assert_ok(model);
+    return model;
+}
+
+TEST(a_die_that_shares_its_familys_curve_predicts_as_with_its_own)
+{
+    const char *gpus = write_inputs(0, 1, 3, "");
+    write_workload("throughput", gp_format(test_ctx, "%s<gpu device='h100-pcie'/>", gpus),
+                   list_jobs(1, ""));
+    const gp_model *model = load_model();
+    const gp_workload *workload = model->workload;
+    for (int type = 0; type < 4; type++) {
+        ck_assert_int_eq(model->family[type], type < 3 ? 0 : 3);
+        const gp_curve *own =
+            gp_curve_new(test_ctx, workload->jobs->profiles[type], workload->types[type].device);
+        for (int draw = 0; draw < 50; draw++) {
+            gp_query query = {GP_UNIT_SMS, floor(between(1, 110)), 1, 1, between(400, 2200)};
+            gp_prediction shared, expected;
+            assert_ok(gp_curve_at(gp_model_curve(model, 0, type), query, &shared) &&
+                      gp_curve_at(own, query, &expected));
+            assert_near(shared.throughput, expected.throughput, 1e-12);
+            assert_near(shared.power_w, expected.power_w, 1e-12);
+        }
+    }
+}
+END_TEST
+
+/* Two jobs at random sizes and clocks on a real die, against the narrowest class that holds them.
+ */
+TEST(no_job_on_any_die_earns_more_than_its_price_says)
+{
+    enum { JOBS = 6, DIES = 4 };
+    const char *gpus = write_inputs(1, JOBS, DIES, "power-cap-w='400'");
+    write_workload("throughput", gpus, list_jobs(JOBS, "min-share='0.1'"));
+    const gp_model *model = load_model();
+    gp_inventory inventory;
+    gp_pricer pricer;
+    assert_ok(gp_inventory_make(test_ctx, model, &inventory) &&
+              gp_pricer_make(test_ctx, &inventory, &pricer));
+    const gp_family *family = inventory.families;
+    ck_assert(inventory.family_count == 1 && family->continuous);
+    pricer.goal.objective = GP_THROUGHPUT;
+    int close = 0;
+    for (int draw = 0; draw < 400; draw++) {
+        int member = draw % DIES, type = family->types[member], job = draw % JOBS;
+        gp_amounts prices = {{[GP_UNITS] = between(0.2, 2), [GP_WATTS] = between(0, 0.3)}};
+        gp_class_range range = {0, 0, family->grid_count - 1, member, member};
+        for (int r = 0; r < GP_RESOURCE_COUNT; r++)
+            range.high.on[r] = INFINITY;
+        gp_pricer_set(&pricer, range, &prices);
+        gp_priced_job alone = gp_price_exactly(&pricer, job, (gp_table_place){0});
+
+        int sms = family->tables[job].settings[alone.place.setting].size.sms;
+        double mhz =
+            gp_matching_clock(model, family->representative, alone.mhz, type) * between(0.97, 1.03);
+        gp_tenant pair[] = {{job,
+                             {model->sizes[type].sizes[sms - 1], 1, 1},
+                             fmin(mhz, inventory.pools[type].mhz_sums[sms] / sms)},
+                            {(job + 1) % JOBS, {model->sizes[type].sizes[draw % 30], 1, 1}, 1700}};
+        assert_ok(gp_card_outcomes(model, type, pair, 2));
+        range.low = gp_pressure_plus(pair[0].demand.pressure, pair[1].demand.pressure);
+        gp_pricer_set(&pricer, range, &prices);
+        double earned = model->workload->jobs[job].weight * pair->outcome.share -
+                        prices.of[GP_UNITS] * sms / 132 -
+                        prices.of[GP_WATTS] * gp_tenant_power(pair) / GP_WATTS_PER_UNIT;
+        double priced = gp_price_exactly(&pricer, job, (gp_table_place){0}).profit;
+        if (pair->outcome.within_limits)
+            ck_assert_double_le(earned, priced + 1e-9);
+        close += earned > priced - 0.01;
+    }
+    ck_assert_int_gt(close, 200);
+}
+END_TEST
+
+static json_t *plan_and_check(const char *options, const char *output)
+{
+    json_t *plan = shell_json("gpuplan plan w.xml %s -o %s --json", options, output);
+    shell_expect(0, "gpuplan check %s", output);
+    return plan;
+}
+
+static double gap_of(json_t *plan)
+{
+    return fabs(number_at(plan, "bound") / number_at(plan, "value") - 1);
+}
+
+static const struct {
+    const char *objective, *cap, *limits;
+} kinds[] = {{"throughput", "", "min-share='0.1'"},
+             {"throughput", "power-cap-w='400'", "min-share='0.1'"},
+             {"fairness", "", ""},
+             {"energy", "", "min-share='0.2'"}};
+
+TEST_LOOP(forty_jobs_on_ten_dies_come_near_their_bound, GP_LENGTH(kinds))
+{
+    const char *gpus = write_inputs(_i, 40, 10, kinds[_i].cap);
+    write_workload(kinds[_i].objective, gpus, list_jobs(40, kinds[_i].limits));
+    ck_assert_double_lt(gap_of(plan_and_check("--solver heuristic", "plan.xml")), 0.05);
+}
+END_TEST
+
+/* Every job's floor is this fraction of its share in the plan. */
+static const char *jobs_with_floors(json_t *plan, double fraction)
+{
+    const char *jobs = "";
+    json_t *gpu, *partition;
+    size_t g, p;
+    json_array_foreach(json_at(plan, "gpus"), g, gpu)
+        json_array_foreach(json_at(gpu, "partitions"), p, partition) jobs =
+            gp_format(test_ctx, "%s<job name='%s' profile='%s.csv' min-share='%.9g'/>", jobs,
+                      text_at(partition, "job"), text_at(partition, "job"),
+                      fraction * number_at(partition, "share"));
+    return jobs;
+}
+
+TEST_LOOP(floors_just_below_a_known_plans_are_met, 3)
+{
+    const char *gpus = write_inputs(_i, 14, 3, _i ? "" : "power-cap-w='420'");
+    write_workload("throughput", gpus, list_jobs(14, "min-share='0.05'"));
+    json_t *known = plan_and_check("--solver heuristic", "known.xml");
+    write_workload("throughput", gpus, jobs_with_floors(known, 0.97));
+    ck_assert_double_lt(gap_of(plan_and_check("", "plan.xml")), 0.05);
+}
+END_TEST
+
+TEST(a_deployed_plan_that_holds_is_kept_where_no_search_would_find_it)
+{
+    const char *gpus = write_inputs(5, 14, 3, "power-cap-w='420'");
+    write_workload("throughput", gpus, list_jobs(14, "min-share='0.05'"));
+    json_t *known = plan_and_check("", "known.xml");
+    write_workload("throughput", gpus, jobs_with_floors(known, 1));
+    assert_contains(
+        shell_expect(0, "gpuplan plan w.xml --solver heuristic --from known.xml --within 0"),
+        "14 kept, 0 started, 0 stopped");
+}
+END_TEST
+
+TEST(a_new_job_disturbs_few_others_on_unequal_dies)
+{
+    const char *gpus = write_inputs(6, 17, 4, "");
+    write_workload("throughput", gpus, list_jobs(16, "min-share='0.1'"));
+    plan_and_check("--solver heuristic", "before.xml");
+    write_workload("throughput", gpus, list_jobs(17, "min-share='0.1'"));
+    assert_contains(shell_expect(0, "gpuplan plan w.xml --from before.xml -o after.xml"),
+                    "15 kept, 2 started, 1 stopped");
+    shell_expect(0, "gpuplan check after.xml");
+}
+END_TEST
+
+TEST(a_lost_die_is_not_used_and_the_bound_still_covers_it)
+{
+    const char *gpus = write_inputs(7, 16, 4, "");
+    write_workload("throughput", gpus, list_jobs(16, "min-share='0.05'"));
+    json_t *whole = plan_and_check("--solver heuristic", "whole.xml");
+    json_t *less = plan_and_check("--solver heuristic --lost 1", "less.xml");
+    for (int i = 0; i < 3; i++)
+        ck_assert_double_eq(number_at(less, gp_format(test_ctx, "gpus.%d.index", i)), i + (i > 0));
+    ck_assert_double_ge(number_at(less, "bound"), number_at(whole, "value"));
+}
+END_TEST
+
+/* Each would fit in a third of a card alone. */
+TEST(many_jobs_that_fit_only_without_contention_are_told_how_many_cards_they_need)
+{
+    const char *jobs = "";
+    write_text("stream.csv", "sms,throughput,dram_pct\n6,40,40\n12,80,80\n40,95,95\n");
+    for (int job = 0; job < 20; job++)
+        jobs = gp_format(test_ctx, "%s<job name='j%d' profile='stream.csv' min-share='0.7'/>", jobs,
+                         job);
+    write_workload("throughput", "<gpu device='t4' count='8'/>", jobs);
+    assert_contains(shell_expect(3, "gpuplan plan w.xml"),
+                    "need 20 GPUs of type t4, and there are 8");
+}
+END_TEST
+
+TEST(a_workload_may_list_hundreds_of_dies)
+{
+    const char *gpus = "";
+    write_inputs(8, 2, 1, "");
+    for (int die = 0; die < 300; die++)
+        gpus = gp_format(test_ctx, "%s<gpu device='die0.xml'/>", gpus);
+    write_workload("throughput", gpus, list_jobs(2, ""));
+    assert_near(number_at(plan_and_check("", "plan.xml"), "value"), 3, 0.03);
+}
+END_TEST
