@@ -160,13 +160,14 @@ bool gp_time_slicing(gp_ctx *ctx, const gp_model *model, double mhz, gp_baseline
         double speed = gp_model_whole_card(model, job, 0, mhz, &alone) / model->solo[job];
         double least = (limits->rate ? limits->rate / model->solo[job] : limits->min_share) / speed;
         double memory_mib = fmax(alone.memory_mib, limits->memory_mib);
-        turns[job] = (turn){.job = job,
-                            .speed = speed,
-                            .least = least,
-                            .most = limits->rate ? least : 1,
-                            .worth = limits->weight * speed,
-                            .power_w = fmax(alone.power_w, 0),
-                            .memory_mib = memory_mib + type->device->process_mib};
+        turns[job] =
+            (turn){.job = job,
+                   .speed = speed,
+                   .least = least,
+                   .most = limits->rate ? least : 1,
+                   .worth = limits->weight * speed,
+                   .power_w = fmax(alone.power_w, 0),
+                   .memory_mib = model->knows_memory ? memory_mib + type->device->process_mib : 0};
         baseline->meets_limits &= gp_at_most(least, turns[job].most);
         needed += least;
     }

@@ -64,8 +64,9 @@ static double memory_needed(const gp_model *model, int job, int type, int procs,
     double each = fmax(alone->memory_mib, model->workload->jobs[job].memory_mib);
     double context =
         gp_model_rules(model, type)->one_process ? 0 : device_of(model, type)->process_mib;
-    /* A job whose memory is unknown still takes its contexts. */
-    return procs * (each + context);
+    /* A job whose memory is unknown still takes its contexts from the others. Contexts alone fill
+     * no card, and counting them slows the search. */
+    return model->knows_memory ? procs * (each + context) : 0;
 }
 
 static bool may_use(const gp_job *job, gp_variant variant)
@@ -372,6 +373,17 @@ static bool find_solo(gp_ctx *ctx, gp_model *model, int job)
     return true;
 }
 
+static bool has_memory_figure(const gp_job *job, int type_count)
+{
+    for (int type = 0; type < type_count; type++) {
+        const gp_profile *profile = job->profiles[type];
+        for (int i = 0; profile && i < profile->point_count; i++)
+            if (profile->points[i].memory_mib > 0)
+                return true;
+    }
+    return job->memory_mib > 0;
+}
+
 gp_model *gp_model_new(gp_ctx *ctx, const gp_workload *workload)
 {
     int types = workload->type_count;
@@ -407,6 +419,7 @@ gp_model *gp_model_new(gp_ctx *ctx, const gp_workload *workload)
         return NULL;
     }
     for (int job = 0; job < workload->job_count; job++) {
+        model.knows_memory = model.knows_memory || has_memory_figure(&workload->jobs[job], types);
         model.limits_tails |= workload->jobs[job].p99_ms > 0;
         if (!find_solo(ctx, &model, job))
             return NULL;

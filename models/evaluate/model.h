@@ -24,6 +24,7 @@ typedef struct {
     double *relative_clock;
     const gp_curve **curves; /* see gp_model_curve */
     double *solo;            /* for each job, its throughput alone: what shares are fractions of */
+    bool knows_memory;       /* some job has a figure for it */
     bool limits_tails;       /* some job has p99-ms */
 } gp_model;
 
