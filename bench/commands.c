@@ -91,7 +91,7 @@ static const group groups[] = {
      {64, 4096, 40960},
      NULL,
      {"*split --kernel fft --size N --on sim:l4 --on sim:t4"}},
-    {"Kernels of 200 lines", {1, 30, 300}, bench_write_ptx, {"pin kernels.ptx -o out.ptx"}},
+    {"Kernels of 200 lines", {1, 5, 50}, bench_write_ptx, {"*pin kernels.ptx -o out.ptx"}},
     {"No input", {0}, NULL, {"schema plan", "show --catalogue", "profile --list"}},
     {"Jobs of an application, on the stand-in driver",
      {2, 4, 40},

@@ -2,6 +2,7 @@
 #include "models/core/number.h"
 #include "src/backend/pinned_job.h"
 
+/* With nothing to do but notice a hang; and while slots are empty, about a copy's time. */
 #define CALM_POLL_SECONDS 0.02
 #define BUSY_POLL_SECONDS 10e-6
 
@@ -69,9 +70,9 @@ static bool supervise(gp_ctx *ctx, pinned *self, bool *ended)
 }
 
 /* Polling a stream is cheap, so it tells when the counters are worth copying. */
-static bool glance(gp_ctx *ctx, pinned *self, double *next_look, bool *watchful)
+static bool poll_streams(gp_ctx *ctx, pinned *self, double *next_observation, bool *watchful)
 {
-    *next_look = self->observed_at + CALM_POLL_SECONDS;
+    *next_observation = self->observed_at + CALM_POLL_SECONDS;
     *watchful = false;
     for (gp_pinned_job *job = self->jobs; job < self->end; job++) {
         if (!job->running)
@@ -79,14 +80,14 @@ static bool glance(gp_ctx *ctx, pinned *self, double *next_look, bool *watchful)
         bool was_alive = gp_persistent_is_alive(&job->launch);
         *watchful |= job->may_need_refill;
         if (job->may_need_refill || (!was_alive && gp_job_has_sms(job)))
-            *next_look = fmin(*next_look, self->observed_at + BUSY_POLL_SECONDS);
+            *next_observation = fmin(*next_observation, self->observed_at + BUSY_POLL_SECONDS);
         if (!was_alive || !(job->spec.on_demand || job->launch.sent->control.finish))
             continue;
         *watchful = true;
         if (!gp_persistent_poll(ctx, &job->launch))
             return blame(ctx, job);
         if (!gp_persistent_is_alive(&job->launch))
-            *next_look = 0;
+            *next_observation = 0;
     }
     return true;
 }
@@ -95,17 +96,17 @@ static bool wait_until(gp_ctx *ctx, gp_session *session, double until)
 {
     pinned *self = (pinned *)session;
     for (;;) {
-        double next_look;
+        double next_observation;
         bool watchful, ended = false;
-        if (!glance(ctx, self, &next_look, &watchful))
+        if (!poll_streams(ctx, self, &next_observation, &watchful))
             return false;
         double now = gp_now();
-        if (now >= next_look && !supervise(ctx, self, &ended))
+        if (now >= next_observation && !supervise(ctx, self, &ended))
             return false;
         if (ended || now >= until)
             return true;
-        if (now < next_look)
-            self->machine->sleep(self->machine, fmin(until, next_look) - now, watchful);
+        if (now < next_observation)
+            self->machine->sleep(self->machine, fmin(until, next_observation) - now, watchful);
     }
 }
 

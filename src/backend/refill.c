@@ -6,15 +6,22 @@
 
 #include <limits.h>
 
-/* Whether a worker that has lost its slot is still finishing a ticket where this job wants room. */
+/* Whether workers that will soon leave hold an SM where this job wants room. They have lost their
+ * slots; or the session is stopping, and this job has been lent its last SMs to end its pass. */
 static bool awaits_leavers(const gp_pinned_job *job, const gp_pinned_job *all,
                            const gp_pinned_job *end)
 {
-    for (const gp_pinned_job *other = all; other < end; other++)
-        for (int sm = 0; gp_persistent_is_alive(&other->launch) && sm < job->launch.id_limit; sm++)
-            if (other->launch.seen->taken[sm] >> other->launch.sent->control.rules[sm].slots &&
-                gp_persistent_vacancies(&job->launch, sm))
+    for (const gp_pinned_job *other = all; other < end; other++) {
+        const gp_control_block *control = &other->launch.sent->control;
+        bool all_leave = other != job && job->evicted && control->finish;
+        for (int sm = 0; gp_persistent_is_alive(&other->launch) && sm < job->launch.id_limit;
+             sm++) {
+            gp_u64 leavers =
+                other->launch.seen->taken[sm] >> (all_leave ? 0 : control->rules[sm].slots);
+            if (leavers && gp_persistent_vacancies(&job->launch, sm))
                 return true;
+        }
+    }
     return false;
 }
 

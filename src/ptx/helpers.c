@@ -6,7 +6,7 @@ enum { PLACE_BYTES = 32, PADDING_BYTES = 32, MBARRIER_LIST_BYTES = 512 };
 
 /* A ticket that crosses rows of the grid is run a row at a time, so that only x changes in between.
  * The word at 28 of gpuplan_place counts its blocks in later rows. Joining happens here because,
- * with a second call in the kernel itself, ptxas spilled in twice as many of ggml's kernels. */
+ * with a second call in the kernel itself, ptxas spilled in more of ggml's kernels. */
 static const char next_row[] =
     ".func gpuplan_next_row(.reg .b64 %admission)\n"
     "{\n"

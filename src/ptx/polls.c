@@ -47,7 +47,7 @@ static gp_ptx_span actual_of(const gp_ptx_module *module, const frame *in, const
 {
     int index = 0;
     GP_PTX_EACH (token, in->function->parameters) {
-        if (in->caller && token == module->symbols[name->symbol].name)
+        if (token == module->symbols[name->symbol].name)
             return gp_ptx_argument_of(in->caller->function, in->call, index);
         index += gp_ptx_is(token, ",");
     }
@@ -72,7 +72,7 @@ static value origin_of(const gp_ptx_module *module, value of)
             of.text = source;
             continue;
         }
-        if (!gp_ptx_loads_parameter(writer) || source.end - source.first < 2)
+        if (!of.in->caller || !gp_ptx_loads_parameter(writer) || source.end - source.first < 2)
             break;
         gp_ptx_span actual = actual_of(module, of.in, source.first + 1);
         if (actual.first == actual.end)

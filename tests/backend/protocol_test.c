@@ -77,6 +77,20 @@ TEST_LOOP(moving_sms_survives_a_hostile_block_scheduler, 4)
 }
 END_TEST
 
+TEST(a_job_that_lost_its_sm_ends_its_pass_there_after_the_new_owner)
+{
+    const gp_launch_spec pair[] = {RELAY("loser", 64, ), RELAY("taker", 4096, )};
+    gp_session *session = open_session(open_stand_in("sms=2", NULL), GP_SHARE_PINNED, pair, 2);
+    give(session, 0, "0");
+    assert_ok(session->start(test_ctx, session));
+    advance(session, 0, 1);
+    assert_ok(session->assign(test_ctx, session, 0, &(gp_share){0}));
+    give(session, 1, "0");
+    advance(session, 1, 1);
+    finish(session, 2, NULL);
+}
+END_TEST
+
 enum { BRIEF_BLOCKS = 997, BRIEF_STEPS = 3 };
 
 /* Plain accesses, which race unless each block runs once a round and rounds are ordered. */
