@@ -38,7 +38,7 @@ GP_DEVICE gp_work gp_work_at(const gp_arguments *arguments, uint32_t index, uint
 
 /* GP_ENTRIES(body, threads, blocks_per_sm) makes a body launchable, plain and pinned. The last is
  * the occupancy that nvcc must leave the plain form registers for. The pinned form is held to
- * whatever the plain one reaches. */
+ * whatever the plain one reaches, unless this is 1. */
 #ifdef __CUDACC__
 #include "kernels/entries.h"
 #else

@@ -27,10 +27,12 @@
 #define GP_BOUNDS(threads, blocks)                                                                 \
     __launch_bounds__(threads,                                                                     \
                       GP_LESSER(blocks, GP_LESSER(GP_SM_THREADS / (threads), GP_SM_BLOCKS)))
+/* A kernel that asks for one block an SM has only one worker there, which should not spill. */
 #define GP_PLAIN_OCCUPANCY(threads, blocks)                                                        \
-    (GP_PLAIN_REGISTERS ? GP_WARPS_BY_REGISTERS(GP_PLAIN_REGISTERS + !GP_PLAIN_REGISTERS) /        \
-                              (((threads) + 31) / 32)                                              \
-                        : (blocks))
+    (GP_PLAIN_REGISTERS && (blocks) > 1                                                            \
+         ? GP_WARPS_BY_REGISTERS(GP_PLAIN_REGISTERS + !GP_PLAIN_REGISTERS) /                       \
+               (((threads) + 31) / 32)                                                             \
+         : (blocks))
 
 /* A worker's loop, as src/ptx/rewrite.c also writes it. Its state is in shared memory, so that it
  * costs the body no registers. Within a ticket one barrier parts two blocks: every thread reads the
