@@ -26,6 +26,17 @@ gp_card_location gp_locate_card(const gp_workload *workload, int card_index)
     return (gp_card_location){.type = -1};
 }
 
+int gp_named_card_index(const gp_workload *workload, const char *node, int position)
+{
+    int first = 0;
+    for (const gp_gpu_type *type = workload->types; type < workload->types + workload->type_count;
+         first += type++->count)
+        for (int i = 0; i < type->node_name_count; i++)
+            if (strcmp(type->node_names[i], node) == 0)
+                return position < type->per_node ? first + i * type->per_node + position : -1;
+    return -1;
+}
+
 static bool split_names(gp_ctx *ctx, gp_gpu_type *type)
 {
     char *rest = gp_format(ctx, "%s", type->nodes);

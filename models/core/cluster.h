@@ -19,6 +19,8 @@ static inline int gp_cards_per_node(const gp_gpu_type *type)
 }
 
 gp_card_location gp_locate_card(const gp_workload *workload, int card_index);
+/* The index of the card at a position in the node of this name, or -1. */
+int gp_named_card_index(const gp_workload *workload, const char *node, int position);
 
 /* Reads each type's list of nodes, once, and derives the count or per-node that it implies. */
 bool gp_read_node_names(gp_ctx *ctx, gp_workload *workload);

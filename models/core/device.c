@@ -135,6 +135,11 @@ double gp_device_mean_mhz(const gp_device *device)
     return gp_mean(mhz, device->sm_count);
 }
 
+double gp_device_nominal_mhz(const gp_device *device)
+{
+    return device->nominal_mhz ? device->nominal_mhz : gp_device_mean_mhz(device);
+}
+
 double gp_device_slowest_mhz(const gp_device *device)
 {
     double slowest = INFINITY;

@@ -66,6 +66,7 @@ typedef struct {
     /* Files may give these two in place of a list of equal SMs. */
     int uniform_sms;
     double boost_mhz;
+    double nominal_mhz; /* of its product, where an inventory gives this card another clock */
     /* Settable frequencies: a list by ascending mhz, or every step_mhz from min_mhz up. */
     gp_clock_step *steps;
     int step_count;
@@ -101,6 +102,8 @@ int gp_device_clock_group(const gp_device *device, gp_clocking grouping, int sm_
 /* Each SM's top clock, which is the slowest fmax in its group, in the order of device->sms. */
 double *gp_device_top_clocks(gp_ctx *ctx, const gp_device *device);
 double gp_device_mean_mhz(const gp_device *device);
+/* The clock at which a profile that states none is taken to have been measured. */
+double gp_device_nominal_mhz(const gp_device *device);
 double gp_device_slowest_mhz(const gp_device *device);
 /* The frequencies that software can set, ascending, up to the fastest SM's. May be none. */
 bool gp_device_step_clocks(gp_ctx *ctx, const gp_device *device, double **mhz, int *count);

@@ -80,7 +80,7 @@ typedef struct {
 
 /* A file that a result depends on. */
 typedef struct {
-    const char *role; /* workload, device or profile */
+    const char *role; /* workload, device, inventory or profile */
     const char *path;
     const char *catalogue; /* in place of the path */
     const char *sha256;
@@ -101,7 +101,8 @@ typedef struct gp_workload {
     bool share_sms;       /* different jobs may have blocks on the same SMs */
     bool equal_replicas;
     gp_isolation isolation;
-    double window_s; /* see gp_window_s */
+    double window_s;       /* see gp_window_s */
+    const char *inventory; /* path of the file that the types come from, or NULL */
     gp_gpu_type *types;
     int type_count;
     gp_job *jobs;

@@ -71,7 +71,7 @@ static gp_sample *take_samples(gp_ctx *ctx, gp_curve *curve, const gp_profile *p
     for (int i = 0; i < profile->point_count; i++)
         curve->mhz = fmax(curve->mhz, profile->points[i].mhz);
     double unstated_mhz = profile->mhz > 0 ? profile->mhz
-                          : curve->device  ? gp_device_mean_mhz(curve->device)
+                          : curve->device  ? gp_device_nominal_mhz(curve->device)
                                            : curve->mhz;
     curve->lowest_mhz = INFINITY;
     for (int i = 0; i < profile->point_count; i++) {

@@ -47,7 +47,7 @@ static bool has_clock_column(const gp_profile *profile)
     return false;
 }
 
-/* A profile that states no clock is read at its device's mean clock. This gives that mean if no
+/* A profile that states no clock is read at its device's nominal clock. This gives that if no
  * profile states one, 1 if all do, and 0 if neither holds. */
 static double reference_clock(const gp_model *model, int type)
 {
@@ -62,7 +62,7 @@ static double reference_clock(const gp_model *model, int type)
     }
     if (stated)
         return unstated ? 0 : 1;
-    return gp_device_mean_mhz(workload->types[type].device);
+    return gp_device_nominal_mhz(workload->types[type].device);
 }
 
 void gp_find_family(gp_model *model, int type)

@@ -2,6 +2,7 @@
 
 #include "src/format/graph/graph_file.h"
 #include "src/format/graph/schedule_file.h"
+#include "src/format/inventory.h"
 #include "src/format/load.h"
 #include "src/format/report/run_report.h"
 #include "src/format/split_file.h"
@@ -19,6 +20,7 @@
 READER(read_device, gp_device_read(ctx, file))
 READER(read_profile, gp_profile_read(ctx, file))
 READER(read_workload, gp_workload_read(ctx, file))
+READER(read_inventory, gp_inventory_read(ctx, file, NULL))
 READER(read_graph, gp_graph_facts_of(ctx, gp_graph_read(ctx, file, GP_DEFAULT_GFLOPS)))
 READER(read_schedule, gp_schedule_read(ctx, file))
 READER(read_timeline, gp_timeline_read(ctx, file))
@@ -56,6 +58,7 @@ const gp_file_format gp_file_formats[] = {
     {&gp_device_element, read_device, gp_report_device, device_json},
     {&gp_profile_element, read_profile, gp_report_profile, NULL},
     {&gp_workload_element, read_workload, gp_report_workload, NULL},
+    {&gp_inventory_element, read_inventory, gp_report_inventory, NULL},
     {&gp_plan_element, read_plan, gp_report_plan, plan_json},
     {&gp_run_element, read_run, gp_report_run, NULL},
     {&gp_timeline_element, read_timeline, gp_report_timeline, NULL},

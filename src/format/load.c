@@ -3,6 +3,7 @@
 #include "models/core/cluster.h"
 #include "models/core/number.h"
 #include "src/format/catalogue.h"
+#include "src/format/inventory.h"
 #include "src/format/table/profile_table.h"
 #include "src/format/xml/documents.h"
 #include "src/format/xml/llm_xml.h"
@@ -237,6 +238,8 @@ static bool load_references(loader *load, const char *path)
         return gp_fail_in(ctx, path, 1);
     for (gp_gpu_type *type = workload->types; type < workload->types + workload->type_count;
          type++) {
+        if (type->device)
+            continue;
         gp_input *input = GP_APPEND(ctx, workload->inputs, workload->input_count);
         if (!input || !(type->device = gp_device_load(ctx, path, type->reference, input)))
             return gp_fail_in(ctx, path, type->line);
@@ -260,6 +263,7 @@ gp_workload *gp_workload_read(gp_ctx *ctx, const gp_file *file)
     const char *path = load.workload ? gp_format(ctx, "%s", file->path) : NULL;
     bool loaded = path && record_input(&load, "workload", path, file) &&
                   gp_xml_read(ctx, file, &gp_workload_element, load.workload) &&
+                  gp_inventory_expand(ctx, path, load.workload, &load.notes) &&
                   gp_llm_expand(ctx, path, load.workload) &&
                   gp_pipelines_expand(ctx, path, load.workload) && load_references(&load, path);
     tdestroy(load.memory, keep_entry);

@@ -50,7 +50,8 @@ try_formats() {
     done
     try exact gpuplan export llm.plan --to sglang --json -o out
     try exact gpuplan export energy.plan --to clocks -o out
-    for input in sms.csv smi.xml query.txt 'mig.txt --device a30' 'layout.yaml --device a30' \
+    try exact gpuplan plan listed.xml --from nodes.txt -o out.xml
+    for input in nodes.json nodes.txt hosts.txt sms.csv smi.xml query.txt 'mig.txt --device a30' 'layout.yaml --device a30' \
         'perf.csv --percent 50' 'analyzer.csv analyzer-gpu.csv --slices 1' 'nsight.csv --device die.xml'; do
         # shellcheck disable=SC2086
         try exact gpuplan import $input -o out.xml

@@ -113,3 +113,9 @@ echo "<plan version='1' status='optimal' objective='cost' value='1' bound='1'>
 <partition job='b' mig-profile='1g.1gb' mig-start='0'/></gpu></plan>" >instances.plan
 gpuplan run p99.plan --backend sim --seconds 0.05 --tolerance 1 -o run.xml --timeline timeline.xml >/dev/null
 gpuplan graph graph.dot --device die.xml -o schedule.xml >/dev/null
+
+echo '{"kind": "Node", "metadata": {"name": "a", "labels": {"nvidia.com/gpu.product": "Tesla-T4", "nvidia.com/gpu.count": "1"}}}' >nodes.json
+echo 'NodeName=a Gres=gpu:a30_2g.12gb:2 State=IDLE' >nodes.txt
+printf 'a: index, name\na: 0, Tesla T4\n' >hosts.txt
+printf 'slices,throughput\n2,100\n' >listed.csv
+echo '<workload version="1" inventory="nodes.txt"><gpu device="a30"/><job name="a" profile="listed.csv"/></workload>' >listed.xml

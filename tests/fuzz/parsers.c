@@ -173,6 +173,10 @@ static void parse_import(gp_ctx *ctx, const gp_file *file)
         return;
     const gp_element *root = made.device ? &gp_device_element : &gp_profile_element;
     const void *subject = made.device ? (const void *)made.device : made.profile;
+    if (made.inventory) {
+        root = &gp_inventory_element;
+        subject = made.inventory;
+    }
     gp_file xml;
     if (survived(ctx, gp_xml_bytes(ctx, "out.xml", root, subject, &xml)))
         require(ctx, gp_file_format_named(root->name)->read(ctx, &xml), "not read back");

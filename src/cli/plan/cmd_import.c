@@ -34,6 +34,8 @@ static const gp_field options[] = {
            .help = "The config of a mig-parted file"),
     OPTION(gpus, "gpus", INT, .min = 1, .max = GP_MAX_NODE_GPUS,
            .help = "The GPUs of the node that the config is for"),
+    OPTION(inventory, "inventory", FLAG,
+           .help = "Read each nvidia-smi CSV as a node, which is named after its file"),
     {0}};
 
 static bool run(gp_invocation *call, const void *values)
@@ -55,6 +57,9 @@ static bool run(gp_invocation *call, const void *values)
     } else if (imported.profile) {
         element = &gp_profile_element;
         result = imported.profile;
+    } else if (imported.inventory) {
+        element = &gp_inventory_element;
+        result = imported.inventory;
     }
     if ((chosen->output || !call->json) &&
         !gp_xml_write(ctx, chosen->output ? chosen->output : "-", element, result))
@@ -68,7 +73,7 @@ static bool run(gp_invocation *call, const void *values)
 const gp_command gp_command_import = {
     .name = "import",
     .usage = "FILE... [-o OUT.xml]",
-    .summary = "Turn another tool's output into a device, a profile or a MIG layout",
+    .summary = "Turn another tool's output into a device, profile, MIG layout or inventory",
     .example = "nvidia-smi -q -x > smi.xml && gpuplan import smi.xml -o device.xml",
     .options = options,
     .options_size = sizeof(import_options),

@@ -1,7 +1,7 @@
 #include "src/cli/plan/planning.h"
 
 #include "solver/gpu/colocate/sharing.h"
-#include "src/format/xml/documents.h"
+#include "src/format/inventory.h"
 
 #include <errno.h>
 #include <string.h>
@@ -26,7 +26,8 @@ bool gp_plan_as_chosen(gp_ctx *ctx, const gp_model *model, const gp_replan_choic
     if (gp_sharing_applies(model))
         return gp_fail(ctx, GP_BAD_INPUT,
                        "a workload with share-sms is planned afresh; leave out --from and --lost");
-    if ((choice->from && !(request.from = gp_plan_load(ctx, choice->from))) ||
+    if ((choice->from &&
+         !(request.from = gp_starting_plan_load(ctx, choice->from, model->workload))) ||
         !gp_replan(ctx, model, &request, options, &change.answer))
         return false;
     *plan = change.answer.plan;

@@ -20,12 +20,17 @@ static bool holds_any(const gp_file *text, const char *const *words)
     return false;
 }
 
+bool gp_importer_knows(const gp_device_importer *importer, const gp_file *text)
+{
+    return holds_any(text, importer->marks) && !holds_any(text, importer->not_with);
+}
+
 static bool knows_file(const gp_device_importer *importer, const gp_file *file,
                        const char *xml_root)
 {
     if (xml_root)
         return importer->xml_root && strcmp(importer->xml_root, xml_root) == 0;
-    return holds_any(file, importer->marks) && !holds_any(file, importer->not_with);
+    return gp_importer_knows(importer, file);
 }
 
 bool gp_read_device_records(gp_ctx *ctx, const gp_file *file, const char *xml_root,

@@ -9,6 +9,7 @@
 typedef struct {
     const char *path;
     int line;
+    const char *host; /* NULL unless the file names it */
     int index;
     gp_device facts;      /* unfinished: its SMs are uniform_sms and boost_mhz */
     bool reserve_unknown; /* its memory may include a reserved part that the file does not give */
@@ -37,6 +38,9 @@ typedef struct {
 
 extern const gp_device_importer gp_nvidia_smi_importer, gp_device_query_importer,
     gp_mig_listing_importer, gp_gpu_list_importer, gp_query_gpu_importer;
+
+/* For one that reads text. */
+bool gp_importer_knows(const gp_device_importer *importer, const gp_file *text);
 
 /* Runs each importer that knows the file, which may hold the output of several commands. Appends
  * nothing if none does. `xml_root` is NULL for text. */

@@ -4,6 +4,7 @@
 #include "src/format/import/capture.h"
 #include "src/format/import/dialect.h"
 #include "src/format/import/mig_config.h"
+#include "src/format/io/notes.h"
 #include "src/format/xml/documents.h"
 
 #include <string.h>
@@ -19,6 +20,9 @@ typedef struct {
 static const struct {
     const char *mark, *advice;
 } other_files[] = {
+    {"kind: Node", "list the nodes as JSON, with kubectl get nodes -o json"},
+    {"ROLES", "this summary lacks the cards; capture kubectl get nodes -o json"},
+    {"NODELIST", "this summary lacks the cards; capture scontrol show node"},
     {"apiVersion", "a Kubernetes manifest holds no device or measurement; import the node's "
                    "nvidia-smi -q -x, and write manifests with gpuplan export --to k8s"},
     {"migManager", "these Helm values hold no MIG config of their own; import the ConfigMap that "
@@ -101,13 +105,11 @@ static bool sort_text(gp_ctx *ctx, const gp_file *text, sorted_files *sorted)
     return table != NULL;
 }
 
-static bool sort_file(gp_ctx *ctx, const char *path, sorted_files *sorted)
+static bool sort_file(gp_ctx *ctx, const gp_file *file, sorted_files *sorted)
 {
-    gp_file file, text;
-    if (!gp_file_read(ctx, path, &file))
-        return false;
-    return gp_file_is_xml(&file) ? sort_xml(ctx, &file, sorted)
-                                 : gp_file_text(ctx, &file, &text) && sort_text(ctx, &text, sorted);
+    gp_file text;
+    return gp_file_is_xml(file) ? sort_xml(ctx, file, sorted)
+                                : gp_file_text(ctx, file, &text) && sort_text(ctx, &text, sorted);
 }
 
 /* Adds "NAME=VALUE" to `columns`, from an option that has one value or one for each table. */
@@ -249,12 +251,51 @@ static bool check_options(gp_ctx *ctx, const sorted_files *sorted, const gp_impo
     return true;
 }
 
+static bool import_nodes(gp_ctx *ctx, const gp_file *files, int count,
+                         const gp_import_options *options, gp_imported *imported)
+{
+    gp_node_pools pools;
+    if (options->name || options->size[GP_UNIT_SMS])
+        return gp_fail(ctx, GP_BAD_INPUT, "--%s does not apply to an inventory",
+                       options->name ? "name" : "sms");
+    if (!check_options(ctx, &(sorted_files){0}, options) ||
+        !(imported->inventory =
+              gp_import_inventory(ctx, files, count, options->device, &imported->notes)))
+        return false;
+    if (!gp_inventory_pools(ctx, imported->inventory, &pools, &imported->notes))
+        return gp_fail_in(ctx, files->path, 1);
+    for (const gp_node_pool *pool = pools.items; pool < pools.items + pools.count; pool++)
+        if (pool->nodes.count &&
+            !gp_note(ctx, &imported->notes, "%d node%s with %d %s, from %s", pool->nodes.count,
+                     pool->nodes.count == 1 ? "" : "s", pool->cards.count,
+                     pool->cards.device ? pool->cards.device : pool->cards.device_file,
+                     pool->nodes.items[0]))
+            return false;
+    return true;
+}
+
 bool gp_import(gp_ctx *ctx, gp_texts paths, const gp_import_options *options, gp_imported *imported)
 {
     sorted_files sorted = {0};
     *imported = (gp_imported){0};
+    gp_file *files = GP_NEW(ctx, gp_file, paths.count);
+    bool lists_nodes = options->inventory;
+    if (!files)
+        return false;
+    for (int i = 0; i < paths.count; i++) {
+        gp_file text;
+        if (!gp_file_read(ctx, paths.items[i], &files[i]))
+            return false;
+        if (gp_file_is_xml(&files[i]))
+            continue;
+        if (!gp_file_text(ctx, &files[i], &text))
+            return false;
+        lists_nodes |= gp_lists_nodes(&text);
+    }
+    if (lists_nodes)
+        return import_nodes(ctx, files, paths.count, options, imported);
     for (int i = 0; i < paths.count; i++)
-        if (!sort_file(ctx, paths.items[i], &sorted))
+        if (!sort_file(ctx, &files[i], &sorted))
             return false;
     if (sorted.gpu_metrics.path &&
         (!sorted.table_count || gp_dialect_of(sorted.tables) != &gp_model_analyzer_dialect))

@@ -7,13 +7,16 @@
 #include <string.h>
 #include <strings.h>
 
-enum { INDEX, NAME, PCI_ID, DRIVER, CAPABILITY, TOTAL, RESERVED, CLOCK, POWER, FIELD_COUNT };
+enum { HOST, INDEX, NAME, PCI_ID, DRIVER, CAPABILITY, TOTAL, RESERVED, CLOCK, POWER, FIELD_COUNT };
 
 /* Where a field has several headings, the first that the table has is read. */
 static const struct {
     const char *heading;
     int field;
-} headings[] = {{"index", INDEX},
+} headings[] = {{"host", HOST},
+                {"hostname", HOST},
+                {"node", HOST},
+                {"index", INDEX},
                 {"name", NAME},
                 {"gpu_name", NAME},
                 {"pci.device_id", PCI_ID},
@@ -86,6 +89,7 @@ static bool read_gpu(gp_ctx *ctx, const query *in, gp_device_record *record)
         !read_figure(ctx, in, CLOCK, "MHz", &facts->boost_mhz) ||
         !read_figure(ctx, in, POWER, "W", &facts->tdp_w))
         return false;
+    record->host = in->columns[HOST] < 0 ? NULL : cell_of(in, HOST);
     record->reserve_unknown = !facts->reserved_mib;
     return !facts->memory_mib || facts->reserved_mib < facts->memory_mib ||
            gp_fail(ctx, GP_BAD_INPUT, "no memory is left beside what is reserved");
@@ -129,18 +133,13 @@ static bool open_query(gp_ctx *ctx, const gp_file *file, query *in)
            gp_fail(ctx, GP_BAD_INPUT, "%s:%d: no GPU is listed", file->path, in->table.header.line);
 }
 
-static bool same_text(const char *a, const char *b)
-{
-    return a && b ? strcmp(a, b) == 0 : a == b;
-}
-
 static bool same_record(const gp_device_record *a, const gp_device_record *b)
 {
     const gp_device *x = &a->facts, *y = &b->facts;
-    return a->index == b->index && same_text(x->product, y->product) &&
-           same_text(x->pci_ids, y->pci_ids) && x->memory_mib == y->memory_mib &&
-           x->reserved_mib == y->reserved_mib && x->boost_mhz == y->boost_mhz &&
-           x->tdp_w == y->tdp_w;
+    return a->index == b->index && gp_same_text(a->host, b->host) &&
+           gp_same_text(x->product, y->product) && gp_same_text(x->pci_ids, y->pci_ids) &&
+           x->memory_mib == y->memory_mib && x->reserved_mib == y->reserved_mib &&
+           x->boost_mhz == y->boost_mhz && x->tdp_w == y->tdp_w;
 }
 
 static bool read_query_gpu(gp_ctx *ctx, const gp_file *file, gp_device_records *records)
@@ -174,8 +173,8 @@ static bool read_query_gpu(gp_ctx *ctx, const gp_file *file, gp_device_records *
 const gp_device_importer gp_query_gpu_importer = {
     .marks = (const char *const[]){"pci.device_id", "pci.bus_id", "memory.total", "clocks.max.",
                                    "power.limit", "compute_cap", "name, driver_version",
-                                   "name, uuid", "name\nNVIDIA ", "name\r\nNVIDIA ", "name\nTesla ",
-                                   "name\r\nTesla ", NULL},
+                                   "name, uuid", "index, name", "name\nNVIDIA ", "name\r\nNVIDIA ",
+                                   "name\nTesla ", "name\r\nTesla ", NULL},
     /* A profile may note the card that it was measured on. */
     .not_with = (const char *const[]){"throughput", "latency", "infer", "Kernel Name", NULL},
     .fills_file = true,

@@ -26,6 +26,7 @@ json_t *gp_device_json(const gp_device *device);
 bool gp_report_plan(gp_sheet *sheet, const void *plan_view);
 bool gp_report_device(gp_sheet *sheet, const void *device);
 bool gp_report_profile(gp_sheet *sheet, const void *profile);
+bool gp_report_inventory(gp_sheet *sheet, const void *inventory);
 bool gp_report_workload(gp_sheet *sheet, const void *workload);
 
 /* The ways in which a fleet's cards are cut, and how many are cut each way. */

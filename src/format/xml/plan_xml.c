@@ -91,7 +91,8 @@ static const gp_element gpu_element = {.name = "gpu",
                                        .line_offset = offsetof(gp_plan_gpu, line)};
 
 static const gp_field input_fields[] = {
-    GP_FIELD(gp_input, role, "role", TEXT, .help = "workload, device or profile", .required = true),
+    GP_FIELD(gp_input, role, "role", TEXT, .help = "What the file is, such as a profile",
+             .required = true),
     GP_FIELD(gp_input, path, "path", PATH, .help = "The file"),
     GP_FIELD(gp_input, catalogue, "catalogue", TEXT,
              .help = "A catalogue name, in place of a path"),

@@ -85,6 +85,7 @@ static const gp_element job_element = {.name = "job",
 #define WORKLOAD(...) GP_FIELD(gp_workload, __VA_ARGS__)
 static const gp_field workload_fields[] = {
     WORKLOAD(name, "name", TEXT, .help = "A title for reports"),
+    WORKLOAD(inventory, "inventory", PATH, .help = "The nodes and cards to plan on"),
     WORKLOAD(objective, "objective", CHOICE, .help = "What the plan optimises",
              .choices = gp_objective_names),
     WORKLOAD(mechanism, "mechanism", CHOICE, .help = "How the GPUs are divided",
