@@ -1,6 +1,7 @@
 #include "solver/solve.h"
 
 #include "models/check/check.h"
+#include "models/core/cluster.h"
 #include "models/core/replicas.h"
 #include "models/evaluate/evaluate.h"
 #include "solver/fleet/fleet.h"
@@ -16,7 +17,7 @@ const char *const gp_solver_names[] = {"auto", "ilp", "heuristic", NULL};
 bool gp_is_one_card(const gp_model *model)
 {
     const gp_workload *workload = model->workload;
-    return workload->type_count == 1 && workload->types[0].count == 1 &&
+    return workload->type_count == 1 && workload->types[0].count == 1 && !gp_is_cluster(workload) &&
            !gp_model_rules(model, 0)->placed;
 }
 

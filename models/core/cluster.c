@@ -156,6 +156,14 @@ bool gp_describe_node(gp_ctx *ctx, const gp_workload *workload, gp_plan_gpu *gpu
     return gpu->node != NULL;
 }
 
+int gp_least_domains(const gp_job *job, gp_failure_domain domain)
+{
+    bool counts_cards = domain != GP_DOMAIN_NODE;
+    int spread = counts_cards || job->spread == GP_DOMAIN_NODE ? gp_least_spread(job) : 1;
+    bool needs_second = job->survive && (counts_cards || job->survive == GP_DOMAIN_NODE);
+    return needs_second && spread < 2 ? 2 : spread;
+}
+
 bool gp_has_nodes(const gp_workload *workload)
 {
     for (int type = 0; type < workload->type_count; type++)

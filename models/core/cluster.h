@@ -35,6 +35,9 @@ static inline int gp_least_spread(const gp_job *job)
     return job->min_replicas ? job->min_replicas : job->spread ? 2 : 1;
 }
 
+/* The fewest cards, or nodes, that its spread and its survival together ask for. */
+int gp_least_domains(const gp_job *job, gp_failure_domain domain);
+
 static inline bool gp_has_equal_replicas(const gp_workload *workload, const gp_job *job)
 {
     return job->rate && (job->equal_replicas || workload->equal_replicas);

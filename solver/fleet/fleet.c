@@ -180,6 +180,9 @@ static bool search(fleet_search *self)
     GP_SCRATCH(scratch, self->ctx->error);
     const gp_model *model = self->model;
     gp_plan *plan = self->plan;
+    /* Only the linear model knows nodes, tenants and the limits on replicas. */
+    if (gp_is_cluster(model->workload))
+        return search_linear(self);
     /* The linear model is good at choosing a service's replicas. Others need no start from it. */
     if ((gp_any_placed(model->workload) || !gp_is_coupled(model) ||
          has_services(model->workload)) &&

@@ -270,6 +270,41 @@ static const char *sharing_note(const gp_workload *workload)
     return "";
 }
 
+static bool keep_lost_of_others(gp_ctx *ctx, gp_covering *covering, int type)
+{
+    gp_idset kept = {GP_NEW(ctx, int, covering->lost.count), 0};
+    for (int i = 0; kept.ids && type >= 0 && i < covering->lost.count; i++)
+        if (gp_card_type(covering->model->workload, covering->lost.ids[i]) != type)
+            kept.ids[kept.count++] = covering->lost.ids[i];
+    covering->lost = kept;
+    return kept.ids;
+}
+
+/* The first job that cannot be spread as it asks, and whether tenants keep cards apart. */
+static const char *cluster_note(gp_ctx *ctx, const gp_covering *covering)
+{
+    for (int job = 0; job < covering->job_count; job++) {
+        const gp_job *limits = &covering->model->workload->jobs[job];
+        for (gp_failure_domain domain = GP_DOMAIN_NODE; domain >= GP_DOMAIN_GPU; domain--) {
+            int needed = gp_least_domains(limits, domain);
+            int there = gp_count_domains(covering, job, domain);
+            if (needed > gp_max(there, 1))
+                return gp_format(
+                    ctx, ". Job \"%s\" needs %d %s for its %s, and can run on %d", limits->name,
+                    needed, domain == GP_DOMAIN_NODE ? "nodes" : "GPUs",
+                    needed == 2 && limits->survive >= domain ? "survive" : "min-replicas", there);
+        }
+    }
+    for (int kind = 0; kind < covering->card_kind_count; kind++)
+        if (gp_has_one_tenant(covering, kind))
+            return gp_format(ctx, ". Each of the %d tenants takes whole GPUs",
+                             covering->tenant_count);
+    for (int job = 0; job < covering->job_count; job++)
+        if (covering->model->workload->jobs[job].survive)
+            return ". That includes the spare capacity that survive asks for";
+    return "";
+}
+
 /* The fewest cards of the type that serve the jobs, beside the others' stocks. A type of -1 lifts
  * every limit and counts all cards. */
 static bool count_needed(gp_ctx *ctx, const gp_covering *covering, int type,
@@ -279,9 +314,17 @@ static bool count_needed(gp_ctx *ctx, const gp_covering *covering, int type,
     if (!unlimited)
         return false;
     unlimited->objective_weight = 0;
-    for (int t = 0; t < covering->stock_count; t++)
+    unlimited->whole_nodes = gp_has_nodes(covering->model->workload);
+    for (int t = 0; t < covering->stock_count; t++) {
+        int size = gp_cards_per_node(&covering->model->workload->types[t]);
+        int nodes = gp_max(GP_MAX_FLEET / 10 / size, 2);
         if (type < 0 || t == type)
-            unlimited->stocks[t] = (gp_stock){.count = GP_MAX_FLEET / 10, .surcharge = 1};
+            unlimited->stocks[t] =
+                (gp_stock){.count = nodes * size, .surcharge = 1, .nodes = nodes};
+    }
+    /* Cards that are added are not among the lost. */
+    if (!keep_lost_of_others(ctx, unlimited, type))
+        return false;
     return gp_search_covering(ctx, unlimited, (gp_search_goal){0}, options, found);
 }
 
@@ -290,6 +333,13 @@ static const char *describe_count(gp_ctx *ctx, const gp_device *device, int need
     return gp_format(ctx, "%d GPU%s of type %s, and there %s %d; raise its count by %d", needed,
                      needed == 1 ? "" : "s", device->name, there == 1 ? "is" : "are", there,
                      needed - there);
+}
+
+static const char *describe_nodes(gp_ctx *ctx, const gp_gpu_type *type, int needed, int there)
+{
+    return gp_format(ctx, "%d node%s of %d GPUs of type %s, and there %s %d; raise its count by %d",
+                     needed, needed == 1 ? "" : "s", type->per_node, type->device->name,
+                     there == 1 ? "is" : "are", there, (needed - there) * type->per_node);
 }
 
 static const char *describe_need(gp_ctx *ctx, const gp_covering *covering, int type,
@@ -303,10 +353,13 @@ static const char *describe_need(gp_ctx *ctx, const gp_covering *covering, int t
         return gp_format(ctx, "at least %.0f GPUs", found->bound);
     const char *text = "";
     for (int t = 0; text && t < covering->stock_count; t++) {
-        int used = found->packing->cards_used[t], there = covering->stocks[t].count;
+        const gp_node_pool *pool = &found->packing->pools[t];
+        int used = pool->nodes_used, there = covering->stocks[t].count / pool->size;
         if (used <= there || (type >= 0 && t != type))
             continue;
-        const char *more = describe_count(ctx, workload->types[t].device, used, there);
+        const char *more = pool->size > 1
+                               ? describe_nodes(ctx, &workload->types[t], used, there)
+                               : describe_count(ctx, workload->types[t].device, used, there);
         text = more ? gp_format(ctx, "%s%s%s", text, *text ? ", and " : "", more) : NULL;
     }
     return text;
@@ -345,9 +398,10 @@ bool gp_explain_shortage(gp_ctx *ctx, const gp_covering *covering, const gp_solv
     const char *memory = memory_note(&scratch, covering);
     const char *mps = mps_note(&scratch, covering);
     const char *jobs = name_jobs(&scratch, covering->model->workload);
-    return need && memory && mps && jobs &&
-           gp_fail(ctx, GP_INFEASIBLE, "too few GPUs: %s %s%s%s%s", jobs, need, memory, mps,
-                   sharing_note(covering->model->workload));
+    const char *cluster = cluster_note(&scratch, covering);
+    return need && memory && mps && jobs && cluster &&
+           gp_fail(ctx, GP_INFEASIBLE, "too few GPUs: %s %s%s%s%s%s", jobs, need, cluster, memory,
+                   mps, sharing_note(covering->model->workload));
 }
 
 bool gp_fail_for_want_of(gp_ctx *ctx, const gp_workload *workload, gp_idset lost, int type,

@@ -1,5 +1,9 @@
-/* Branch and bound. All of a cover's replicas run full but the last, which takes what is left. */
+/* Branch and bound. All of a cover's replicas run full but the last, which takes what is left.
+ * Limits on placement are relaxed to what they ask of the replicas themselves: spread needs so
+ * many, and survival needs the others to do without the largest. */
 #include "solver/fleet/master/job_cover.h"
+
+#include <limits.h>
 
 /* Shared among the jobs of one pass. A search that is cut short still gives a valid bound. */
 #define NODES_PER_PASS 400000
@@ -16,6 +20,9 @@ struct gp_coverer {
     option *by_capacity, *by_unit_cost; /* both ascending */
     int count, node_limit, nodes_left;
     bool metered;
+    int fewest_replicas;
+    double largest;         /* the most capacity that one may have */
+    const option *cheapest; /* by price */
     gp_cover_part path[GP_COVER_PARTS];
     gp_cover best;
 };
@@ -77,6 +84,19 @@ static void list_options(gp_coverer *search, const gp_covering *covering, const 
         kept[place] = next;
     }
     search->count = count;
+    search->cheapest = search->by_capacity;
+    for (const option *next = search->by_capacity; next < search->by_capacity + count; next++)
+        if (next->price < search->cheapest->price)
+            search->cheapest = next;
+}
+
+/* How many more replicas the spread needs, after those on the path and a last one. */
+static double count_lacking(const gp_coverer *search, int depth)
+{
+    double lacking = search->fewest_replicas - 1;
+    for (int i = 0; i < depth && lacking > 0; i++)
+        lacking -= search->path[i].count;
+    return fmax(lacking, 0);
 }
 
 static void try_last_replica(gp_coverer *search, double rest, double spent, int depth)
@@ -90,15 +110,20 @@ static void try_last_replica(gp_coverer *search, double rest, double spent, int 
             high = middle;
     }
     int end = search->metered ? search->count : gp_min(low + 1, search->count);
+    double lacking = count_lacking(search, depth);
+    spent += lacking * search->cheapest->price;
     for (const option *last = search->by_capacity + low; last < search->by_capacity + end; last++) {
         double total = spent + last->price + last->per_rate * rest;
-        if (total >= search->best.least)
+        if (total >= search->best.least || last->capacity > search->largest)
             continue;
         search->best.least = total;
         search->best.part_count = depth + 1;
         for (int i = 0; i < depth; i++)
             search->best.parts[i] = search->path[i];
         search->best.parts[depth] = (gp_cover_part){last->candidate, 1};
+        if (lacking)
+            search->best.parts[search->best.part_count++] =
+                (gp_cover_part){search->cheapest->candidate, lacking};
     }
 }
 
@@ -118,10 +143,13 @@ static bool promising(const gp_coverer *search, int from, double rest, double sp
 
 static void extend(gp_coverer *search, int from, double rest, double spent, int depth)
 {
+    if (search->fewest_replicas > 1 &&
+        spent + (count_lacking(search, depth) + 1) * search->cheapest->price >= search->best.least)
+        return;
     try_last_replica(search, rest, spent, depth);
     for (int i = from; i < search->count && promising(search, i, rest, spent); i++) {
         const option *next = &search->by_unit_cost[i];
-        double most = ceil(rest / next->capacity) - 1;
+        double most = next->capacity > search->largest ? 0 : ceil(rest / next->capacity) - 1;
         for (int fewer = 0; fewer < most; fewer++) {
             double count = most - fewer, taken = count * next->capacity;
             double cost = spent + taken * next->unit_cost;
@@ -153,25 +181,105 @@ static gp_cover cheapest_single(const gp_covering *covering, const gp_demand_row
     return cover;
 }
 
+/* The best cover by copies of one candidate. If `domains` is not 0, it must do without its part in
+ * one of so many. No cover with equal traffic is cheaper, since each of its replicas would do for
+ * all. */
+static gp_cover cheapest_uniform(const gp_coverer *search, const gp_covering *covering,
+                                 double demand, int domains)
+{
+    gp_cover cover = {.part_count = 1, .least = INFINITY};
+    for (const option *next = search->by_capacity + search->count; next-- > search->by_capacity;) {
+        double count = ceil(demand / next->capacity);
+        count += domains ? ceil(count / (domains - 1)) : 0;
+        count = fmax(count, search->fewest_replicas);
+        double cost = gp_candidate_cost(covering, next->candidate, demand);
+        if (count * next->price + cost < cover.least) {
+            cover.parts[0] = (gp_cover_part){next->candidate, count};
+            cover.cost = cost;
+            cover.least = count * next->price + cost;
+        }
+    }
+    return cover;
+}
+
+/* Searches for a cover that is cheaper than search->best, and gives a bound on them all. */
+static double search_covers(gp_coverer *search, double demand)
+{
+    extend(search, 0, demand, 0, 0);
+    return search->nodes_left >= 0 ? search->best.least
+                                   : fmax(demand * search->by_unit_cost[0].unit_cost,
+                                          search->fewest_replicas * search->cheapest->price);
+}
+
+/* The same with each option in turn as the largest replica, which is spare. The busiest of few
+ * domains may hold more than that. Rate must have no cost. */
+static double search_surviving_covers(gp_coverer *search, double demand, int domains)
+{
+    double bound = INFINITY, unit_cost = INFINITY;
+    for (const option *spare = search->by_capacity; spare < search->by_capacity + search->count;
+         spare++) {
+        double rest = fmax(demand, demand * domains / (domains - 1) - spare->capacity);
+        double others = fmax(search->fewest_replicas - 1, ceil(rest / spare->capacity));
+        unit_cost = fmin(unit_cost, spare->unit_cost);
+        double least = spare->price + fmax(rest * unit_cost, others * search->cheapest->price);
+        if (least >= search->best.least)
+            continue;
+        search->largest = spare->capacity;
+        search->path[0] = (gp_cover_part){spare->candidate, 1};
+        extend(search, 0, rest, spare->price, 1);
+        if (search->nodes_left < 0)
+            bound = fmin(bound, least);
+    }
+    return fmin(bound, search->best.least);
+}
+
+static gp_cover best_cover(const gp_coverer *search, const gp_covering *covering, double demand,
+                           double least)
+{
+    gp_cover cover = search->best;
+    cover.cost = 0;
+    cover.least = least;
+    for (const gp_cover_part *part = cover.parts; part < cover.parts + cover.part_count; part++) {
+        double taken = fmin(demand, part->count * part->candidate->capacity);
+        cover.cost += gp_candidate_cost(covering, part->candidate, taken);
+        demand -= taken;
+    }
+    return cover;
+}
+
 gp_cover gp_cheapest_cover(gp_coverer *coverer, const gp_covering *covering, int job)
 {
     const gp_demand_row *wanted = &covering->jobs[job];
+    const gp_job *limits = &covering->model->workload->jobs[job];
+    double demand = wanted->demand;
     if (wanted->single)
         return cheapest_single(covering, wanted);
     coverer->metered = covering->metered && covering->objective_weight;
     list_options(coverer, covering, wanted);
     coverer->best = (gp_cover){.least = INFINITY};
     coverer->nodes_left = coverer->node_limit;
-    extend(coverer, 0, wanted->demand, 0, 0);
+    coverer->fewest_replicas = gp_least_domains(limits, GP_DOMAIN_GPU);
+    coverer->largest = INFINITY;
+    if (!wanted->limited)
+        return best_cover(coverer, covering, demand, search_covers(coverer, demand));
 
-    gp_cover cover = coverer->best;
-    double rest = wanted->demand;
-    for (const gp_cover_part *part = cover.parts; part < cover.parts + cover.part_count; part++) {
-        double taken = fmin(rest, part->count * part->candidate->capacity);
-        cover.cost += gp_candidate_cost(covering, part->candidate, taken);
-        rest -= taken;
+    int domains = limits->survive ? gp_count_domains(covering, job, limits->survive) : 0;
+    gp_cover uniform = coverer->best = cheapest_uniform(coverer, covering, demand, domains);
+    if (!limits->survive)
+        return wanted->equal
+                   ? uniform
+                   : best_cover(coverer, covering, demand, search_covers(coverer, demand));
+    if (wanted->equal) {
+        /* Replicas of unlike speed could lie unevenly, so only the loss of one is certain. */
+        double in_proportion =
+            demand * domains / (domains - 1) * coverer->by_unit_cost[0].unit_cost;
+        uniform.least = fmax(cheapest_uniform(coverer, covering, demand, INT_MAX).least,
+                             coverer->metered ? 0 : in_proportion);
+        return uniform;
     }
-    if (coverer->nodes_left < 0)
-        cover.least = wanted->demand * coverer->by_unit_cost[0].unit_cost;
-    return cover;
+    if (!coverer->metered)
+        return best_cover(coverer, covering, demand,
+                          search_surviving_covers(coverer, demand, domains));
+    uniform.least = search_covers(coverer, demand);
+    return uniform;
 }

@@ -12,7 +12,7 @@ typedef struct {
 } gp_cover_part;
 
 typedef struct {
-    gp_cover_part parts[GP_COVER_PARTS];
+    gp_cover_part parts[GP_COVER_PARTS + 1]; /* the one more is for replicas that only add spread */
     int part_count;
     double cost;  /* prices aside */
     double least; /* no cover's cost and price come to less */
@@ -22,7 +22,7 @@ typedef struct {
 typedef struct gp_coverer gp_coverer;
 gp_coverer *gp_coverer_new(gp_ctx *ctx, const gp_covering *covering);
 
-/* The job must have a candidate and a demand. */
+/* The job must have a candidate, a demand, and the cards and nodes that its limits ask for. */
 gp_cover gp_cheapest_cover(gp_coverer *coverer, const gp_covering *covering, int job);
 
 /* The least that any of the job's candidates takes in cost and price for each unit of rate. */

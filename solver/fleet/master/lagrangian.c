@@ -134,7 +134,7 @@ static bool open_master(master *m)
 }
 
 /* Adds the column that m->usage holds, if it would improve the last solution. */
-static bool candidate_column(master *m, int group, double cost, const double *prices)
+static bool add_group_column(master *m, int group, double cost, const double *prices)
 {
     const double *duals = m->solved.duals;
     if (duals) {
@@ -168,7 +168,7 @@ static bool price_groups(master *m, const double *prices, gp_pricing *best)
             cost += cover.cost;
             bound += cover.least;
         }
-        if (!candidate_column(m, group, cost, prices))
+        if (!add_group_column(m, group, cost, prices))
             return false;
     }
     if (bound > best->bound) {
@@ -329,12 +329,22 @@ static bool round_solution(gp_ctx *ctx, master *m, gp_master_solution *solution)
     return true;
 }
 
+static bool has_enough_places(const gp_covering *covering, int job)
+{
+    const gp_job *limits = &covering->model->workload->jobs[job];
+    for (gp_failure_domain domain = GP_DOMAIN_GPU;
+         covering->jobs[job].limited && domain <= GP_DOMAIN_NODE; domain++)
+        if (gp_count_domains(covering, job, domain) < gp_least_domains(limits, domain))
+            return false;
+    return covering->jobs[job].count > 0;
+}
+
 bool gp_relax(gp_ctx *ctx, const gp_covering *covering, const gp_solve_options *options,
               gp_pricing *relaxation)
 {
     *relaxation = (gp_pricing){.bound = INFINITY};
     for (int job = 0; job < covering->job_count; job++)
-        if (covering->jobs[job].demand && !covering->jobs[job].count)
+        if (covering->jobs[job].demand && !has_enough_places(covering, job))
             return true;
     GP_SCRATCH(scratch, ctx->error);
     master m = {.ctx = &scratch, .covering = covering};

@@ -7,7 +7,7 @@
 #include "solver/fleet/master/master_solution.h"
 
 typedef struct {
-    double bound;   /* INFINITY if there is proven to be no plan; then the rest is unset */
+    double bound;   /* INFINITY if there is proven to be no plan; then only `prices` may be set */
     double *prices; /* for each row */
     double *least;  /* for each job, its part of the bound */
     gp_master_solution solution; /* the fractional optimum, rounded; it may not quite fit */

@@ -18,6 +18,8 @@ typedef struct {
     gp_candidate_pick *picks;
     gp_layout_count *layouts; /* by ascending pool */
     int pick_count, layout_count;
+    const int *node_limits; /* the most nodes of each type to use; may be NULL */
+    const int *pool_nodes;  /* each pool's node among those of its type; may be NULL */
 } gp_master_solution;
 
 #endif

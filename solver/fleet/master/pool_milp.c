@@ -1,5 +1,6 @@
 #include "solver/fleet/master/pool_milp.h"
 
+#include "solver/fleet/master/cluster_rows.h"
 #include "solver/fleet/master/job_cover.h"
 
 /* What a node costs however small the programme is, in columns. */
@@ -91,7 +92,8 @@ static bool add_card_kind(builder *build, int s, int kind, int stock_row)
     const gp_milp_pool *pool = &build->programme->pools[s];
     const gp_layouts *layouts = covering->card_kinds[kind].layouts;
     int total_row = gp_milp_row(build->milp, 0, 0);
-    int total = add_column(build, GP_INTEGER, pool->count, gp_card_cost(covering, kind), 0);
+    double cost = covering->whole_nodes ? 0 : gp_card_cost(covering, kind);
+    int total = add_column(build, GP_INTEGER, pool->count, cost, 0);
     gp_milp_add(build->milp, total_row, total, -1);
     gp_milp_add(build->milp, stock_row, total, 1);
     if (pool->running && pool->running->card_kind == kind) {
@@ -113,8 +115,9 @@ static bool add_pool(builder *build, int s)
 {
     const gp_covering *covering = build->programme->covering;
     const gp_milp_pool *pool = &build->programme->pools[s];
+    bool has_nodes = covering->model->workload->types[pool->type].per_node > 1;
     bool twin = s && pool->type == pool[-1].type && pool->count == pool[-1].count &&
-                !pool->running && !pool[-1].running;
+                !pool->running && !pool[-1].running && (!has_nodes || pool->node == pool[-1].node);
     build->pools[s].order_row = twin ? gp_milp_row(build->milp, -INFINITY, 0) : -1;
     build->pools[s].first_row = gp_milp_row_count(build->milp);
     for (int row = 0; row < covering->row_count; row++)
@@ -178,7 +181,7 @@ static bool add_pick(builder *build, gp_candidate_pick pick, int job_row)
         GP_APPEND(build->ctx, build->choices.picks, build->choices.pick_count);
     if (!choice)
         return false;
-    double most = ceil(covering->jobs[pick.job].demand / pick.candidate->capacity);
+    double most = gp_most_replicas(covering, pick.job, pick.candidate);
     /* Keeping a replica that is not needed changes less than stopping it. */
     const gp_deployed_card *running = build->programme->pools[pick.pool].running;
     if (running && !covering->jobs[pick.job].single)
@@ -240,6 +243,22 @@ static bool read_solution(gp_ctx *ctx, const gp_master_solution *choices, const 
     return true;
 }
 
+/* Where the packing may put the solution's cards. */
+static bool read_nodes(gp_ctx *ctx, const gp_pool_milp *programme, const int *node_columns,
+                       const double *columns, gp_master_solution *solution)
+{
+    if (!programme->by_card && !programme->covering->whole_nodes)
+        return true;
+    int *nodes = GP_NEW(ctx, int, programme->pool_count);
+    for (int s = 0; nodes && s < programme->pool_count; s++)
+        nodes[s] = programme->by_card ? programme->pools[s].node : (int)columns[node_columns[s]];
+    if (programme->by_card)
+        solution->pool_nodes = nodes;
+    else
+        solution->node_limits = nodes;
+    return nodes;
+}
+
 bool gp_pool_milp_solve(gp_ctx *ctx, const gp_pool_milp *programme, const gp_solve_options *options,
                         gp_pool_milp_result *result)
 {
@@ -264,12 +283,21 @@ bool gp_pool_milp_solve(gp_ctx *ctx, const gp_pool_milp *programme, const gp_sol
     for (int job = 0; job < programme->covering->job_count; job++)
         if (programme->covering->jobs[job].demand && !add_job(&build, job))
             return false;
+    gp_cluster_rows cluster = {0};
+    if (gp_covers_cluster(programme->covering) &&
+        !gp_add_cluster_rows(&scratch, programme, build.milp, &build.choices, build.cost_row,
+                             &cluster))
+        return false;
 
     double nodes = ceil(programme->work_limit / (NODE_OVERHEAD + gp_milp_column_count(build.milp)));
     gp_milp_result solved;
     if (!gp_milp_solve(build.milp, options, &(gp_milp_search){.node_limit = (int)nodes}, &solved))
         return false;
     result->outcome = solved.outcome;
-    result->bound = solved.outcome == GP_MILP_INFEASIBLE ? INFINITY : solved.bound;
-    return !solved.columns || read_solution(ctx, &build.choices, solved.columns, &result->solution);
+    if (!cluster.cuts_off_plans)
+        result->bound = solved.outcome == GP_MILP_INFEASIBLE ? INFINITY : solved.bound;
+    return !solved.columns ||
+           (read_solution(ctx, &build.choices, solved.columns, &result->solution) &&
+            (!cluster.node_columns ||
+             read_nodes(ctx, programme, cluster.node_columns, solved.columns, &result->solution)));
 }

@@ -16,13 +16,14 @@ typedef struct {
     int type;
     int card_kind;               /* -1 if the covering has none at its clock */
     int layout;                  /* of all its instances, the empty ones too */
-    gp_candidate_pick *replicas; /* those that the covering still candidates */
+    gp_candidate_pick *replicas; /* those for which the covering has a candidate */
     int replica_count;
 } gp_deployed_card;
 
 typedef struct {
     int type, count;
     const gp_deployed_card *running; /* of a pool with one card; may be NULL */
+    int node; /* under `by_card`, among those of its type; a node's pools are consecutive */
 } gp_milp_pool;
 
 typedef struct {
@@ -30,6 +31,7 @@ typedef struct {
     const gp_pricing *relaxation; /* with the covering's candidates at its prices */
     const gp_milp_pool *pools;
     int pool_count;
+    bool by_card;        /* in a cluster: each pool is a card, and not a whole type */
     double cost_limit;   /* may be INFINITY */
     bool fewest_changes; /* minimises starts, stops and drains in place of the cost */
     int column_limit;    /* a larger programme is left undecided */
@@ -38,7 +40,7 @@ typedef struct {
 
 static inline bool gp_pooling_is_exact(const gp_covering *covering)
 {
-    return covering->row_count == covering->room_kind_count;
+    return covering->row_count == covering->room_kind_count && !gp_covers_cluster(covering);
 }
 
 typedef struct {

@@ -200,9 +200,12 @@ static bool keep_unbeaten(lister *list)
             gp_sample_unconfirmed(&confirmer, list->unconfirmed, list->unconfirmed_count);
     }
     int first = list->candidate_count;
+    bool keeps_all = gp_has_equal_replicas(model->workload, &model->workload->jobs[list->job]) &&
+                     list->covering->card_kind_count > 1 &&
+                     !gp_lacks_equal_settings(list->covering);
     for (int i = 0; i < list->unconfirmed_count; i++) {
         gp_unconfirmed *item = &list->unconfirmed[i];
-        double rival = item->deployed ? 0 : rival_speed(list, first, &item->candidate);
+        double rival = item->deployed || keeps_all ? 0 : rival_speed(list, first, &item->candidate);
         if (simulate && item->candidate.speed > rival)
             item->candidate.speed = item->candidate.capacity =
                 gp_confirmed_capacity(&confirmer, item, rival);

@@ -206,7 +206,8 @@ gp_covering *gp_covering_new(gp_ctx *ctx, const gp_model *model, const gp_coveri
         if (!add_type(&build, type))
             return NULL;
     }
-    if (!gp_list_candidates(ctx, &covering, request, build.spans, build.span_count, options))
+    if (!gp_list_candidates(ctx, &covering, request, build.spans, build.span_count, options) ||
+        !gp_describe_cluster(&covering, ctx->error))
         return NULL;
     return gp_copy(ctx, &covering, 1, sizeof covering);
 }
@@ -253,8 +254,12 @@ double gp_covering_grain(const gp_covering *covering)
             if (covering->jobs[job].candidates[i].cost)
                 return 0;
     double grain = 0;
-    for (int kind = 0; kind < covering->card_kind_count && !isnan(grain); kind++)
-        grain = common_divisor(grain, gp_card_cost(covering, kind));
+    for (int kind = 0; kind < covering->card_kind_count && !isnan(grain); kind++) {
+        const gp_gpu_type *type =
+            &covering->model->workload->types[covering->card_kinds[kind].type];
+        int cards = covering->whole_nodes ? gp_cards_per_node(type) : 1;
+        grain = common_divisor(grain, cards * gp_card_cost(covering, kind));
+    }
     return isnan(grain) ? 0 : grain / 1e6;
 }
 

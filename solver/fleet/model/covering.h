@@ -4,6 +4,7 @@
 #ifndef GP_SOLVER_FLEET_MODEL_COVERING_H
 #define GP_SOLVER_FLEET_MODEL_COVERING_H
 
+#include "models/core/cluster.h"
 #include "models/evaluate/model.h"
 #include "solver/fleet/model/inventory.h"
 #include "solver/fleet/model/layouts.h"
@@ -37,6 +38,7 @@ typedef struct {
 typedef struct {
     gp_setting setting;
     int room, units;
+    int tenant;  /* its job's */
     int clients; /* of MPS; 0 where its room does not count them */
     double mhz;
     double memory_mib, power_w;
@@ -52,12 +54,16 @@ typedef struct {
     int count;
     double demand; /* the rate to cover, or 1; 0 for a job that needs nothing more */
     bool single;   /* it has no rate, and gets exactly one replica */
+    bool equal;    /* its replicas have one setting and equal traffic */
+    bool limited;  /* by that, by spread or by survival */
+    int tenant;    /* counts the workload's tenants from 0 */
 } gp_demand_row;
 
 typedef struct {
     int count;
     int least;        /* that every plan is known to use */
     double surcharge; /* added to the cost of each card used */
+    int nodes;        /* that have any of the cards */
 } gp_stock;
 
 typedef struct {
@@ -75,7 +81,11 @@ typedef struct {
     /* False if a plan could use clocks or settings that the covering lacks: then it bounds nothing.
      */
     bool complete;
-    long sampled; /* how many settings were offered only as a sample */
+    long sampled;     /* how many settings were offered only as a sample */
+    bool whole_nodes; /* a node that is used costs all of its cards */
+    bool limited;     /* some job is, or there are several tenants */
+    int tenant_count;
+    gp_idset lost; /* cards that the stocks leave out */
 } gp_covering;
 
 /* A replica that is already running. */
@@ -90,6 +100,9 @@ static inline bool gp_same_setting(gp_setting a, gp_setting b)
     return a.size.mig == b.size.mig && a.size.units == b.size.units &&
            a.size.percent == b.size.percent && a.batch == b.batch && a.procs == b.procs;
 }
+
+/* As equal-replicas means it, which holds across GPU types. */
+bool gp_equal_settings(gp_setting a, gp_setting b);
 
 /* What a job's predictions are marked by, to cover what the covering cannot see. Each is at
  * least 1. */
@@ -119,10 +132,38 @@ static inline int gp_candidate_card_kind(const gp_covering *covering, const gp_c
     return covering->room_kinds[candidate->room].card_kind;
 }
 
+static inline int gp_candidate_type(const gp_covering *covering, const gp_candidate *candidate)
+{
+    return covering->card_kinds[gp_candidate_card_kind(covering, candidate)].type;
+}
+
 static inline bool gp_kind_is_placed(const gp_covering *covering, int card_kind)
 {
     return gp_model_rules(covering->model, covering->card_kinds[card_kind].type)->placed;
 }
+
+/* Whether it matters which node a card is in, or whose replicas are on it. */
+static inline bool gp_covers_cluster(const gp_covering *covering)
+{
+    return covering->whole_nodes || covering->limited;
+}
+
+/* Whether a card of this kind must be kept to one of several tenants. */
+static inline bool gp_has_one_tenant(const gp_covering *covering, int card_kind)
+{
+    return covering->tenant_count > 1 && (covering->model->workload->isolation == GP_ISOLATE_GPUS ||
+                                          !gp_kind_is_placed(covering, card_kind));
+}
+
+/* A setting that is dominated on each kind of card may still be the best that they have in common.
+ * Jobs with equal replicas keep such settings unless this says that there are too many jobs. */
+bool gp_lacks_equal_settings(const gp_covering *covering);
+/* Fills in what the workload says of nodes, tenants and replicas, once there are candidates. */
+bool gp_describe_cluster(gp_covering *covering, gp_error *error);
+/* Takes cards out of the stocks. */
+void gp_withdraw_cards(gp_covering *covering, gp_idset lost);
+/* How many cards or nodes of the stocks the job has a candidate for. */
+int gp_count_domains(const gp_covering *covering, int job, gp_failure_domain domain);
 
 static inline double gp_card_cost(const gp_covering *covering, int card_kind)
 {

@@ -1,7 +1,9 @@
 #include "solver/fleet/packing/covering_search.h"
 
-#include "solver/fleet/master/pool_milp.h"
+#include "solver/fleet/master/cluster_rows.h"
 #include "solver/fleet/packing/first_fit.h"
+#include "solver/fleet/packing/node_search.h"
+#include "solver/fleet/packing/nodes.h"
 
 /* Effort is counted in work and never in time, so that one input gives one plan. */
 #define BRIEF_PATIENCE 1500
@@ -60,8 +62,12 @@ static bool improve(searcher *search, gp_packing *packing, int patience)
     double enough = close_enough(search, search->grain ? 0 : search->options->gap);
     if (!gp_improve(packing, enough, patience, (unsigned)patience, search->options))
         return false;
-    gp_score score = gp_packing_score(packing);
+    gp_limit_nodes(packing, NULL);
     gp_found *found = search->found;
+    if (!gp_packing_score(packing).shortfall &&
+        !gp_close_nodes(packing, enough, found->bound, search->options))
+        return false;
+    gp_score score = gp_packing_score(packing);
     if (!score.shortfall && score.cost < found->cost) {
         found->packing = search->working = packing;
         found->cost = score.cost;
@@ -90,7 +96,7 @@ static double cost_limit(const searcher *search)
            (0.98 * search->options->gap + 1e-9) * fabs(search->fixed_value - found->cost);
 }
 
-static bool run_programme(searcher *search, const gp_milp_pool *pools, int pool_count)
+static bool run_programme(searcher *search, const gp_milp_pool *pools, int pool_count, bool by_card)
 {
     gp_found *found = search->found;
     gp_solve_options options = *search->options;
@@ -100,6 +106,7 @@ static bool run_programme(searcher *search, const gp_milp_pool *pools, int pool_
                               .relaxation = &found->relaxation,
                               .pools = pools,
                               .pool_count = pool_count,
+                              .by_card = by_card,
                               .cost_limit = cost_limit(search),
                               .column_limit = (int)(COLUMN_LIMIT * effort),
                               .work_limit = WORK_LIMIT * effort};
@@ -121,39 +128,51 @@ static bool pool_each_type(searcher *search)
     gp_milp_pool *pools = GP_NEW(search->ctx, gp_milp_pool, covering->stock_count);
     for (int type = 0; pools && type < covering->stock_count; type++)
         pools[type] = (gp_milp_pool){type, covering->stocks[type].count, NULL};
-    return pools && run_programme(search, pools, covering->stock_count);
+    return pools && run_programme(search, pools, covering->stock_count, false);
 }
 
-/* The most cards of the type that a packing within the cost limit could need. */
-static double cards_needed(const searcher *search, int type)
+/* The most cards of the type, or nodes of this size, that a packing within the cost limit could
+ * need. */
+static double count_usable(const searcher *search, int type, int size)
 {
     const gp_covering *covering = search->covering;
     double replicas = 0, cheapest = INFINITY;
-    for (const gp_demand_row *job = covering->jobs; job < covering->jobs + covering->job_count;
-         job++)
-        replicas += job->demand ? ceil(job->demand / job->candidates[0].capacity) : 0;
+    for (int job = 0; job < covering->job_count; job++)
+        if (covering->jobs[job].demand)
+            replicas += gp_most_replicas(covering, job, covering->jobs[job].candidates);
     for (int kind = 0; kind < covering->card_kind_count; kind++)
         if (covering->card_kinds[kind].type == type)
             cheapest = fmin(cheapest, gp_card_cost(covering, kind));
-    double most = fmin(covering->stocks[type].count, replicas);
     if (cheapest == INFINITY)
         return 0;
+    /* Nodes that have lost cards are unlike the others. */
+    if (size > 1 && covering->lost.count)
+        return gp_max(covering->stocks[type].count, covering->model->workload->types[type].count) /
+               (double)size;
+    double most =
+        fmin(size > 1 ? covering->stocks[type].nodes : covering->stocks[type].count, replicas);
+    cheapest *= covering->whole_nodes ? size : 1;
     return cheapest > 0 ? fmin(most, floor(cost_limit(search) / cheapest)) : most;
 }
 
 static bool separate_each_card(searcher *search)
 {
     const gp_covering *covering = search->covering;
+    const gp_workload *workload = covering->model->workload;
     gp_milp_pool pools[MOST_POOLS];
     int count = 0;
-    for (int type = 0; type < covering->stock_count; type++) {
-        double cards = cards_needed(search, type);
+    for (int type = 0, first = 0; type < covering->stock_count;
+         first += workload->types[type++].count) {
+        int size = gp_covers_cluster(covering) ? gp_cards_per_node(&workload->types[type]) : 1;
+        double cards = size * count_usable(search, type, size);
         if (gp_pooling_is_exact(covering) || count + cards > MOST_POOLS)
             return true;
         for (int card = 0; card < cards; card++)
-            pools[count++] = (gp_milp_pool){type, 1, NULL};
+            if (size == 1 || card >= workload->types[type].count ||
+                !gp_idset_has(covering->lost, first + card))
+                pools[count++] = (gp_milp_pool){type, 1, NULL, card / size};
     }
-    return run_programme(search, pools, count);
+    return run_programme(search, pools, count, true);
 }
 
 bool gp_search_covering(gp_ctx *ctx, const gp_covering *covering, gp_search_goal goal,
@@ -171,10 +190,14 @@ bool gp_search_covering(gp_ctx *ctx, const gp_covering *covering, gp_search_goal
     if (!gp_relax(ctx, covering, options, &found->relaxation))
         return false;
     found->bound = gp_round_bound(found->relaxation.bound, search.grain);
+    if (found->bound < INFINITY && gp_covers_cluster(covering) &&
+        !gp_search_node_counts(ctx, covering, options, found))
+        return false;
+    search.working = found->packing;
     if (found->bound == INFINITY || (goal.is_satisficing && found->bound > goal.enough))
         return true;
     bool exact = options->solver != GP_SOLVER_HEURISTIC;
-    return try_solution(&search, &found->relaxation.solution) &&
+    return (found->packing || try_solution(&search, &found->relaxation.solution)) &&
            (finished(&search) || improve(&search, search.working, LONG_PATIENCE)) &&
            (finished(&search) || (!exact && found->packing) || pool_each_type(&search)) &&
            (finished(&search) || (!exact && found->packing) || separate_each_card(&search));

@@ -20,16 +20,6 @@ gp_covering *gp_nominal_covering(gp_ctx *ctx, const gp_model *model, bool loose,
     return request.deratings ? gp_covering_new(ctx, model, &request, options) : NULL;
 }
 
-static void withdraw_cards(gp_covering *covering, gp_idset lost)
-{
-    const gp_workload *workload = covering->model->workload;
-    for (int i = 0; i < lost.count; i++) {
-        int type = gp_card_type(workload, lost.ids[i]);
-        if (type >= 0)
-            covering->stocks[type].count--;
-    }
-}
-
 bool gp_jobs_contend(const gp_model *model)
 {
     bool any = false;
@@ -63,7 +53,7 @@ bool gp_plan_by_derating(gp_ctx *ctx, const gp_derating_loop *loop, gp_plan *pla
             gp_covering_new(&scratch, model, &request, round ? &unhurried : loop->options);
         if (!covering)
             return false;
-        withdraw_cards(covering, loop->lost);
+        gp_withdraw_cards(covering, loop->lost);
         gp_packing *packing = NULL;
         if (!loop->pack(&scratch, covering, round, loop->state, &packing))
             return false;

@@ -1,4 +1,4 @@
-/* A covering assumes that jobs do not slow each other and that each gets the fastest SMs. Settling
+/* A covering assumes that jobs do not slow each other and that each gets the fastest SMs. This loop
  * packs it, judges the result with the full model, and tries again with more derating until every
  * limit holds. */
 #ifndef GP_SOLVER_FLEET_PACKING_DERATING_H
@@ -9,7 +9,7 @@
 typedef struct {
     const gp_model *model;
     const gp_solve_options *options;
-    gp_covering_request request; /* loop supplies the deratings */
+    gp_covering_request request; /* the loop supplies the deratings */
     gp_idset lost;               /* cards that the covering's stocks leave out */
     gp_idset reserved;           /* indices that only a bin's running card can give it */
     /* Gives a packing with no job short, or NULL for none. Round 0's covering has no derating. */

@@ -1,10 +1,17 @@
 #include "solver/fleet/packing/first_fit.h"
 
+#include "solver/fleet/packing/nodes.h"
+
 #include <stdlib.h>
+
+/* How many cards with space are compared for a replica that should be away from its siblings. It is
+ * several nodes' worth. */
+#define CARDS_COMPARED 64
 
 /* A card that the solution asks for. */
 typedef struct {
     int pool, card_kind, layout;
+    int node; /* GP_NO_NODE leaves the choice to the packing */
 } planned_card;
 
 typedef struct {
@@ -27,7 +34,9 @@ static int compare_runs(const gp_candidate_pick *a, const gp_candidate_pick *b)
         return GP_ORDER(size_class(b), size_class(a));
     if (a->candidate->room != b->candidate->room)
         return GP_ORDER(b->candidate->room, a->candidate->room);
-    return GP_ORDER(b->candidate->units, a->candidate->units);
+    if (a->candidate->units != b->candidate->units)
+        return GP_ORDER(b->candidate->units, a->candidate->units);
+    return GP_ORDER(a->candidate->tenant, b->candidate->tenant);
 }
 
 static int largest_first(const void *a, const void *b)
@@ -54,10 +63,66 @@ static int planned_room(const packer *pack, int bin_index, const gp_candidate_pi
     return room >= 0 && (within_layout || bin->rooms[room].tenants) ? room : -1;
 }
 
+typedef struct {
+    gp_bin *bin;
+    int room, node;
+    double crowding; /* the job's own load in the failure domains that matter to it */
+} fit;
+
+static int count_bins_to_try(const packer *pack, bool as_planned)
+{
+    const gp_packing *packing = pack->packing;
+    return as_planned ? pack->planned_count : gp_min(packing->bin_count + 1, packing->bin_limit);
+}
+
+/* The room is -1 if the pick does not fit. */
+static fit fit_on(const packer *pack, int index, const gp_candidate_pick *pick, bool as_planned)
+{
+    gp_packing *packing = pack->packing;
+    const gp_job *limits = &packing->covering->model->workload->jobs[pick->job];
+    gp_bin *bin = &packing->bins[index];
+    fit found = {bin,
+                 as_planned ? planned_room(pack, index, pick)
+                            : gp_packing_room(packing, bin, pick->candidate, NULL),
+                 bin->node};
+    if (found.room < 0)
+        return found;
+    if (!bin->tenants)
+        found.node =
+            as_planned && pack->planned[index].node != GP_NO_NODE
+                ? pack->planned[index].node
+                : gp_choose_node(packing, gp_candidate_type(packing->covering, pick->candidate),
+                                 pick->job, false);
+    if (packing->supplies[pick->job].missing)
+        found.crowding += gp_domain_load(packing, pick->job, limits->spread, bin, found.node);
+    if (limits->survive)
+        found.crowding += gp_domain_load(packing, pick->job, limits->survive, bin, found.node);
+    return found;
+}
+
+/* The first bin from `*next` on that has space and none of the job's siblings, or else the one with
+ * the fewest. Moves `*next` past those that have no space. */
+static fit find_fit(const packer *pack, const gp_candidate_pick *pick, bool as_planned, int *next)
+{
+    fit best = {.crowding = INFINITY};
+    for (int index = *next, compared = 0;
+         index < count_bins_to_try(pack, as_planned) && best.crowding && compared < CARDS_COMPARED;
+         index++) {
+        fit found = fit_on(pack, index, pick, as_planned);
+        if (found.room < 0) {
+            *next += !compared;
+            continue;
+        }
+        compared++;
+        if (found.crowding < best.crowding)
+            best = found;
+    }
+    return best;
+}
+
 /* First fit, lowering each pick's count by what it places. */
 static void first_fit(const packer *pack, gp_candidate_pick *picks, int count, bool as_planned)
 {
-    gp_packing *packing = pack->packing;
     const gp_candidate_pick *previous = NULL;
     int next = 0;
     for (gp_candidate_pick *pick = picks; pick < picks + count; pick++) {
@@ -66,23 +131,18 @@ static void first_fit(const packer *pack, gp_candidate_pick *picks, int count, b
         if (!previous || compare_runs(previous, pick))
             next = 0;
         previous = pick;
-        while (pick->count && !packing->failed &&
-               next < (as_planned ? pack->planned_count
-                                  : gp_min(packing->bin_count + 1, packing->bin_limit))) {
-            gp_bin *bin = &packing->bins[next];
-            int room = as_planned ? planned_room(pack, next, pick)
-                                  : gp_packing_room(packing, bin, pick->candidate, NULL);
-            if (room < 0)
-                next++;
-            else if (gp_packing_add(packing, bin, room, pick->job, pick->candidate))
-                pick->count--;
+        for (; pick->count; pick->count--) {
+            fit found = find_fit(pack, pick, as_planned, &next);
+            if (!found.bin || !gp_packing_add_in(pack->packing, found.bin, found.node, found.room,
+                                                 pick->job, pick->candidate))
+                break;
         }
     }
 }
 
 /* Twice what the solution takes leaves the search all the freedom that it can use. */
-static bool count_bins(gp_ctx *ctx, const gp_covering *covering, const gp_master_solution *solution,
-                       int *planned, int *limit)
+bool gp_count_bins(gp_ctx *ctx, const gp_covering *covering, const gp_master_solution *solution,
+                   int *planned, int *limit)
 {
     double replicas = 0, cuts = 0, stock = 0;
     for (int i = 0; i < solution->pick_count; i++)
@@ -95,7 +155,11 @@ static bool count_bins(gp_ctx *ctx, const gp_covering *covering, const gp_master
         return gp_fail(ctx, GP_BAD_INPUT, "the jobs need more than the limit of %d replicas",
                        GP_MAX_FLEET);
     *planned = (int)fmin(cuts, GP_MAX_FLEET);
-    *limit = (int)fmax(*planned + 1, fmin(stock, 2 * cuts + 32));
+    int widest = 0;
+    for (int job = 0; job < covering->job_count; job++)
+        widest = gp_max(widest, gp_least_spread(&covering->model->workload->jobs[job]) - 1);
+    double apart = fmin(replicas, (covering->tenant_count - 1.0) * (widest + 2) + widest);
+    *limit = (int)fmax(*planned + 1, fmin(stock, 2 * cuts + apart + 32));
     return true;
 }
 
@@ -105,7 +169,7 @@ gp_packing *gp_pack_solution(gp_ctx *ctx, const gp_covering *covering, const dou
 {
     GP_SCRATCH(scratch, ctx->error);
     int planned = 0, limit = 0;
-    if (!count_bins(ctx, covering, solution, &planned, &limit))
+    if (!gp_count_bins(ctx, covering, solution, &planned, &limit))
         return NULL;
     packer pack = {gp_packing_new(ctx, covering, prices, limit),
                    GP_NEW(&scratch, planned_card, planned), 0};
@@ -115,12 +179,17 @@ gp_packing *gp_pack_solution(gp_ctx *ctx, const gp_covering *covering, const dou
         return NULL;
     for (int i = 0; i < solution->layout_count; i++) {
         const gp_layout_count *cut = &solution->layouts[i];
+        const gp_node_pool *nodes = &pack.packing->pools[covering->card_kinds[cut->card_kind].type];
+        int node = solution->pool_nodes && nodes->node_count
+                       ? nodes->first_node + solution->pool_nodes[cut->pool]
+                       : GP_NO_NODE;
         for (int copy = 0; copy < cut->count && pack.planned_count < planned; copy++) {
             pack.packing->bins[pack.planned_count].old = pool_cards ? pool_cards[cut->pool] : NULL;
             pack.planned[pack.planned_count++] =
-                (planned_card){cut->pool, cut->card_kind, cut->layout};
+                (planned_card){cut->pool, cut->card_kind, cut->layout, node};
         }
     }
+    gp_limit_nodes(pack.packing, solution->node_limits);
     qsort(picks, (size_t)solution->pick_count, sizeof *picks, largest_first);
     first_fit(&pack, picks, solution->pick_count, true);
     first_fit(&pack, picks, solution->pick_count, false);

@@ -15,13 +15,17 @@ static int patience_for(const gp_covering *covering, int patience)
 }
 
 /* Negative if `after` is the better, with differences that are only rounding ignored. */
-static int compare_scores(gp_score after, gp_score before)
+static int compare_scores(const gp_packing *packing, gp_score after, gp_score before)
 {
+    if (packing->minimises_changes) {
+        after.cost = fmax(after.cost, packing->cost_limit);
+        before.cost = fmax(before.cost, packing->cost_limit);
+    }
     if (fabs(after.shortfall - before.shortfall) > 1e-9)
         return GP_ORDER(after.shortfall, before.shortfall);
     if (!before.shortfall && fabs(after.cost - before.cost) > 1e-10 * fabs(before.cost))
         return GP_ORDER(after.cost, before.cost);
-    return 0;
+    return packing->minimises_changes ? GP_ORDER(after.changes, before.changes) : 0;
 }
 
 bool gp_improve(gp_packing *packing, double enough, int patience, unsigned seed,
@@ -31,7 +35,7 @@ bool gp_improve(gp_packing *packing, double enough, int patience, unsigned seed,
     gp_ruin_recreate *search = gp_ruin_recreate_new(&scratch, packing, seed);
     if (!search)
         return false;
-    for (int i = 0; i < packing->bin_count; i++)
+    for (int i = 0; !packing->revises && i < packing->bin_count; i++)
         gp_grow_bin(packing, &packing->bins[i]);
     gp_score score = gp_packing_score(packing);
     patience = patience_for(packing->covering, patience);
@@ -44,7 +48,7 @@ bool gp_improve(gp_packing *packing, double enough, int patience, unsigned seed,
         gp_packing_checkpoint(packing);
         gp_ruin_and_recreate(search);
         gp_score after = gp_packing_score(packing);
-        int order = compare_scores(after, score);
+        int order = compare_scores(packing, after, score);
         /* A little more sprawl is let through, or the search would stick. */
         double slack = packing->footprint_price * gp_ruin_recreate_below(search, 100) / 1000;
         if (order > 0 || (order == 0 && after.sprawl > score.sprawl + slack))
@@ -55,4 +59,16 @@ bool gp_improve(gp_packing *packing, double enough, int patience, unsigned seed,
     }
     packing->recording = false;
     return !packing->failed;
+}
+
+bool gp_repair(gp_packing *packing, double enough, int patience, const gp_solve_options *options)
+{
+    if (!gp_improve(packing, enough, patience, 1, options))
+        return false;
+    if (!packing->minimises_changes)
+        return true;
+    packing->minimises_changes = false;
+    bool improved = gp_improve(packing, enough, patience, 2, options);
+    packing->minimises_changes = true;
+    return improved;
 }

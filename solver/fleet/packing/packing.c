@@ -1,6 +1,12 @@
 #include "solver/fleet/packing/packing.h"
 
+#include "solver/fleet/packing/nodes.h"
+
 #define REPLICAS_AT_ONCE 256
+/* Shortfalls, in cards. Being short at all counts, so that the search finishes jobs. A missing
+ * domain takes one small replica to mend. */
+#define SHORT_JOB 0.01
+#define MISSING_DOMAIN 0.1
 
 static void mark_stale(gp_packing *packing, int job)
 {
@@ -33,13 +39,14 @@ gp_packing *gp_packing_new(gp_ctx *ctx, const gp_covering *covering, const doubl
                             .covering = covering,
                             .bins = GP_NEW(ctx, gp_bin, bin_limit),
                             .bin_limit = bin_limit,
+                            .tallied_job = -1,
                             .supplies = GP_NEW(ctx, gp_supply, covering->job_count),
                             .short_jobs = GP_NEW(ctx, int, covering->job_count),
                             .stale_jobs = GP_NEW(ctx, int, covering->job_count),
                             .cards_used = GP_NEW(ctx, int, covering->stock_count),
                             .worth = GP_NEW(ctx, double, covering->card_kind_count)};
     if (!packing->bins || !packing->supplies || !packing->short_jobs || !packing->stale_jobs ||
-        !packing->cards_used || !packing->worth)
+        !packing->cards_used || !packing->worth || !gp_open_nodes(packing))
         return NULL;
     value_cards(packing, prices);
     for (int job = 0; job < covering->job_count; job++) {
@@ -51,6 +58,8 @@ gp_packing *gp_packing_new(gp_ctx *ctx, const gp_covering *covering, const doubl
              candidate < candidates + covering->jobs[job].count; candidate++)
             supply->footprint_per_rate =
                 fmin(supply->footprint_per_rate, candidate->footprint / candidate->capacity);
+        if (covering->jobs[job].limited)
+            gp_assess_supply(packing, job);
         mark_stale(packing, job);
     }
     return packing;
@@ -64,14 +73,17 @@ bool gp_packing_merge(gp_packing *packing, const gp_packing *other)
         if (from->tenants)
             bin->old = from->old;
         LIST_FOREACH (replica, &from->replicas, in_bin)
-            gp_packing_add(packing, bin, replica->room, replica->job, replica->candidate);
+            gp_packing_add_in(packing, bin, from->node, replica->room, replica->job,
+                              replica->candidate);
     }
     return !packing->failed;
 }
 
 gp_bin *gp_packing_empty_bin(gp_packing *packing)
 {
-    while (packing->first_empty < packing->bin_limit && packing->bins[packing->first_empty].tenants)
+    while (packing->first_empty < packing->bin_limit &&
+           (packing->bins[packing->first_empty].tenants ||
+            packing->bins[packing->first_empty].deployed))
         packing->first_empty++;
     return packing->first_empty < packing->bin_limit ? &packing->bins[packing->first_empty] : NULL;
 }
@@ -82,7 +94,7 @@ static int fullest_shared_room(const gp_room_kind *kind, const gp_bin *bin,
     int best = -1, most = -1, rooms = kind->mig ? GP_MAX_ROOMS : 1;
     for (int i = 0; i < rooms; i++) {
         gp_room room = bin->rooms[i];
-        if (!room.tenants || room.kind != candidate->room)
+        if (!room.tenants || room.kind != candidate->room || room.tenant != candidate->tenant)
             continue;
         if (instead && instead->room == i) {
             room.units -= instead->candidate->units;
@@ -106,9 +118,10 @@ int gp_packing_room(const gp_packing *packing, const gp_bin *bin, const gp_candi
     const gp_room_kind *kind = &covering->room_kinds[candidate->room];
     const gp_card_kind *card = &covering->card_kinds[kind->card_kind];
     if (!bin->tenants)
-        return packing->cards_used[card->type] < covering->stocks[card->type].count ? 0 : -1;
+        return gp_can_open_card(packing, bin, card->type) ? 0 : -1;
     double power = bin->power_w + candidate->power_w - (instead ? instead->candidate->power_w : 0);
-    if (bin->card_kind != kind->card_kind || power > card->power_w)
+    if (bin->card_kind != kind->card_kind || power > card->power_w ||
+        (bin->tenant != candidate->tenant && gp_has_one_tenant(covering, kind->card_kind)))
         return -1;
     int room = kind->shared ? fullest_shared_room(kind, bin, candidate, instead) : -1;
     if (room >= 0)
@@ -143,10 +156,11 @@ static void account(gp_packing *packing, const gp_replica *replica, int sign)
     gp_bin *bin = replica->bin;
     gp_room *room = &bin->rooms[replica->room];
     packing->score.sprawl -= sprawl(packing, bin);
-    if (bin->tenants == (sign < 0)) {
-        packing->cards_used[card->type] += sign;
-        packing->score.cost += sign * gp_card_cost(covering, kind->card_kind);
-    }
+    bin->card_kind = kind->card_kind;
+    if (bin->tenants == (sign < 0))
+        gp_count_card(packing, bin, sign);
+    if (sign > 0)
+        bin->tenant = room->tenant = candidate->tenant;
     if (room->tenants == (sign < 0))
         bin->layout = sign > 0 ? gp_layout_with(card->layouts, bin->layout, kind->shape)
                                : gp_layout_without(card->layouts, bin->layout, kind->shape);
@@ -155,16 +169,20 @@ static void account(gp_packing *packing, const gp_replica *replica, int sign)
     room->units += sign * candidate->units;
     room->clients += sign * candidate->clients;
     room->memory_mib = room->tenants ? room->memory_mib + sign * candidate->memory_mib : 0;
-    bin->card_kind = kind->card_kind;
     bin->tenants += sign;
     bin->power_w = bin->tenants ? bin->power_w + sign * candidate->power_w : 0;
     bin->fill = bin->tenants ? bin->fill + sign * replica->fill : 0;
     packing->score.sprawl += sprawl(packing, bin);
     packing->score.cost += sign * gp_candidate_cost(covering, candidate, 0);
+    if (packing->revises)
+        gp_count_changes(packing, bin);
 
     gp_supply *supply = &packing->supplies[replica->job];
-    supply->supplied =
-        LIST_EMPTY(&supply->replicas) ? 0 : supply->supplied + sign * candidate->capacity;
+    if (covering->jobs[replica->job].limited)
+        gp_assess_supply(packing, replica->job);
+    else
+        supply->supplied =
+            LIST_EMPTY(&supply->replicas) ? 0 : supply->supplied + sign * candidate->capacity;
     mark_stale(packing, replica->job);
 }
 
@@ -174,8 +192,8 @@ static void record(gp_packing *packing, gp_replica *replica, bool added)
         return;
     gp_move *move = GP_APPEND(packing->ctx, packing->moves, packing->move_count);
     if (move)
-        *move = (gp_move){added ? replica : NULL, replica->bin, replica->room, replica->job,
-                          replica->candidate};
+        *move = (gp_move){added ? replica : NULL, replica->bin, replica->bin->node,
+                          replica->room,          replica->job, replica->candidate};
     packing->failed |= !move;
 }
 
@@ -197,9 +215,20 @@ static gp_replica *new_replica(gp_packing *packing)
 gp_replica *gp_packing_add(gp_packing *packing, gp_bin *bin, int room, int job,
                            const gp_candidate *candidate)
 {
+    int node =
+        bin->tenants || bin->deployed
+            ? bin->node
+            : gp_choose_node(packing, gp_candidate_type(packing->covering, candidate), job, false);
+    return gp_packing_add_in(packing, bin, node, room, job, candidate);
+}
+
+gp_replica *gp_packing_add_in(gp_packing *packing, gp_bin *bin, int node, int room, int job,
+                              const gp_candidate *candidate)
+{
     gp_replica *replica = new_replica(packing);
     if (!replica)
         return NULL;
+    bin->node = node;
     double worth = packing->worth[gp_candidate_card_kind(packing->covering, candidate)];
     *replica = (gp_replica){.job = job,
                             .room = room,
@@ -238,7 +267,7 @@ void gp_packing_replace(gp_packing *packing, gp_replica *replica, const gp_candi
 {
     int room = gp_packing_room(packing, replica->bin, candidate, replica);
     gp_packing_remove(packing, replica);
-    gp_packing_add(packing, replica->bin, room, replica->job, candidate);
+    gp_packing_add_in(packing, replica->bin, replica->bin->node, room, replica->job, candidate);
 }
 
 static void list_as_short(gp_packing *packing, int job, bool is_short)
@@ -261,16 +290,19 @@ static void refresh(gp_packing *packing, int job)
     gp_supply *supply = &packing->supplies[job];
     double unmet = gp_packing_unmet(packing, job);
     packing->score.shortfall -= supply->shortfall;
-    supply->shortfall = unmet > 0 ? 0.01 + unmet * supply->footprint_per_rate : 0;
+    supply->shortfall = unmet > 0 ? SHORT_JOB + unmet * supply->footprint_per_rate : 0;
+    supply->shortfall += MISSING_DOMAIN * supply->missing;
     packing->score.shortfall += supply->shortfall;
-    list_as_short(packing, job, unmet > 0);
+    list_as_short(packing, job, gp_packing_is_short(packing, job));
 
     packing->score.cost -= supply->metered_cost;
     supply->metered_cost = 0;
     double rest = covering->metered ? covering->jobs[job].demand : 0;
     for (const gp_replica *replica = LIST_FIRST(&supply->replicas); replica && rest > 0;
          replica = LIST_NEXT(replica, in_job)) {
-        double rate = fmin(rest, replica->candidate->capacity);
+        double rate = covering->jobs[job].limited
+                          ? gp_proportional_rate(packing, replica, covering->jobs[job].demand)
+                          : fmin(rest, replica->candidate->capacity);
         supply->metered_cost +=
             covering->objective_weight * replica->candidate->cost_per_rate * rate;
         rest -= rate;
@@ -302,6 +334,7 @@ void gp_packing_undo(gp_packing *packing)
         if (move->added)
             gp_packing_remove(packing, move->added);
         else
-            gp_packing_add(packing, move->bin, move->room, move->job, move->candidate);
+            gp_packing_add_in(packing, move->bin, move->node, move->room, move->job,
+                              move->candidate);
     }
 }

@@ -2,8 +2,10 @@
 
 #include "models/core/placement.h"
 #include "models/evaluate/evaluate.h"
+#include "models/evaluate/failover.h"
 #include "models/evaluate/mig.h"
 #include "models/queue/queue.h"
+#include "solver/fleet/packing/nodes.h"
 #include "solver/fleet/replan/steps.h"
 
 #include <stdlib.h>
@@ -19,19 +21,23 @@ typedef struct {
     const gp_bin *bin;
 } numbered_bin;
 
-/* Energy loads the most frugal replicas first. Otherwise all get the same headroom. */
+/* Energy loads the most frugal replicas first, unless the job has limits on them. Otherwise all get
+ * the same headroom. */
 static void split_rate(gp_packing *packing, int job)
 {
     double rate = packing->covering->model->workload->jobs[job].rate, supplied = 0;
     gp_replicas *replicas = &packing->supplies[job].replicas;
     for (gp_replica *replica = LIST_FIRST(replicas); replica; replica = LIST_NEXT(replica, in_job))
         supplied += replica->candidate->capacity;
-    bool frugal = packing->covering->metered && supplied > rate;
+    bool limited = packing->covering->jobs[job].limited;
+    bool frugal = packing->covering->metered && supplied > rate && !limited;
     double rest = rate;
     for (gp_replica *replica = LIST_FIRST(replicas), *next; replica; replica = next) {
         next = LIST_NEXT(replica, in_job);
         double capacity = replica->candidate->capacity;
-        replica->rate = frugal ? fmin(rest, capacity) : rate * (capacity / supplied);
+        replica->rate = limited  ? gp_proportional_rate(packing, replica, rate)
+                        : frugal ? fmin(rest, capacity)
+                                 : rate * (capacity / supplied);
         rest -= replica->rate;
         if (frugal && replica->rate < rate * GP_PRECISION / 4)
             gp_packing_remove(packing, replica);
@@ -239,19 +245,27 @@ bool gp_build_plan(gp_ctx *ctx, gp_packing *packing, gp_idset reserved, gp_built
     const gp_workload *workload = covering->model->workload;
     GP_SCRATCH(scratch, ctx->error);
     numbered_bin *bins = GP_NEW(&scratch, numbered_bin, packing->bin_count);
-    int *next_index = GP_NEW(&scratch, int, workload->type_count);
+    /* For each type, and then for each node. */
+    int *next_index = GP_NEW(&scratch, int, workload->type_count + packing->node_count);
     *built = (gp_built_plan){.gpus = GP_NEW(ctx, gp_plan_gpu, packing->bin_count),
                              .candidates = GP_NEW(ctx, const gp_candidate **, packing->bin_count)};
     if (!bins || !next_index || !built->gpus || !built->candidates)
         return false;
     for (int job = 0; job < covering->job_count; job++)
         split_rate(packing, job);
-    for (int type = 1; type < workload->type_count; type++)
+    int *next_in_node = next_index + workload->type_count;
+    for (int type = 0; type < workload->type_count; type++) {
+        const gp_node_pool *pool = &packing->pools[type];
         next_index[type] = gp_first_card(workload, type);
+        for (int node = 0; node < pool->node_count; node++)
+            next_in_node[pool->first_node + node] = next_index[type] + node * pool->size;
+    }
     for (const gp_bin *bin = packing->bins; bin < packing->bins + packing->bin_count; bin++) {
         if (!bin->tenants)
             continue;
-        int *next = &next_index[covering->card_kinds[bin->card_kind].type];
+        int *next = bin->node != GP_NO_NODE
+                        ? &next_in_node[bin->node]
+                        : &next_index[covering->card_kinds[bin->card_kind].type];
         while (gp_idset_has(reserved, *next))
             ++*next;
         bins[built->gpu_count++] = (numbered_bin){bin->old ? bin->old->index : (*next)++, bin};
@@ -276,11 +290,10 @@ static bool tenant_holds(const gp_model *model, int type, const gp_tenant *tenan
                         : tenant->outcome.within_limits;
 }
 
-bool gp_review_plan(gp_ctx *ctx, const gp_model *model, const gp_built_plan *built, int round,
-                    gp_derating *deratings, bool *holds)
+static bool review_cards(gp_ctx *ctx, const gp_model *model, const gp_built_plan *built, int round,
+                         gp_derating *deratings, bool *holds)
 {
     double overshoot = 1 + ldexp(0.001, round);
-    *holds = true;
     for (int g = 0; g < built->gpu_count; g++) {
         GP_SCRATCH(scratch, ctx->error);
         gp_card card;
@@ -307,4 +320,21 @@ bool gp_review_plan(gp_ctx *ctx, const gp_model *model, const gp_built_plan *bui
         }
     }
     return true;
+}
+
+bool gp_review_plan(gp_ctx *ctx, const gp_model *model, const gp_built_plan *built, int round,
+                    gp_derating *deratings, bool *holds)
+{
+    GP_SCRATCH(scratch, ctx->error);
+    bool any_survives = false;
+    for (int job = 0; job < model->workload->job_count; job++)
+        any_survives |= model->workload->jobs[job].survive != GP_DOMAIN_UNSET;
+    *holds = true;
+    if (!review_cards(ctx, model, built, round, deratings, holds))
+        return false;
+    if (!any_survives)
+        return true;
+    gp_built_plan after_loss = *built;
+    after_loss.gpus = gp_failover_cards(&scratch, model->workload, built->gpus, built->gpu_count);
+    return after_loss.gpus && review_cards(ctx, model, &after_loss, round, deratings, holds);
 }

@@ -1,35 +1,32 @@
 #include "solver/fleet/packing/ruin_recreate.h"
 
-#include "solver/fleet/packing/first_fit.h"
+#include "solver/fleet/packing/insertion.h"
+#include "solver/fleet/packing/nodes.h"
 
-#include <stdlib.h>
-
-enum { EMPTIEST = 16, MOST_BINS = 12, MOST_JOBS = 256 };
+/* Each tenant has partly filled cards of its own, so a list for several is longer. */
+enum { EMPTIEST = 16, EMPTIEST_OF_TENANTS = 64, ANY_TENANT = -1 };
+/* Draws for a card of the right tenant. Past so many tenants, each has few cards to combine. */
+#define MOST_DRAWS 200
 
 struct gp_ruin_recreate {
-    gp_packing *packing;
-    unsigned short seed[3];
-    gp_bin *emptiest[EMPTIEST]; /* in a large fleet, chance alone would never find them */
+    gp_neighbourhood near;
+    gp_bin *emptiest[EMPTIEST_OF_TENANTS]; /* in a large fleet, chance would never find them */
     int emptiest_count, until_relisting;
-
-    /* One try. */
-    gp_bin *bins[MOST_BINS];
-    int jobs[MOST_JOBS];
-    int bin_count, job_count;
-    double thrift;     /* multiplies rents */
-    double noise;      /* of each rent, as a fraction */
-    double reluctance; /* the part of a new card's cost that is held against opening it */
+    bool separates_tenants;
+    int tenant; /* whose cards this try draws */
 };
 
 gp_ruin_recreate *gp_ruin_recreate_new(gp_ctx *ctx, gp_packing *packing, unsigned seed)
 {
-    gp_ruin_recreate search = {.packing = packing, .seed = {0x330E, seed & 0xFFFF, seed >> 16}};
+    gp_ruin_recreate search = {.near = {packing, {0x330E, seed & 0xFFFF, seed >> 16}}};
+    for (int kind = 0; kind < packing->covering->card_kind_count; kind++)
+        search.separates_tenants |= gp_has_one_tenant(packing->covering, kind);
     return gp_copy(ctx, &search, 1, sizeof search);
 }
 
 static double chance(gp_ruin_recreate *search)
 {
-    return erand48(search->seed);
+    return gp_neighbourhood_draw(&search->near);
 }
 
 int gp_ruin_recreate_below(gp_ruin_recreate *search, int count)
@@ -39,11 +36,12 @@ int gp_ruin_recreate_below(gp_ruin_recreate *search, int count)
 
 static void list_emptiest(gp_ruin_recreate *search)
 {
-    gp_packing *packing = search->packing;
+    gp_packing *packing = search->near.packing;
+    int most = search->separates_tenants ? EMPTIEST_OF_TENANTS : EMPTIEST;
     search->emptiest_count = 0;
     for (gp_bin *bin = packing->bins; bin < packing->bins + packing->bin_count; bin++) {
         int place = search->emptiest_count;
-        if (!bin->tenants || (place == EMPTIEST && bin->fill >= search->emptiest[--place]->fill))
+        if (!bin->tenants || (place == most && bin->fill >= search->emptiest[--place]->fill))
             continue;
         search->emptiest_count = gp_max(search->emptiest_count, place + 1);
         for (; place > 0 && search->emptiest[place - 1]->fill > bin->fill; place--)
@@ -52,32 +50,47 @@ static void list_emptiest(gp_ruin_recreate *search)
     }
 }
 
-static gp_bin *draw_bin(gp_ruin_recreate *search)
+static gp_bin *draw_any_bin(gp_ruin_recreate *search)
 {
+    gp_packing *packing = search->near.packing;
     if (search->emptiest_count && chance(search) < 0.5)
         return search->emptiest[(int)(chance(search) * chance(search) * search->emptiest_count)];
-    return &search->packing->bins[gp_ruin_recreate_below(search, search->packing->bin_count)];
+    return &packing->bins[gp_ruin_recreate_below(search, packing->bin_count)];
 }
 
-/* With no space left, the bin takes the place of the fullest. */
-static void include_bin(gp_ruin_recreate *search, gp_bin *bin)
+/* Replicas can only be exchanged among the cards of one tenant. Now and then another's is drawn, so
+ * that two tenants can exchange whole cards. */
+static gp_bin *draw_bin(gp_ruin_recreate *search)
 {
-    int fullest = 0;
-    for (int i = 0; i < search->bin_count; i++) {
-        if (search->bins[i] == bin)
-            return;
-        fullest = search->bins[i]->fill > search->bins[fullest]->fill ? i : fullest;
-    }
-    search->bins[search->bin_count < MOST_BINS ? search->bin_count++ : fullest] = bin;
+    gp_bin *bin = draw_any_bin(search);
+    if (!search->separates_tenants || chance(search) < 0.15)
+        return bin;
+    for (int i = gp_min(MOST_DRAWS, 4 * search->near.packing->covering->tenant_count);
+         i > 0 && search->tenant != ANY_TENANT && bin->tenant != search->tenant; i--)
+        bin = draw_any_bin(search);
+    if (search->tenant == ANY_TENANT && bin->tenants)
+        search->tenant = bin->tenant;
+    return bin;
 }
 
-static void evict(gp_ruin_recreate *search, gp_replica *replica)
+/* The next from a random start that differs from its deployed card, or else that start. */
+static gp_bin *draw_changed_bin(gp_ruin_recreate *search)
 {
-    if (search->job_count == MOST_JOBS)
+    gp_packing *packing = search->near.packing;
+    int start = gp_ruin_recreate_below(search, packing->bin_count);
+    for (int i = 0; i < packing->bin_count; i++)
+        if (packing->bins[(start + i) % packing->bin_count].changes)
+            return &packing->bins[(start + i) % packing->bin_count];
+    return &packing->bins[start];
+}
+
+static void evict(gp_neighbourhood *near, gp_replica *replica)
+{
+    if (near->job_count == GP_NEIGHBOURHOOD_JOBS)
         return;
-    search->jobs[search->job_count++] = replica->job;
-    include_bin(search, replica->bin);
-    gp_packing_remove(search->packing, replica);
+    near->jobs[near->job_count++] = replica->job;
+    gp_neighbourhood_include(near, replica->bin);
+    gp_packing_remove(near->packing, replica);
 }
 
 static void ruin_bin(gp_ruin_recreate *search, gp_bin *bin)
@@ -86,18 +99,22 @@ static void ruin_bin(gp_ruin_recreate *search, gp_bin *bin)
     for (gp_replica *replica = LIST_FIRST(&bin->replicas), *next; replica; replica = next) {
         next = LIST_NEXT(replica, in_bin);
         if (chance(search) < fraction)
-            evict(search, replica);
+            evict(&search->near, replica);
     }
 }
 
-/* A service can only be cut differently once several of its replicas are gone. */
+/* A service can only be divided differently once several of its replicas are gone, and under
+ * placement limits often only once all are. */
 static void ruin_job(gp_ruin_recreate *search, int job)
 {
-    gp_replica *replica = LIST_FIRST(&search->packing->supplies[job].replicas);
-    for (int most = 1 + gp_ruin_recreate_below(search, 4); replica && most > 0;) {
+    gp_packing *packing = search->near.packing;
+    gp_replica *replica = LIST_FIRST(&packing->supplies[job].replicas);
+    bool whole = packing->covering->jobs[job].limited && chance(search) < 0.5;
+    int most = whole ? GP_NEIGHBOURHOOD_JOBS : 1 + gp_ruin_recreate_below(search, 4);
+    while (replica && most > 0) {
         gp_replica *next = LIST_NEXT(replica, in_job);
-        if (chance(search) < 0.7) {
-            evict(search, replica);
+        if (whole || chance(search) < 0.7) {
+            evict(&search->near, replica);
             most--;
         }
         replica = next;
@@ -106,127 +123,73 @@ static void ruin_job(gp_ruin_recreate *search, int job)
 
 static void ruin(gp_ruin_recreate *search)
 {
-    gp_packing *packing = search->packing;
-    search->bin_count = search->job_count = 0;
+    gp_neighbourhood *near = &search->near;
+    gp_packing *packing = near->packing;
+    near->bin_count = near->job_count = 0;
     for (int i = gp_min(packing->short_count, 1 + gp_ruin_recreate_below(search, 2)); i > 0; i--)
-        search->jobs[search->job_count++] =
+        near->jobs[near->job_count++] =
             packing->short_jobs[gp_ruin_recreate_below(search, packing->short_count)];
-    int urgent = chance(search) < 0.7 ? search->job_count : 0;
-    for (int i = 1 + gp_ruin_recreate_below(search, 3); i > 0; i--)
-        ruin_bin(search, draw_bin(search));
-    for (int i = gp_ruin_recreate_below(search, 3); i > 0 && search->job_count; i--)
-        ruin_job(search, search->jobs[gp_ruin_recreate_below(search, search->job_count)]);
+    search->tenant = near->job_count ? packing->covering->jobs[near->jobs[0]].tenant : ANY_TENANT;
+    int urgent = chance(search) < 0.7 ? near->job_count : 0;
+    bool is_gentle = packing->minimises_changes && chance(search) < 0.7;
+    for (int i = !is_gentle + gp_ruin_recreate_below(search, 3); i > 0; i--)
+        ruin_bin(search, is_gentle ? draw_changed_bin(search) : draw_bin(search));
+    for (int i = gp_ruin_recreate_below(search, 3); i > 0 && near->job_count; i--)
+        ruin_job(search, near->jobs[gp_ruin_recreate_below(search, near->job_count)]);
     for (int i = 0; i < 3; i++)
-        include_bin(search, draw_bin(search));
-    for (int i = urgent; i < search->job_count; i++) {
-        int other = i + gp_ruin_recreate_below(search, search->job_count - i),
-            job = search->jobs[other];
-        search->jobs[other] = search->jobs[i];
-        search->jobs[i] = job;
+        gp_neighbourhood_include(near, draw_bin(search));
+    for (int i = urgent; i < near->job_count; i++) {
+        int other = i + gp_ruin_recreate_below(search, near->job_count - i),
+            job = near->jobs[other];
+        near->jobs[other] = near->jobs[i];
+        near->jobs[i] = job;
     }
 }
 
-typedef struct {
-    const gp_candidate *candidate;
-    gp_bin *bin;
-    int room;
-    double charge;
-} placement;
-
-/* Takes the fullest card that has room, or else a new one. */
-static void try_candidate(gp_ruin_recreate *search, const gp_candidate *candidate, double charge,
-                          placement *best)
+/* Whether the bin has fewer replicas of this one's kind than its deployed card has up to it. */
+static bool is_stopped(const gp_bin *bin, int position)
 {
-    gp_packing *packing = search->packing;
-    placement found = {candidate, NULL, -1, charge};
-    for (int i = 0; i < search->bin_count; i++) {
-        gp_bin *bin = search->bins[i];
-        if (!bin->tenants || (found.bin && bin->fill <= found.bin->fill))
-            continue;
-        int room = gp_packing_room(packing, bin, candidate, NULL);
-        if (room >= 0)
-            found = (placement){candidate, bin, room, charge};
-    }
-    if (!found.bin && (found.bin = gp_packing_empty_bin(packing))) {
-        found.room = gp_packing_room(packing, found.bin, candidate, NULL);
-        found.charge +=
-            search->reluctance *
-            gp_card_cost(packing->covering, gp_candidate_card_kind(packing->covering, candidate));
-    }
-    if (found.room >= 0 && found.charge < best->charge)
-        *best = found;
+    const gp_candidate_pick *deployed = bin->deployed->replicas;
+    int surplus = 0;
+    for (int i = 0; i <= position; i++)
+        surplus -= deployed[i].candidate == deployed[position].candidate;
+    const gp_replica *replica;
+    LIST_FOREACH (replica, &bin->replicas, in_bin)
+        surplus += replica->candidate == deployed[position].candidate;
+    return surplus < 0;
 }
 
-static double charge_for(const gp_ruin_recreate *search, const gp_candidate *candidate, double rate)
+/* Puts deployed replicas back where they were, before anything else takes their space. */
+static void restore_deployed(gp_ruin_recreate *search)
 {
-    return search->thrift * gp_packing_rent(search->packing, candidate) +
-           gp_candidate_cost(search->packing->covering, candidate, rate);
-}
-
-static void drop_needless(gp_packing *packing, int job)
-{
-    gp_replica *replica = LIST_FIRST(&packing->supplies[job].replicas);
-    for (int i = 0; replica && i < MOST_BINS; i++) {
-        gp_replica *next = LIST_NEXT(replica, in_job);
-        if (gp_packing_unmet(packing, job) + replica->candidate->capacity <= 0)
-            gp_packing_remove(packing, replica);
-        replica = next;
-    }
-}
-
-static void serve(gp_ruin_recreate *search, int job)
-{
-    gp_packing *packing = search->packing;
-    const gp_demand_row *wanted = &packing->covering->jobs[job];
-    const gp_candidate *end = wanted->candidates + wanted->count;
-    if (gp_packing_unmet(packing, job) <= 0)
-        return;
-    /* What a further replica would be charged: at least, and for each unit of rate. */
-    double least = INFINITY, per_rate = INFINITY;
-    for (const gp_candidate *candidate = wanted->candidates; !wanted->single && candidate < end;
-         candidate++) {
-        least = fmin(least, charge_for(search, candidate, 0));
-        per_rate = fmin(per_rate,
-                        charge_for(search, candidate, candidate->capacity) / candidate->capacity);
-    }
-    for (int added = 0; gp_packing_unmet(packing, job) > 0 && added < MOST_JOBS; added++) {
-        double unmet = gp_packing_unmet(packing, job);
-        placement best = {.charge = INFINITY};
-        for (const gp_candidate *candidate = end; candidate-- > wanted->candidates;) {
-            double rest = unmet - candidate->capacity;
-            double charge = charge_for(search, candidate, fmin(unmet, candidate->capacity)) +
-                            (rest > 0 ? fmax(least, rest * per_rate + 0.3 * least) : 0);
-            if (charge < best.charge)
-                charge += search->noise * chance(search) * gp_packing_rent(packing, candidate);
-            if (charge < best.charge)
-                try_candidate(search, candidate, charge, &best);
+    gp_packing *packing = search->near.packing;
+    double fraction = 0.5 + chance(search);
+    bool only_if_short = chance(search) < 0.7;
+    for (gp_bin *bin = packing->bins; bin < packing->bins + packing->bin_count; bin++) {
+        for (int i = 0; bin->deployed && bin->changes && i < bin->deployed->replica_count; i++) {
+            const gp_candidate_pick *old = &bin->deployed->replicas[i];
+            bool is_wanted =
+                gp_packing_is_short(packing, old->job) ||
+                (!only_if_short && bin->tenants && !packing->covering->jobs[old->job].single);
+            if (!is_wanted || !is_stopped(bin, i) || chance(search) > fraction ||
+                !gp_matches_siblings(packing, old->job, old->candidate))
+                continue;
+            int room = gp_packing_room(packing, bin, old->candidate, NULL);
+            if (room >= 0)
+                gp_packing_add(packing, bin, room, old->job, old->candidate);
         }
-        if (!best.candidate || !gp_packing_add(packing, best.bin, best.room, job, best.candidate))
-            return;
-        include_bin(search, best.bin);
     }
-    if (!wanted->single)
-        drop_needless(packing, job);
-}
-
-static void recreate(gp_ruin_recreate *search)
-{
-    double spread = chance(search);
-    search->thrift = chance(search) < 0.9 ? exp(spread * (chance(search) - 0.3)) : exp(8 * spread);
-    search->noise = 0.6 * chance(search) * chance(search);
-    search->reluctance = chance(search) < 0.2 ? 0 : 2 * chance(search) * chance(search);
-    for (int i = 0; i < search->job_count; i++)
-        serve(search, search->jobs[i]);
-    for (int i = 0; i < search->bin_count; i++)
-        gp_grow_bin(search->packing, search->bins[i]);
 }
 
 void gp_ruin_and_recreate(gp_ruin_recreate *search)
 {
+    gp_packing *packing = search->near.packing;
     if (--search->until_relisting < 0) {
         list_emptiest(search);
-        search->until_relisting = gp_max(32, search->packing->bin_count / 16);
+        search->until_relisting = gp_max(32, packing->bin_count / 16);
     }
     ruin(search);
-    recreate(search);
+    if (packing->minimises_changes && chance(search) < 0.7)
+        restore_deployed(search);
+    gp_insert_replicas(&search->near);
 }

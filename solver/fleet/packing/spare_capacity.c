@@ -1,5 +1,7 @@
 #include "solver/fleet/packing/first_fit.h"
 
+#include "solver/fleet/packing/nodes.h"
+
 #include <stdlib.h>
 
 /* How many cards with free space a job looks at, and the least that a new replica must add. */
@@ -46,13 +48,25 @@ static void consider(const gp_packing *packing, enlargement next, enlargement *b
         *best = next;
 }
 
-static void consider_upgrades(const gp_packing *packing, int job, enlargement *best)
+/* The job's load in the bin's failure domain, if it must survive the loss of one. */
+static double load_at_risk(gp_packing *packing, int job, const gp_bin *bin)
+{
+    gp_failure_domain domain = packing->covering->model->workload->jobs[job].survive;
+    return domain ? gp_domain_load(packing, job, domain, bin, bin->node) : 0;
+}
+
+/* Capacity in the busiest failure domain is the first to be lost, so the idlest grows. */
+static void consider_upgrades(gp_packing *packing, int job, enlargement *best)
 {
     const gp_demand_row *wanted = &packing->covering->jobs[job];
     gp_replica *replica;
+    double idlest = INFINITY;
+    LIST_FOREACH (replica, &packing->supplies[job].replicas, in_job)
+        idlest = fmin(idlest, load_at_risk(packing, job, replica->bin));
     LIST_FOREACH (replica, &packing->supplies[job].replicas, in_job) {
         const gp_candidate *now = replica->candidate;
-        if (replica->kept)
+        if (replica->kept || load_at_risk(packing, job, replica->bin) > idlest ||
+            (wanted->equal && packing->supplies[job].total_weight > 1))
             continue;
         for (const gp_candidate *candidate = now + 1;
              candidate < wanted->candidates + wanted->count; candidate++)
@@ -71,11 +85,26 @@ static bool is_roomy(const spreader *spread, const gp_bin *bin)
         return false;
     const gp_card_kind *card = &spread->packing->covering->card_kinds[bin->card_kind];
     for (int shape = 0; shape < card->layouts->shape_count; shape++) {
-        const gp_candidate *candidate = spread->smallest[card->first_room + shape];
-        if (candidate && gp_packing_room(spread->packing, bin, candidate, NULL) >= 0)
+        if (!spread->smallest[card->first_room + shape])
+            continue;
+        gp_candidate candidate = *spread->smallest[card->first_room + shape];
+        candidate.tenant = bin->tenant;
+        if (gp_packing_room(spread->packing, bin, &candidate, NULL) >= 0)
             return true;
     }
     return false;
+}
+
+static bool adds_headroom(gp_packing *packing, int job, const gp_bin *bin,
+                          const gp_candidate *candidate)
+{
+    const gp_demand_row *wanted = &packing->covering->jobs[job];
+    const gp_supply *supply = &packing->supplies[job];
+    if (candidate->capacity < WORTHWHILE * wanted->demand ||
+        !gp_matches_siblings(packing, job, candidate) ||
+        (wanted->equal && candidate->capacity < supply->slowest))
+        return false;
+    return !supply->busiest || load_at_risk(packing, job, bin) < supply->busiest;
 }
 
 static void consider_new_replicas(spreader *spread, int job, enlargement *best)
@@ -89,7 +118,7 @@ static void consider_new_replicas(spreader *spread, int job, enlargement *best)
         }
         for (const gp_candidate *candidate = wanted->candidates;
              candidate < wanted->candidates + wanted->count; candidate++)
-            if (candidate->capacity >= WORTHWHILE * wanted->demand)
+            if (adds_headroom(spread->packing, job, *bin, candidate))
                 consider(
                     spread->packing,
                     (enlargement){NULL, *bin, candidate, candidate->footprint, candidate->speed},
@@ -124,8 +153,9 @@ static bool merge_pair(gp_packing *packing, gp_replica *first, gp_replica *secon
          candidate < wanted->candidates + wanted->count; candidate++) {
         if (candidate->capacity >= needed &&
             gp_packing_room(packing, first->bin, candidate, first) >= 0) {
+            int job = first->job;
             gp_packing_replace(packing, first, candidate);
-            return true;
+            return !wanted->limited || !gp_packing_is_short(packing, job);
         }
     }
     return false;

@@ -196,37 +196,9 @@ typedef struct {
     card_link **cards_of_job;
 } matcher;
 
-/* How many of the bin's replicas run on the card already; -1 if the card would need a drain. */
-static int replicas_kept(const gp_covering *covering, gp_bin *bin, const gp_deployed_card *card,
-                         bool mark)
-{
-    if (card->card_kind != bin->card_kind)
-        return -1;
-    const gp_layouts *layouts = covering->card_kinds[bin->card_kind].layouts;
-    for (int shape = 0; shape < layouts->shape_count; shape++)
-        if (gp_layout_rooms(layouts, bin->layout, shape) >
-            gp_layout_rooms(layouts, card->layout, shape))
-            return -1;
-    int kept = 0;
-    gp_replica *replica;
-    for (int i = 0; i < card->replica_count; i++) {
-        replica = LIST_FIRST(&bin->replicas);
-        while (replica && (replica->kept || replica->candidate != card->replicas[i].candidate))
-            replica = LIST_NEXT(replica, in_bin);
-        if (replica) {
-            replica->kept = true;
-            kept++;
-        }
-    }
-    /* In an instance that stays, even a new replica cannot grow. */
-    LIST_FOREACH (replica, &bin->replicas, in_bin)
-        replica->kept = mark && (replica->kept || gp_kind_is_placed(covering, bin->card_kind));
-    return kept;
-}
-
 static int take_card(matcher *match, gp_bin *bin, int card)
 {
-    int kept = replicas_kept(match->packing->covering, bin, &match->cards[card], true);
+    int kept = gp_count_kept(match->packing->covering, bin, &match->cards[card], true);
     match->taken[card] = true;
     bin->old = match->cards[card].gpu;
     bin->undisturbed = kept >= 0;
@@ -246,7 +218,7 @@ static int closest_card(matcher *match, gp_bin *bin)
                 *next = (*next)->next;
                 continue;
             }
-            int kept = replicas_kept(match->packing->covering, bin, &match->cards[card], false);
+            int kept = gp_count_kept(match->packing->covering, bin, &match->cards[card], false);
             if (kept > most) {
                 most = kept;
                 best = card;
@@ -310,7 +282,7 @@ bool gp_match_cards(gp_packing *packing, const gp_deployed_card *cards, int coun
         int card = bin->old && bin->tenants ? (int)(bin->old - cards[0].gpu) : -1;
         bin->old = NULL;
         *changes += bin->tenants;
-        if (card >= 0 && replicas_kept(covering, bin, &cards[card], false) >=
+        if (card >= 0 && gp_count_kept(covering, bin, &cards[card], false) >=
                              !gp_kind_is_placed(covering, bin->card_kind))
             *changes -= 2 * take_card(&match, bin, card);
     }

@@ -59,7 +59,8 @@ static void allow_one_more_gpu(const replanner *replan)
 {
     double cheapest = INFINITY;
     for (int i = 0; i < replan->best->gpu_count; i++)
-        cheapest = fmin(cheapest, replan->best->gpus[i].cost);
+        cheapest =
+            fmin(cheapest, replan->best->gpus[i].cost * gp_max(replan->best->gpus[i].per_node, 1));
     replan->result->allowed_value =
         fmax(replan->result->allowed_value, replan->best->value + cheapest);
 }

@@ -34,6 +34,8 @@ typedef struct {
 bool gp_falls_short(gp_ctx *ctx, const gp_covering *covering, const gp_deployed_card *cards,
                     int count, bool *is_short)
 {
+    if (gp_covers_cluster(covering))
+        return gp_cluster_falls_short(ctx, covering, cards, count, is_short);
     GP_SCRATCH(scratch, ctx->error);
     double *supplied = GP_NEW(&scratch, double, covering->job_count);
     if (!supplied)
@@ -231,6 +233,8 @@ static bool try_programme(reviser *revise, int released, bool *solved)
 bool gp_revise(gp_ctx *ctx, const gp_covering *covering, const gp_deployed_card *cards, int count,
                double cost_limit, const gp_solve_options *options, gp_packing **packing)
 {
+    if (gp_covers_cluster(covering))
+        return gp_revise_cluster(ctx, covering, cards, count, cost_limit, options, packing);
     reviser revise = {.ctx = ctx,
                       .covering = covering,
                       .options = options,

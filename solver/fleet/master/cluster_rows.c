@@ -1,0 +1,246 @@
+#include "solver/fleet/master/cluster_rows.h"
+
+typedef struct {
+    gp_ctx *ctx;
+    const gp_pool_milp *problem;
+    const gp_covering *covering;
+    gp_milp *milp;
+    gp_cluster_rows *added;
+    int *card_columns; /* for each pool */
+    int *first_pools;  /* for each pool, the first of its node */
+    int *rows;         /* working space: one for each pool */
+} row_builder;
+
+/* One job's picks, which come by candidate. */
+typedef struct {
+    const gp_candidate_pick *begin, *end;
+    int job;
+} job_picks;
+
+double gp_most_replicas(const gp_covering *covering, int job, const gp_candidate *candidate)
+{
+    const gp_demand_row *wanted = &covering->jobs[job];
+    const gp_job *limits = &covering->model->workload->jobs[job];
+    double enough =
+        ceil(wanted->demand / (wanted->equal ? wanted->candidates : candidate)->capacity);
+    return wanted->limited ? (limits->survive ? 2 : 1) * enough + gp_least_spread(limits) : enough;
+}
+
+/* a × first ≤ b × second. */
+static void add_at_most(gp_milp *milp, double a, int first, double b, int second)
+{
+    int row = gp_milp_row(milp, -INFINITY, 0);
+    gp_milp_add(milp, row, first, a);
+    gp_milp_add(milp, row, second, -b);
+}
+
+static int add_node_column(const row_builder *build, const gp_milp_pool *pool, int cost_row)
+{
+    const gp_covering *covering = build->covering;
+    double cost = 0;
+    for (int kind = 0; covering->whole_nodes && kind < covering->card_kind_count; kind++)
+        if (covering->card_kinds[kind].type == pool->type)
+            cost = gp_card_cost(covering, kind) *
+                   gp_cards_per_node(&covering->model->workload->types[pool->type]);
+    int most = build->problem->by_card ? 1 : covering->stocks[pool->type].nodes;
+    int column = gp_milp_column(build->milp, GP_INTEGER, 0, most, cost);
+    if (cost)
+        gp_milp_add(build->milp, cost_row, column, cost);
+    return column;
+}
+
+static void add_nodes(const row_builder *build, const gp_master_solution *columns, int cost_row)
+{
+    const gp_pool_milp *problem = build->problem;
+    int *node_columns = build->added->node_columns;
+    for (int p = 0; p < problem->pool_count; p++) {
+        const gp_milp_pool *pool = &problem->pools[p];
+        bool same_type = problem->by_card && p && pool->type == pool[-1].type;
+        bool same_node = same_type && pool->node == pool[-1].node;
+        build->first_pools[p] = same_node ? build->first_pools[p - 1] : p;
+        node_columns[p] = same_node ? node_columns[p - 1] : add_node_column(build, pool, cost_row);
+        /* Nodes with all their cards are alike, so they are taken in order. */
+        if (same_type && !same_node && !build->covering->lost.count)
+            add_at_most(build->milp, 1, node_columns[p], 1, node_columns[p - 1]);
+        int size = gp_cards_per_node(&build->covering->model->workload->types[pool->type]);
+        build->card_columns[p] = gp_milp_column(build->milp, GP_CONTINUOUS, 0, pool->count, 0);
+        add_at_most(build->milp, 1, build->card_columns[p], problem->by_card ? 1 : size,
+                    node_columns[p]);
+        build->rows[p] = gp_milp_row(build->milp, 0, 0);
+        gp_milp_add(build->milp, build->rows[p], build->card_columns[p], -1);
+    }
+    for (int i = 0; i < columns->layout_count; i++)
+        gp_milp_add(build->milp, build->rows[columns->layouts[i].pool], columns->layouts[i].count,
+                    1);
+}
+
+/* A card belongs to at most one tenant, whose replicas take at most all of it. */
+static bool add_tenancy(const row_builder *build, const gp_master_solution *columns)
+{
+    const gp_covering *covering = build->covering;
+    int pools = build->problem->pool_count;
+    int *rows = GP_NEW(build->ctx, int, (size_t)pools * covering->tenant_count);
+    if (!rows)
+        return false;
+    for (int p = 0; p < pools; p++) {
+        build->rows[p] = gp_milp_row(build->milp, -INFINITY, 0);
+        gp_milp_add(build->milp, build->rows[p], build->card_columns[p], -1);
+    }
+    for (int i = 0; i < columns->pick_count; i++) {
+        const gp_candidate_pick *pick = &columns->picks[i];
+        const gp_room_kind *kind = &covering->room_kinds[pick->candidate->room];
+        if (!gp_has_one_tenant(covering, kind->card_kind))
+            continue;
+        int *row = &rows[(size_t)pick->candidate->tenant * pools + pick->pool];
+        if (!*row) {
+            int cards = gp_milp_column(build->milp, GP_INTEGER, 0,
+                                       build->problem->pools[pick->pool].count, 0);
+            *row = gp_milp_row(build->milp, -INFINITY, 0);
+            gp_milp_add(build->milp, *row, cards, -1);
+            gp_milp_add(build->milp, build->rows[pick->pool], cards, 1);
+        }
+        gp_milp_add(build->milp, *row, pick->count,
+                    kind->footprint * pick->candidate->units / kind->budget);
+    }
+    return true;
+}
+
+static int domain_of(const row_builder *build, gp_failure_domain domain, int pool)
+{
+    return domain == GP_DOMAIN_NODE ? build->first_pools[pool] : pool;
+}
+
+/* A pool counts for no more domains than it uses, nor than it has replicas of the job. */
+static void add_spread(const row_builder *build, job_picks picks, gp_failure_domain domain,
+                       int least)
+{
+    int enough = gp_milp_row(build->milp, least, INFINITY);
+    for (int p = 0; p < build->problem->pool_count; p++) {
+        if (domain_of(build, domain, p) != p)
+            continue;
+        int held = gp_milp_column(build->milp, GP_CONTINUOUS, 0, least, 0);
+        gp_milp_add(build->milp, enough, held, 1);
+        add_at_most(
+            build->milp, 1, held, 1,
+            (domain == GP_DOMAIN_NODE ? build->added->node_columns : build->card_columns)[p]);
+        build->rows[p] = gp_milp_row(build->milp, 0, INFINITY);
+        gp_milp_add(build->milp, build->rows[p], held, -1);
+    }
+    for (const gp_candidate_pick *pick = picks.begin; pick < picks.end; pick++)
+        gp_milp_add(build->milp, build->rows[domain_of(build, domain, pick->pool)], pick->count, 1);
+}
+
+/* Equal replicas are counted, and others weighed by the fraction of the demand that they take. */
+static double weight_of(const gp_demand_row *wanted, const gp_candidate *candidate)
+{
+    return wanted->equal ? 1 : fmin(1, candidate->capacity / wanted->demand);
+}
+
+/* A binary column that is 1 if any of the picks of `first`'s candidate is taken. */
+static int add_use(const row_builder *build, job_picks picks, const gp_candidate_pick *first)
+{
+    int used = gp_milp_binary(build->milp, 0);
+    double most = gp_most_replicas(build->covering, picks.job, first->candidate);
+    for (const gp_candidate_pick *pick = first;
+         pick < picks.end && pick->candidate == first->candidate; pick++)
+        add_at_most(build->milp, 1, pick->count, most, used);
+    return used;
+}
+
+/* A column for the weight in the job's busiest failure domain, which holds at least one replica. */
+static int add_busiest(const row_builder *build, job_picks picks, gp_failure_domain domain)
+{
+    const gp_demand_row *wanted = &build->covering->jobs[picks.job];
+    int busiest = gp_milp_column(build->milp, GP_CONTINUOUS, wanted->equal, INFINITY, 0);
+    for (int p = 0; build->problem->by_card && p < build->problem->pool_count; p++) {
+        build->rows[p] = gp_milp_row(build->milp, -INFINITY, 0);
+        gp_milp_add(build->milp, build->rows[p], busiest, -1);
+    }
+    for (const gp_candidate_pick *pick = picks.begin; pick < picks.end; pick++) {
+        double weight = weight_of(wanted, pick->candidate);
+        if (build->problem->by_card)
+            gp_milp_add(build->milp, build->rows[domain_of(build, domain, pick->pool)], pick->count,
+                        weight);
+        else if (!wanted->equal)
+            add_at_most(build->milp, weight, add_use(build, picks, pick), 1, busiest);
+    }
+    return busiest;
+}
+
+/* One setting is chosen, and `left` replicas must do at the speed of each candidate in use. */
+static bool add_equality(const row_builder *build, job_picks picks, int left)
+{
+    const gp_demand_row *wanted = &build->covering->jobs[picks.job];
+    bool survives = build->covering->model->workload->jobs[picks.job].survive;
+    int *settings = GP_NEW(build->ctx, int, picks.end - picks.begin);
+    int one = gp_milp_row(build->milp, -INFINITY, 1);
+    for (const gp_candidate_pick *pick = picks.begin; settings && pick < picks.end; pick++) {
+        if (pick > picks.begin && pick->candidate == pick[-1].candidate)
+            continue;
+        const gp_candidate_pick *first = picks.begin;
+        while (!gp_equal_settings(first->candidate->setting, pick->candidate->setting))
+            first++;
+        if (first == pick) {
+            settings[first - picks.begin] = gp_milp_binary(build->milp, 0);
+            gp_milp_add(build->milp, one, settings[first - picks.begin], 1);
+        }
+        double needed = ceil(wanted->demand / pick->candidate->capacity);
+        /* The busiest domain's own replicas never meet its loss, so they might be slower. */
+        build->added->cuts_off_plans |= survives && build->problem->by_card &&
+                                        needed != ceil(wanted->demand / first->candidate->capacity);
+        int used = add_use(build, picks, pick);
+        add_at_most(build->milp, 1, used, 1, settings[first - picks.begin]);
+        add_at_most(build->milp, needed, used, 1, left);
+    }
+    return settings;
+}
+
+static bool add_job_limits(const row_builder *build, job_picks picks)
+{
+    const gp_job *limits = &build->covering->model->workload->jobs[picks.job];
+    const gp_demand_row *wanted = &build->covering->jobs[picks.job];
+    for (gp_failure_domain domain = GP_DOMAIN_GPU; domain <= GP_DOMAIN_NODE; domain++)
+        if (gp_least_domains(limits, domain) > 1)
+            add_spread(build, picks, domain, gp_least_domains(limits, domain));
+    if (!limits->survive && !wanted->equal)
+        return true;
+    /* The weight that is left after the worst loss. */
+    int left = gp_milp_column(build->milp, GP_CONTINUOUS, 1, INFINITY, 0);
+    int row = gp_milp_row(build->milp, 0, 0);
+    gp_milp_add(build->milp, row, left, -1);
+    if (limits->survive)
+        gp_milp_add(build->milp, row, add_busiest(build, picks, limits->survive), -1);
+    for (const gp_candidate_pick *pick = picks.begin; pick < picks.end; pick++)
+        gp_milp_add(build->milp, row, pick->count, weight_of(wanted, pick->candidate));
+    build->added->cuts_off_plans |= wanted->equal && gp_lacks_equal_settings(build->covering);
+    return !wanted->equal || add_equality(build, picks, left);
+}
+
+bool gp_add_cluster_rows(gp_ctx *ctx, const gp_pool_milp *problem, gp_milp *milp,
+                         const gp_master_solution *columns, int cost_row, gp_cluster_rows *added)
+{
+    int pools = problem->pool_count;
+    *added = (gp_cluster_rows){GP_NEW(ctx, int, pools)};
+    row_builder build = {ctx,
+                         problem,
+                         problem->covering,
+                         milp,
+                         added,
+                         GP_NEW(ctx, int, pools),
+                         GP_NEW(ctx, int, pools),
+                         GP_NEW(ctx, int, pools)};
+    if (!added->node_columns || !build.card_columns || !build.first_pools || !build.rows)
+        return false;
+    add_nodes(&build, columns, cost_row);
+    if (build.covering->tenant_count > 1 && !add_tenancy(&build, columns))
+        return false;
+    for (int first = 0, next = 0; first < columns->pick_count; first = next) {
+        int job = columns->picks[first].job;
+        while (next < columns->pick_count && columns->picks[next].job == job)
+            next++;
+        if (!add_job_limits(&build,
+                            (job_picks){columns->picks + first, columns->picks + next, job}))
+            return false;
+    }
+    return true;
+}
