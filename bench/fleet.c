@@ -2,14 +2,13 @@
  * Usage: fleet [SERVICES [CASES]]. HiGHS is `highs` on PATH, or the program that HIGHS names. */
 #include "bench/harness.h"
 #include "bench/serving.h"
+#include "bench/solver/highs.h"
 #include "models/core/number.h"
 #include "src/format/xml/documents.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-enum { SIZES = 5, MOST_CASES = 32 };
-static const int slices[SIZES] = {1, 2, 3, 4, 7};
+enum { MOST_CASES = 32 };
 
 static const char *folder;
 
@@ -26,22 +25,6 @@ static serving_service *draw_services(int count, uint64_t seed)
     return services;
 }
 
-static double best_capacity(const serving_table *table, int size, double limit_ms)
-{
-    double best = 0;
-    for (int procs = 1; procs <= SERVING_PROCS; procs++)
-        for (int batch = 1; batch <= SERVING_BATCH; batch++)
-            if (table->at[size][procs][batch].latency_ms <= limit_ms)
-                best = fmax(best, table->at[size][procs][batch].throughput);
-    return best;
-}
-
-/* An A100's layouts as counts of 1g, 2g, 3g, 4g and 7g. Every other layout is part of one. */
-static const int layouts[][SIZES] = {{0, 0, 0, 0, 1}, {0, 0, 1, 1, 0}, {1, 1, 0, 1, 0},
-                                     {3, 0, 0, 1, 0}, {0, 0, 2, 0, 0}, {0, 2, 1, 0, 0},
-                                     {2, 1, 1, 0, 0}, {4, 0, 1, 0, 0}, {1, 3, 0, 0, 0},
-                                     {3, 2, 0, 0, 0}, {5, 1, 0, 0, 0}, {7, 0, 0, 0, 0}};
-
 /* HiGHS gets each service reduced to its best capacity at each size, and cards counted by layout.
  */
 static void write_milp(const char *path, const serving_service *services, int count)
@@ -50,58 +33,41 @@ static void write_milp(const char *path, const serving_service *services, int co
     FILE *file = fopen(path, "w");
     bench_require(file || gp_fail(bench_ctx, GP_SYSTEM_FAILED, "cannot write %s", path));
     fputs("Minimize\n gpus:", file);
-    for (int layout = 0; layout < GP_LENGTH(layouts); layout++)
+    for (int layout = 0; layout < SERVING_LAYOUTS; layout++)
         fprintf(file, " + y%d", layout);
     fputs("\nSubject To\n", file);
     for (int i = 0; i < count; i++) {
         bench_require(serving_read_table(folder, services[i].model, &table));
         fprintf(file, " rate%d:", i);
-        for (int s = 0; s < SIZES; s++)
+        for (int s = 0; s < SERVING_SIZES; s++)
             fprintf(file, " + %.9g n%d_%d",
-                    best_capacity(&table, slices[s], serving_batch_limit_ms(&services[i])), i, s);
+                    serving_best_capacity(&table, serving_sizes[s],
+                                          serving_batch_limit_ms(&services[i])),
+                    i, s);
         fprintf(file, " >= %.9g\n", services[i].rate);
     }
-    for (int s = 0; s < SIZES; s++) {
+    for (int s = 0; s < SERVING_SIZES; s++) {
         fprintf(file, " size%d:", s);
         for (int i = 0; i < count; i++)
             fprintf(file, " + n%d_%d\n", i, s);
-        for (int layout = 0; layout < GP_LENGTH(layouts); layout++)
-            fprintf(file, " - %d y%d", layouts[layout][s], layout);
+        for (int layout = 0; layout < SERVING_LAYOUTS; layout++)
+            fprintf(file, " - %d y%d", serving_layouts[layout][s], layout);
         fputs(" <= 0\n", file);
     }
     fputs("General\n", file);
-    for (int layout = 0; layout < GP_LENGTH(layouts); layout++)
+    for (int layout = 0; layout < SERVING_LAYOUTS; layout++)
         fprintf(file, " y%d\n", layout);
-    for (int i = 0; i < count * SIZES; i++)
-        fprintf(file, " n%d_%d\n", i / SIZES, i % SIZES);
+    for (int i = 0; i < count * SERVING_SIZES; i++)
+        fprintf(file, " n%d_%d\n", i / SERVING_SIZES, i % SERVING_SIZES);
     fputs("End\n", file);
     bench_require(fclose(file) == 0);
 }
 
-static double logged(const gp_file *log, const char *label)
-{
-    const char *found = strstr(log->bytes, label);
-    return found ? strtod(found + strlen(label), NULL) : NAN;
-}
-
 static bench_run run_highs(const serving_service *services, int count, double *value, double *bound)
 {
-    const char *milp = bench_temporary("fleet.lp"), *output = bench_temporary("highs.log");
-    const char *options = bench_temporary("highs.options");
-    const char *argv[] = {getenv("HIGHS") ? getenv("HIGHS") : "highs", "--options_file", options,
-                          milp, NULL};
-    const char *text =
-        gp_format(bench_ctx, "time_limit = 60\nlog_file = %s\n", bench_temporary("highs.copy"));
-    gp_file log;
+    const char *milp = bench_temporary("fleet.lp");
     write_milp(milp, services, count);
-    bench_require(text && gp_file_write(bench_ctx, options, text, strlen(text)));
-    bench_run run = bench_process(argv, output, 1);
-    bench_require(gp_file_read(bench_ctx, output, &log) ||
-                  gp_fail(bench_ctx, GP_SYSTEM_FAILED,
-                          "cannot run %s; put it on PATH, or set HIGHS", argv[0]));
-    *value = logged(&log, "Primal bound");
-    *bound = logged(&log, "Dual bound");
-    return run;
+    return bench_highs(milp, "time_limit = 60\n", value, bound);
 }
 
 static bench_run run_gpuplan(const serving_service *services, int count, bool p99,

@@ -5,6 +5,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+const int serving_sizes[SERVING_SIZES] = {1, 2, 3, 4, 7};
+const int serving_layouts[SERVING_LAYOUTS][SERVING_SIZES] = {
+    {0, 0, 0, 0, 1}, {0, 0, 1, 1, 0}, {1, 1, 0, 1, 0}, {3, 0, 0, 1, 0},
+    {0, 0, 2, 0, 0}, {0, 2, 1, 0, 0}, {2, 1, 1, 0, 0}, {4, 0, 1, 0, 0},
+    {1, 3, 0, 0, 0}, {3, 2, 0, 0, 0}, {5, 1, 0, 0, 0}, {7, 0, 0, 0, 0}};
+
 static FILE *open_past_header(const char *folder, const char *name)
 {
     char text[4096];
@@ -46,6 +52,16 @@ bool serving_read_scenarios(const char *folder, serving_service services[SERVING
 double serving_batch_limit_ms(const serving_service *service)
 {
     return 0.45 * floor(service->limit_ms) - 0.001;
+}
+
+double serving_best_capacity(const serving_table *table, int size, double limit_ms)
+{
+    double best = 0;
+    for (int procs = 1; procs <= SERVING_PROCS; procs++)
+        for (int batch = 1; batch <= SERVING_BATCH; batch++)
+            if (table->at[size][procs][batch].latency_ms <= limit_ms)
+                best = fmax(best, table->at[size][procs][batch].throughput);
+    return best;
 }
 
 bool serving_write_workload(const char *path, const char *folder, const serving_service *services,

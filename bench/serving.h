@@ -11,8 +11,13 @@ enum {
     SERVING_BATCH = 256,
     SERVING_PROCS = 3,
     SERVING_SCENARIOS = 6,
-    SERVING_ROWS = 61
+    SERVING_ROWS = 61,
+    SERVING_SIZES = 5,
+    SERVING_LAYOUTS = 12
 };
+
+/* An A100's sizes in slices, and its layouts as counts of each. Every other is part of one. */
+extern const int serving_sizes[SERVING_SIZES], serving_layouts[SERVING_LAYOUTS][SERVING_SIZES];
 
 /* 0 where a setting did not run or was not measured. */
 typedef struct {
@@ -35,6 +40,9 @@ bool serving_read_scenarios(const char *folder, serving_service services[SERVING
 
 /* ParvaGPU's rule: a batch takes less than 0.45 times the limit in whole milliseconds. */
 double serving_batch_limit_ms(const serving_service *service);
+
+/* Among the settings of this many slices whose batch is within the limit; 0 if there is none. */
+double serving_best_capacity(const serving_table *table, int size, double limit_ms);
 
 /* Job i is named "s<i>". Without `p99`, it is held to ParvaGPU's rule. */
 bool serving_write_workload(const char *path, const char *folder, const serving_service *services,

@@ -323,11 +323,12 @@ static bool describe_jobs(gp_ctx *ctx, const gp_model *model, const gp_plan *pla
     return true;
 }
 
-/* A job's or a pipeline's. */
+/* A job's, a pipeline's or a cluster limit's. */
 typedef struct {
     int job, pipeline;
     double size;
     gp_limit_cost *cost;
+    gp_cluster_account *cluster;
 } wanted_cost;
 
 typedef struct {
@@ -349,8 +350,13 @@ static bool find_cost(gp_ctx *ctx, int item, void *shared)
     const costing *all = shared;
     wanted_cost wanted = all->items[item];
     gp_solve_options options = timed_options(all->request);
-    if (gp_search_must_end(&all->request->solve) ||
-        gp_find_limit_cost(ctx, all->workload, all->best, &options, wanted.job, wanted.pipeline,
+    if (gp_search_must_end(&all->request->solve))
+        return true;
+    if (wanted.cluster)
+        return gp_find_cluster_cost(ctx, all->workload, all->best, &options, wanted.cluster) ||
+               gp_fail_within(ctx, "planning without %s",
+                              gp_cluster_limit_names[wanted.cluster->limit]);
+    if (gp_find_limit_cost(ctx, all->workload, all->best, &options, wanted.job, wanted.pipeline,
                            wanted.cost))
         return true;
     return gp_fail_within(ctx, "planning without the limits of \"%s\"",
@@ -369,8 +375,11 @@ static int by_descending_size(const void *a, const void *b)
 static bool find_costs(gp_ctx *ctx, costing all, gp_explanation *explanation)
 {
     int count = 0;
-    if (!(all.items =
-              GP_NEW(ctx, wanted_cost, explanation->job_count + explanation->pipeline_count)))
+    all.items = GP_NEW(ctx, wanted_cost,
+                       explanation->job_count + explanation->pipeline_count + GP_CLUSTER_LIMITS);
+    gp_cluster_account *limits = explanation->cluster_limits =
+        GP_NEW(ctx, gp_cluster_account, GP_CLUSTER_LIMITS);
+    if (!all.items || !limits)
         return false;
     for (int p = 0; p < explanation->pipeline_count; p++) {
         gp_pipeline_account *each = &explanation->pipelines[p];
@@ -386,6 +395,10 @@ static bool find_costs(gp_ctx *ctx, costing all, gp_explanation *explanation)
     qsort(all.items, count, sizeof *all.items, by_descending_size);
     explanation->costs_left_out = gp_max(count - GP_MOST_COSTS, 0);
     count -= explanation->costs_left_out;
+    explanation->cluster_limit_count =
+        gp_list_cluster_limits(all.workload, all.request->only, limits);
+    for (int i = 0; i < explanation->cluster_limit_count; i++)
+        all.items[count++] = (wanted_cost){.cost = &limits[i].cost, .cluster = &limits[i]};
     if (!gp_in_parallel(ctx, gp_core_count(), count, find_cost, &all))
         return false;
     explanation->proven = all.best->status == GP_OPTIMAL;

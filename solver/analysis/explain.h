@@ -2,7 +2,7 @@
 #ifndef GP_ANALYSIS_EXPLAIN_H
 #define GP_ANALYSIS_EXPLAIN_H
 
-#include "solver/analysis/variant.h"
+#include "solver/analysis/cluster_costs.h"
 
 /* Each cost takes a plan, so unless one is asked for, only the largest jobs' are found. */
 #define GP_MOST_COSTS 16
@@ -73,7 +73,8 @@ typedef struct {
     int costs_left_out; /* beyond GP_MOST_COSTS */
     gp_job_account *jobs;
     gp_pipeline_account *pipelines;
-    int job_count, pipeline_count;
+    gp_cluster_account *cluster_limits;
+    int job_count, pipeline_count, cluster_limit_count;
 } gp_explanation;
 
 /* `plan` must have its figures. With NULL, it explains the best plan that it finds. */

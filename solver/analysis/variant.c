@@ -57,19 +57,18 @@ gp_portion gp_portion_of(const gp_workload *workload, const gp_plan *plan, int j
     return portion;
 }
 
-/* Gives whether the job was removed. The two phases of a language model must both stay. */
-static bool lift_limits(gp_workload *workload, int job)
+/* A service is removed, but the two phases of a language model must both stay. */
+static void lift_limits(gp_workload *workload, int job)
 {
     gp_job *limits = &workload->jobs[job];
     if (limits->rate && workload->job_count > 1 && !workload->llm.profile) {
         workload->job_count--;
         memmove(limits, limits + 1, (size_t)(workload->job_count - job) * sizeof *limits);
-        return true;
+        return;
     }
     limits->min_share *= VANISHING;
     limits->rate *= VANISHING;
     limits->max_service_ms = limits->p99_ms = 0;
-    return false;
 }
 
 bool gp_find_limit_cost(gp_ctx *ctx, const gp_workload *workload, const gp_plan *best,
@@ -77,13 +76,23 @@ bool gp_find_limit_cost(gp_ctx *ctx, const gp_workload *workload, const gp_plan 
 {
     GP_SCRATCH(scratch, ctx->error);
     gp_workload *freed = gp_workload_variant(&scratch, workload);
-    gp_plan plan;
-    *cost = GP_UNKNOWN_COST;
     if (!freed)
         return false;
     if (pipeline >= 0)
         memset(freed->pipelines[pipeline].limit_ms, 0, sizeof freed->pipelines->limit_ms);
-    bool removed = job >= 0 && lift_limits(freed, job);
+    if (job >= 0)
+        lift_limits(freed, job);
+    return gp_compare_with_freed(ctx, workload, best, options, job, freed, cost);
+}
+
+bool gp_compare_with_freed(gp_ctx *ctx, const gp_workload *workload, const gp_plan *best,
+                           const gp_solve_options *options, int job, gp_workload *freed,
+                           gp_limit_cost *cost)
+{
+    GP_SCRATCH(scratch, ctx->error);
+    gp_plan plan;
+    bool removed = freed->job_count < workload->job_count;
+    *cost = GP_UNKNOWN_COST;
     if (!gp_solve_workload(&scratch, freed, options, &plan)) {
         if (ctx->error->status != GP_OUT_OF_TIME)
             return false;

@@ -45,5 +45,9 @@ typedef struct {
 bool gp_find_limit_cost(gp_ctx *ctx, const gp_workload *workload, const gp_plan *best,
                         const gp_solve_options *options, int job, int pipeline,
                         gp_limit_cost *cost);
+/* The same for any variant that only lifts limits: those of `job`, or with -1 no one job's. */
+bool gp_compare_with_freed(gp_ctx *ctx, const gp_workload *workload, const gp_plan *best,
+                           const gp_solve_options *options, int job, gp_workload *freed,
+                           gp_limit_cost *cost);
 
 #endif

@@ -18,6 +18,9 @@ gp_workload *draw_inputs(gp_ctx *ctx, gsl_rng *random, gp_mechanism mechanism);
 bool plant_plan(gp_ctx *ctx, gsl_rng *random, gp_objective objective, gp_workload *workload,
                 gp_plan *witness);
 
+/* Adds nodes, and limits on tenants and replicas that the witness meets. */
+void plant_cluster(gp_ctx *ctx, gsl_rng *random, gp_workload *workload, const gp_plan *witness);
+
 static inline bool chance(gsl_rng *random, double odds)
 {
     return gsl_rng_uniform(random) < odds;

@@ -1,7 +1,8 @@
 /* tests/planted/workloads COUNT [FIRST_SEED] plans random workloads that are known to be
  * feasible, under every objective and mechanism. It fails if one is called infeasible, if a plan
  * as written fails its check, or if the known plan beats a bound. It writes in the current folder,
- * and with a count of 1 adds the known plan. */
+ * and with a count of 1 adds the known plan. Seeds from a million on add nodes, tenants and limits
+ * on replicas. */
 #include "models/check/check.h"
 #include "models/curve/variation.h"
 #include "models/evaluate/evaluate.h"
@@ -16,6 +17,7 @@
 
 #define MICROSECONDS_EACH 200000
 #define SECONDS_TO_STOP 20
+#define FIRST_CLUSTER_SEED 1000000
 
 typedef enum { PROVEN, UNPROVEN, CUT_SHORT, BEATEN, NO_PLAN, FAULT, VERDICTS } verdict;
 static const char *const verdict_names[] = {"proven optimal",
@@ -44,6 +46,8 @@ static const gp_model *draw_case(gp_ctx *ctx, int seed, gp_plan *witness)
         if (!(workload = draw_inputs(ctx, random, GP_PIN + seed % mechanisms)))
             return NULL;
     } while (!plant_plan(ctx, random, objective, workload, witness));
+    if (seed >= FIRST_CLUSTER_SEED)
+        plant_cluster(ctx, random, workload, witness);
     const gp_model *model = NULL;
     gp_findings findings = {0};
     bool planted = gp_xml_write(ctx, WORKLOAD_FILE, &gp_workload_element, workload) &&

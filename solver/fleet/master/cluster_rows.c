@@ -11,7 +11,7 @@ typedef struct {
     int *rows;         /* working space: one for each pool */
 } row_builder;
 
-/* One job's picks, which come by candidate. */
+/* One job's picks. */
 typedef struct {
     const gp_candidate_pick *begin, *end;
     int job;
@@ -136,47 +136,58 @@ static double weight_of(const gp_demand_row *wanted, const gp_candidate *candida
     return wanted->equal ? 1 : fmin(1, candidate->capacity / wanted->demand);
 }
 
-/* A binary column that is 1 if any of the picks of `first`'s candidate is taken. */
-static int add_use(const row_builder *build, job_picks picks, const gp_candidate_pick *first)
+/* A binary column that is 1 if the pick is taken. */
+static int add_use(const row_builder *build, const gp_candidate_pick *pick)
 {
     int used = gp_milp_binary(build->milp, 0);
-    double most = gp_most_replicas(build->covering, picks.job, first->candidate);
-    for (const gp_candidate_pick *pick = first;
-         pick < picks.end && pick->candidate == first->candidate; pick++)
-        add_at_most(build->milp, 1, pick->count, most, used);
+    add_at_most(build->milp, 1, pick->count,
+                gp_most_replicas(build->covering, pick->job, pick->candidate), used);
     return used;
 }
 
-/* A column for the weight in the job's busiest failure domain, which holds at least one replica. */
-static int add_busiest(const row_builder *build, job_picks picks, gp_failure_domain domain)
+/* A column for the weight that is left after the worst loss of a domain other than `spared`, which
+ * may be -1. Where the pools are types, the loss is of the largest replica. */
+static int add_weight_left(const row_builder *build, job_picks picks, int spared)
 {
     const gp_demand_row *wanted = &build->covering->jobs[picks.job];
-    int busiest = gp_milp_column(build->milp, GP_CONTINUOUS, wanted->equal, INFINITY, 0);
-    for (int p = 0; build->problem->by_card && p < build->problem->pool_count; p++) {
-        build->rows[p] = gp_milp_row(build->milp, -INFINITY, 0);
-        gp_milp_add(build->milp, build->rows[p], busiest, -1);
+    gp_failure_domain domain = build->covering->model->workload->jobs[picks.job].survive;
+    bool by_card = domain && build->problem->by_card;
+    int left = gp_milp_column(build->milp, GP_CONTINUOUS, 1, INFINITY, 0);
+    int lost = gp_milp_column(build->milp, GP_CONTINUOUS, domain && wanted->equal, INFINITY, 0);
+    int total = gp_milp_row(build->milp, 0, 0);
+    gp_milp_add(build->milp, total, left, -1);
+    gp_milp_add(build->milp, total, lost, -1);
+    for (int p = 0; by_card && p < build->problem->pool_count; p++) {
+        if (domain_of(build, domain, p) != p)
+            continue;
+        build->rows[p] = gp_milp_row(build->milp, -INFINITY, p == spared ? INFINITY : 0);
+        gp_milp_add(build->milp, build->rows[p], lost, -1);
     }
     for (const gp_candidate_pick *pick = picks.begin; pick < picks.end; pick++) {
         double weight = weight_of(wanted, pick->candidate);
-        if (build->problem->by_card)
+        gp_milp_add(build->milp, total, pick->count, weight);
+        if (by_card)
             gp_milp_add(build->milp, build->rows[domain_of(build, domain, pick->pool)], pick->count,
                         weight);
-        else if (!wanted->equal)
-            add_at_most(build->milp, weight, add_use(build, picks, pick), 1, busiest);
+        else if (domain && !wanted->equal)
+            add_at_most(build->milp, weight, add_use(build, pick), 1, lost);
     }
-    return busiest;
+    return left;
 }
 
-/* One setting is chosen, and `left` replicas must do at the speed of each candidate in use. */
-static bool add_equality(const row_builder *build, job_picks picks, int left)
+/* One setting is chosen, and the replicas that are left must do at the speed of each one in use. A
+ * replica never meets the loss of its own domain. */
+static bool add_equality(const row_builder *build, job_picks picks)
 {
     const gp_demand_row *wanted = &build->covering->jobs[picks.job];
-    bool survives = build->covering->model->workload->jobs[picks.job].survive;
+    gp_failure_domain domain = build->covering->model->workload->jobs[picks.job].survive;
+    bool by_domain = domain && build->problem->by_card;
     int *settings = GP_NEW(build->ctx, int, picks.end - picks.begin);
+    int *left = GP_NEW(build->ctx, int, build->problem->pool_count);
+    if (!settings || !left)
+        return false;
     int one = gp_milp_row(build->milp, -INFINITY, 1);
-    for (const gp_candidate_pick *pick = picks.begin; settings && pick < picks.end; pick++) {
-        if (pick > picks.begin && pick->candidate == pick[-1].candidate)
-            continue;
+    for (const gp_candidate_pick *pick = picks.begin; pick < picks.end; pick++) {
         const gp_candidate_pick *first = picks.begin;
         while (!gp_equal_settings(first->candidate->setting, pick->candidate->setting))
             first++;
@@ -184,36 +195,29 @@ static bool add_equality(const row_builder *build, job_picks picks, int left)
             settings[first - picks.begin] = gp_milp_binary(build->milp, 0);
             gp_milp_add(build->milp, one, settings[first - picks.begin], 1);
         }
-        double needed = ceil(wanted->demand / pick->candidate->capacity);
-        /* The busiest domain's own replicas never meet its loss, so they might be slower. */
-        build->added->cuts_off_plans |= survives && build->problem->by_card &&
-                                        needed != ceil(wanted->demand / first->candidate->capacity);
-        int used = add_use(build, picks, pick);
+        int own = by_domain ? domain_of(build, domain, pick->pool) : 0;
+        if (!left[own])
+            left[own] = add_weight_left(build, picks, by_domain ? own : -1);
+        int used = add_use(build, pick);
         add_at_most(build->milp, 1, used, 1, settings[first - picks.begin]);
-        add_at_most(build->milp, needed, used, 1, left);
+        add_at_most(build->milp, ceil(wanted->demand / pick->candidate->capacity), used, 1,
+                    left[own]);
     }
-    return settings;
+    build->added->cuts_off_plans |= gp_lacks_equal_settings(build->covering);
+    return true;
 }
 
 static bool add_job_limits(const row_builder *build, job_picks picks)
 {
     const gp_job *limits = &build->covering->model->workload->jobs[picks.job];
-    const gp_demand_row *wanted = &build->covering->jobs[picks.job];
     for (gp_failure_domain domain = GP_DOMAIN_GPU; domain <= GP_DOMAIN_NODE; domain++)
         if (gp_least_domains(limits, domain) > 1)
             add_spread(build, picks, domain, gp_least_domains(limits, domain));
-    if (!limits->survive && !wanted->equal)
-        return true;
-    /* The weight that is left after the worst loss. */
-    int left = gp_milp_column(build->milp, GP_CONTINUOUS, 1, INFINITY, 0);
-    int row = gp_milp_row(build->milp, 0, 0);
-    gp_milp_add(build->milp, row, left, -1);
+    if (build->covering->jobs[picks.job].equal)
+        return add_equality(build, picks);
     if (limits->survive)
-        gp_milp_add(build->milp, row, add_busiest(build, picks, limits->survive), -1);
-    for (const gp_candidate_pick *pick = picks.begin; pick < picks.end; pick++)
-        gp_milp_add(build->milp, row, pick->count, weight_of(wanted, pick->candidate));
-    build->added->cuts_off_plans |= wanted->equal && gp_lacks_equal_settings(build->covering);
-    return !wanted->equal || add_equality(build, picks, left);
+        add_weight_left(build, picks, -1);
+    return true;
 }
 
 bool gp_add_cluster_rows(gp_ctx *ctx, const gp_pool_milp *problem, gp_milp *milp,

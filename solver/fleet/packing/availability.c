@@ -20,6 +20,32 @@ static bool add_load(const gp_packing *packing, gp_domain_tally *tally, double w
     return is_first;
 }
 
+/* With equal traffic, each replica must hold its part of what is left after any loss but its own.
+ */
+static double equal_supply(gp_packing *packing, int job, gp_failure_domain domain)
+{
+    const gp_supply *supply = &packing->supplies[job];
+    if (!domain)
+        return supply->total_weight * supply->slowest;
+    const gp_domain_tally *busiest = NULL;
+    double second = 0, slowest_inside = INFINITY, slowest_outside = INFINITY;
+    const gp_replica *replica;
+    LIST_FOREACH (replica, &supply->replicas, in_job) {
+        const gp_domain_tally *own = tally_of(packing, domain, replica->bin, replica->bin->node);
+        if (!busiest && own->load == supply->busiest)
+            busiest = own;
+        if (own == busiest) {
+            slowest_inside = fmin(slowest_inside, replica->candidate->capacity);
+        } else {
+            slowest_outside = fmin(slowest_outside, replica->candidate->capacity);
+            second = fmax(second, own->load);
+        }
+    }
+    return second ? fmin((supply->total_weight - second) * slowest_inside,
+                         (supply->total_weight - supply->busiest) * slowest_outside)
+                  : 0;
+}
+
 void gp_assess_supply(gp_packing *packing, int job)
 {
     const gp_covering *covering = packing->covering;
@@ -49,9 +75,12 @@ void gp_assess_supply(gp_packing *packing, int job)
     }
     supply->missing =
         gp_max(0, gp_least_spread(limits) - (limits->spread == GP_DOMAIN_NODE ? nodes : cards));
-    supply->supplied = cards && matches ? (supply->total_weight - supply->busiest) *
-                                              (covering->jobs[job].equal ? supply->slowest : 1)
-                                        : 0;
+    if (!cards || !matches)
+        supply->supplied = 0;
+    else if (covering->jobs[job].equal)
+        supply->supplied = equal_supply(packing, job, limits->survive);
+    else
+        supply->supplied = supply->total_weight - supply->busiest;
 }
 
 double gp_domain_load(gp_packing *packing, int job, gp_failure_domain domain, const gp_bin *bin,

@@ -102,7 +102,8 @@ static bool adds_headroom(gp_packing *packing, int job, const gp_bin *bin,
     const gp_supply *supply = &packing->supplies[job];
     if (candidate->capacity < WORTHWHILE * wanted->demand ||
         !gp_matches_siblings(packing, job, candidate) ||
-        (wanted->equal && candidate->capacity < supply->slowest))
+        (wanted->equal &&
+         candidate->capacity * (supply->total_weight + 1 - supply->busiest) <= supply->supplied))
         return false;
     return !supply->busiest || load_at_risk(packing, job, bin) < supply->busiest;
 }

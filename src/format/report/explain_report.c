@@ -58,6 +58,15 @@ static const gp_field pipeline_fields[] = {
 static const gp_element pipeline_element = {"pipeline", "Pipelines", sizeof(gp_pipeline_account),
                                             .fields = pipeline_fields};
 
+static const gp_field limit_fields[] = {
+    GP_FIELD(gp_cluster_account, limit, "limit", CHOICE, .help = "The attribute",
+             .choices = gp_cluster_limit_names, .always = true),
+    GP_FIELD(gp_cluster_account, job, "job", TEXT, .help = "The one job that it was lifted from"),
+    COST_FIELDS(gp_cluster_account),
+    {0}};
+static const gp_element limit_element = {"cluster-limit", "Nodes, availability and tenancy",
+                                         sizeof(gp_cluster_account), .fields = limit_fields};
+
 #define WHOLE(...) GP_FIELD(gp_explanation, __VA_ARGS__, .always = true)
 static const gp_field explanation_fields[] = {
     WHOLE(objective, "objective", CHOICE, .help = "The objective", .choices = gp_objective_names),
@@ -73,6 +82,8 @@ static const gp_child explanation_children[] = {
     GP_CHILDREN(gp_explanation, jobs, job_count, job_element, INT_MAX, "jobs"),
     GP_CHILDREN(gp_explanation, pipelines, pipeline_count, pipeline_element, GP_MAX_PIPELINES,
                 "pipelines"),
+    GP_CHILDREN(gp_explanation, cluster_limits, cluster_limit_count, limit_element,
+                GP_CLUSTER_LIMITS, "cluster_limits"),
     {0}};
 const gp_element gp_explanation_element = {"explanation", "Why each job has what it has",
                                            sizeof(gp_explanation), explanation_fields,
@@ -191,9 +202,8 @@ static const char *unit_of(gp_objective objective)
 
 /* A difference between two plans is stated only where their bounds show that it is real. */
 static void say_cost(gp_sheet *sheet, gp_objective objective, const gp_limit_cost *cost,
-                     bool service)
+                     const char *subject, bool service)
 {
-    const char *subject = service ? "Serving it costs" : "Its limits cost";
     const char *unit = unit_of(objective);
     if (isnan(cost->least))
         return;
@@ -227,7 +237,25 @@ static void say_pipeline(gp_sheet *sheet, gp_objective objective,
                           gp_latency_limit_name(kind), pipeline->limit_ms[kind]);
     if (!pipeline->limit_ms[GP_SERVICE_MS] && !pipeline->limit_ms[GP_P99_MS])
         gp_sheet_line(sheet, "It has no limit on latency.");
-    say_cost(sheet, objective, &pipeline->cost, false);
+    say_cost(sheet, objective, &pipeline->cost, "Its limits cost", false);
+}
+
+static void say_cluster_limits(gp_sheet *sheet, const gp_explanation *whole)
+{
+    static const char *const subjects[GP_CLUSTER_LIMITS] = {
+        [GP_LIMIT_PER_NODE] = "Having nodes rather than single cards (per-node) costs",
+        [GP_LIMIT_MIN_REPLICAS] = "Having several replicas (min-replicas) costs",
+        [GP_LIMIT_SPREAD] = "Spreading them over nodes rather than cards (spread) costs",
+        [GP_LIMIT_SURVIVE] = "Surviving a loss (survive) costs",
+        [GP_LIMIT_EQUAL_REPLICAS] = "Keeping replicas equal (equal-replicas) costs",
+        [GP_LIMIT_TENANT] = "Keeping tenants apart (tenant) costs",
+        [GP_LIMIT_ISOLATION] = "Giving them cards rather than instances (isolation) costs"};
+    const char *job = whole->cluster_limits->job;
+    gp_sheet_heading(sheet, "Cluster limits%s%s, each with the others in force", job ? " of " : "",
+                     job ? job : "");
+    for (int i = 0; i < whole->cluster_limit_count; i++)
+        say_cost(sheet, whole->objective, &whole->cluster_limits[i].cost,
+                 subjects[whole->cluster_limits[i].limit], false);
 }
 
 bool gp_report_explanation(gp_sheet *sheet, const void *explanation)
@@ -247,6 +275,8 @@ bool gp_report_explanation(gp_sheet *sheet, const void *explanation)
         gp_sheet_line(sheet,
                       "Costs are for the %d largest jobs; --job NAME gives one of the %d others'.",
                       GP_MOST_COSTS, whole->costs_left_out);
+    if (whole->cluster_limit_count)
+        say_cluster_limits(sheet, whole);
     for (int i = 0; i < whole->pipeline_count; i++)
         say_pipeline(sheet, whole->objective, &whole->pipelines[i]);
     for (const gp_job_account *job = whole->jobs; job < whole->jobs + whole->job_count; job++) {
@@ -256,7 +286,9 @@ bool gp_report_explanation(gp_sheet *sheet, const void *explanation)
         say_place(sheet, whole, job);
         say_margins(sheet, job);
         say_clock(sheet, job);
-        say_cost(sheet, whole->objective, &job->cost, job->reason == GP_SERVES_ITS_RATE);
+        bool service = job->reason == GP_SERVES_ITS_RATE;
+        say_cost(sheet, whole->objective, &job->cost,
+                 service ? "Serving it costs" : "Its limits cost", service);
     }
     return true;
 }
