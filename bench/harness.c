@@ -9,6 +9,7 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -71,7 +72,11 @@ const char *bench_built(const char *relative)
 {
     char *self = realpath("/proc/self/exe", NULL);
     bench_require(gp_defer(&ctx, free, self));
-    return join(dirname(dirname(self)), relative);
+    char *bench = dirname(self);
+    /* Some benchmarks are one folder further down. */
+    if (strcmp(strrchr(bench, '/'), "/bench") != 0)
+        bench = dirname(bench);
+    return join(dirname(bench), relative);
 }
 
 const char *bench_gpuplan(void)

@@ -1,6 +1,7 @@
 /* Chooses among the fleet's methods, and orders them. */
 #include "solver/fleet/fleet.h"
 
+#include "models/check/check.h"
 #include "models/evaluate/evaluate.h"
 #include "solver/fleet/coupled.h"
 #include "solver/fleet/infeasibility.h"
@@ -175,14 +176,74 @@ static bool raise_throughput(fleet_search *self)
            plan_card_by_card(self, &goal);
 }
 
+/* The workload on single cards, with no tenants and no limits on replicas. */
+static const gp_model *relax_cluster(gp_ctx *ctx, const gp_model *model)
+{
+    const gp_workload *workload = model->workload;
+    gp_workload *relaxed = gp_copy(ctx, workload, 1, sizeof *workload);
+    gp_job *jobs = gp_copy(ctx, workload->jobs, (size_t)workload->job_count, sizeof *jobs);
+    gp_gpu_type *types = gp_copy(ctx, workload->types, (size_t)workload->type_count, sizeof *types);
+    if (!relaxed || !jobs || !types)
+        return NULL;
+    for (gp_job *job = relaxed->jobs = jobs; job < jobs + workload->job_count; job++) {
+        job->min_replicas = 0;
+        job->spread = job->survive = GP_DOMAIN_UNSET;
+        job->equal_replicas = false;
+        job->tenant = NULL;
+    }
+    for (gp_gpu_type *type = relaxed->types = types; type < types + workload->type_count; type++)
+        type->per_node = 0;
+    relaxed->equal_replicas = false;
+    gp_model same = *model;
+    same.workload = relaxed;
+    return gp_copy(ctx, &same, 1, sizeof same);
+}
+
+/* The searches with the full model know nothing of a cluster. Their bound holds all the same, and
+ * their plan is taken if it is better and happens to pass the check. */
+static bool search_relaxed_cluster(fleet_search *self)
+{
+    gp_ctx *ctx = self->ctx;
+    GP_SCRATCH(scratch, ctx->error);
+    const gp_model *relaxed = relax_cluster(ctx, self->model);
+    gp_plan found, *plan = self->plan;
+    gp_findings findings = {0};
+    if (!relaxed)
+        return false;
+    if (!gp_fleet_solve(ctx, relaxed, self->lost, self->options, &found)) {
+        if (ctx->error->status != GP_OUT_OF_TIME)
+            return false;
+        gp_clear_error(ctx);
+        return true;
+    }
+    tighten_bound(plan, found.bound);
+    if (!gp_check_decisions(&scratch, self->model, &found, &findings) ||
+        !gp_evaluate_plan(ctx, self->model, &found))
+        return false;
+    double sign = gp_objective_minimises(plan->objective) ? -1 : 1;
+    if (!findings.count && (!plan->gpus || sign * found.value > sign * plan->value)) {
+        found.bound = plan->bound;
+        *plan = found;
+    }
+    return true;
+}
+
+/* Only the linear model knows nodes, tenants and the limits on replicas. */
+static bool search_cluster(fleet_search *self)
+{
+    if (!search_linear(self))
+        return false;
+    bool others_may_help = !gp_any_placed(self->model->workload) && !self->linear_is_exact;
+    return !others_may_help || !is_open(self) || search_relaxed_cluster(self);
+}
+
 static bool search(fleet_search *self)
 {
     GP_SCRATCH(scratch, self->ctx->error);
     const gp_model *model = self->model;
     gp_plan *plan = self->plan;
-    /* Only the linear model knows nodes, tenants and the limits on replicas. */
     if (gp_is_cluster(model->workload))
-        return search_linear(self);
+        return search_cluster(self);
     /* The linear model is good at choosing a service's replicas. Others need no start from it. */
     if ((gp_any_placed(model->workload) || !gp_is_coupled(model) ||
          has_services(model->workload)) &&

@@ -36,6 +36,24 @@ static int index_shift(const gp_workload *workload, const gp_plan *plan, int typ
                           : -gp_min(lowest - first, gp_max(0, highest - (first + count - 1)));
 }
 
+/* A named node keeps its cards wherever the workload now lists it. Gives whether names settle the
+ * matter, and then the index, which is -1 if the node is gone. */
+static bool find_by_node(const gp_workload *workload, const gp_plan_gpu *gpu, int *index)
+{
+    bool has_names = false;
+    for (int type = 0; gpu->node && !gpu->node_is_unnamed && type < workload->type_count; type++) {
+        const gp_gpu_type *pool = &workload->types[type];
+        if (!is_of_type(workload, gpu, type))
+            continue;
+        has_names |= pool->node_name_count > 0;
+        for (int node = 0; node < pool->node_name_count; node++)
+            if (strcmp(pool->node_names[node], gpu->node) == 0 &&
+                gpu->index_in_node < pool->per_node)
+                *index = gp_first_card(workload, type) + node * pool->per_node + gpu->index_in_node;
+    }
+    return has_names;
+}
+
 static int by_index(const void *a, const void *b)
 {
     return GP_ORDER(((const gp_plan_gpu *)a)->index, ((const gp_plan_gpu *)b)->index);
@@ -53,7 +71,8 @@ bool gp_deployed_plan_of(gp_ctx *ctx, const gp_workload *workload, const gp_plan
         shifts[type] = index_shift(workload, plan, type);
     for (const gp_plan_gpu *gpu = plan->gpus; gpu < plan->gpus + plan->gpu_count; gpu++) {
         int index = -1;
-        for (int type = 0; type < workload->type_count; type++)
+        bool is_named = find_by_node(workload, gpu, &index);
+        for (int type = 0; !is_named && type < workload->type_count; type++)
             if (is_of_type(workload, gpu, type) &&
                 gp_card_type(workload, gpu->index + shifts[type]) == type)
                 index = gpu->index + shifts[type];

@@ -183,7 +183,8 @@ static bool revise_plan(gp_ctx *ctx, replanner *replan, gp_plan unchanged)
     if (!model)
         return false;
     gp_plan plan = unchanged.gpus && excess(replan, &unchanged) <= 0 ? unchanged : (gp_plan){0};
-    bool is_coupled = !gp_any_placed(model->workload) && gp_is_coupled(model);
+    bool is_coupled =
+        !gp_any_placed(model->workload) && gp_is_coupled(model) && !gp_is_cluster(model->workload);
     if (!plan.gpus && is_coupled && !revise_by_annealing(ctx, replan, model, &plan))
         return false;
     if (!plan.gpus && (!is_coupled || gp_covering_is_quick(model)) &&
