@@ -16,6 +16,10 @@
 #define MOST_JOBS_PROVEN_LINEARLY 16
 /* Jobs × types up to which the linear model is a quick second opinion. */
 #define MOST_LINEAR_PAIRS 1000
+/* With more types than this, the linear model's prices converge too slowly for many jobs. */
+#define MOST_LINEAR_TYPES 12
+/* The full model seldom improves on an exact linear one that came this near its bound. */
+#define NEAR_GAP 0.005
 /* How many types are tried as the cure for too few cards. */
 #define MOST_CURES 3
 
@@ -237,6 +241,16 @@ static bool search_cluster(fleet_search *self)
     return !others_may_help || !is_open(self) || search_relaxed_cluster(self);
 }
 
+/* The linear model is good at choosing a service's replicas. Other jobs need no start from it. */
+static bool starts_linear(const gp_model *model)
+{
+    const gp_workload *workload = model->workload;
+    if (gp_any_placed(workload))
+        return true;
+    return (workload->type_count <= MOST_LINEAR_TYPES || gp_covering_is_quick(model)) &&
+           (!gp_is_coupled(model) || has_services(workload));
+}
+
 static bool search(fleet_search *self)
 {
     GP_SCRATCH(scratch, self->ctx->error);
@@ -244,14 +258,12 @@ static bool search(fleet_search *self)
     gp_plan *plan = self->plan;
     if (gp_is_cluster(model->workload))
         return search_cluster(self);
-    /* The linear model is good at choosing a service's replicas. Others need no start from it. */
-    if ((gp_any_placed(model->workload) || !gp_is_coupled(model) ||
-         has_services(model->workload)) &&
-        !search_linear(self))
+    if (starts_linear(model) && !search_linear(self))
         return false;
     if (gp_any_placed(model->workload))
         return true;
-    if (is_open(self) && !(self->linear_is_exact && plan->gpus) && !search_coupled(&scratch, self))
+    bool is_near = self->linear_is_exact && plan->gpus && gp_plan_proven_gap(plan) <= NEAR_GAP;
+    if (is_open(self) && !is_near && !search_coupled(&scratch, self))
         return false;
     if (!plan->gpus && !self->tried_linear &&
         (gp_covering_is_quick(self->model) || !self->inventory.family_count) &&
