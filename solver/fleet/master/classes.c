@@ -59,6 +59,7 @@ gp_class_master *gp_class_master_new(gp_ctx *ctx, const gp_inventory *inventory,
                                 .cards = GP_NEW(ctx, double, workload->type_count)};
     if (!master->cards || !gp_pricer_make(ctx, inventory, &master->pricer))
         return NULL;
+    master->pricer.simulates = true;
     for (int family = 0; family < inventory->family_count; family++) {
         gp_class_range whole = {family, 0, inventory->families[family].grid_count - 1, 0,
                                 inventory->families[family].type_count - 1};
@@ -134,6 +135,8 @@ bool gp_class_master_solve(gp_class_master *master, gp_class_request request,
     for (bool split = true; split;) {
         if (!gp_generate_columns(master))
             return false;
+        /* Other classes would simulate as much again, and gain little over these ceilings. */
+        master->pricer.simulates = false;
         bool done = master->bound <= request.enough || master->pricer.work >= request.work ||
                     gp_search_must_end(master->options);
         if (done)

@@ -3,6 +3,8 @@
 #include "models/core/parallel.h"
 #include "solver/fleet/master/class_state.h"
 
+#include <stdlib.h>
+
 /* The bound may stay this far above the programme's value, as a fraction of it. */
 #define TOLERANCE 2e-4
 /* Below this, a figure of the solution is rounding error. */
@@ -25,6 +27,7 @@ typedef struct {
     gp_priced_job *priced;           /* for each job, in the class that was priced last */
     double *profits, *works;
     double *gains; /* working space, for each job or type */
+    int *pricing_order;
     double card_tolerance;
     int added; /* rows and columns since the last solve */
 } restricted_master;
@@ -253,11 +256,12 @@ typedef struct {
     bool exactly;
 } class_pricing;
 
-static bool price_job(gp_ctx *ctx, int job, void *shared)
+static bool price_job(gp_ctx *ctx, int turn, void *shared)
 {
     (void)ctx;
     const class_pricing *pricing = shared;
     restricted_master *self = pricing->self;
+    int job = self->pricing_order[turn];
     gp_pricer pricer = self->master->pricer;
     gp_table_place *place = &pricing->places[job];
     pricer.work = 0;
@@ -275,7 +279,9 @@ static bool price_class(restricted_master *self, gp_card_class *card_class, gp_a
 {
     gp_class_master *master = self->master;
     class_pricing pricing = {self, card_class->places, exactly};
-    int threads = exactly && master->inventory->model->limits_tails ? gp_core_count() : 1;
+    int threads = exactly && master->inventory->model->limits_tails && master->pricer.simulates
+                      ? gp_core_count()
+                      : 1;
     gp_pricer_set(&master->pricer, card_class->range, &prices);
     if (!gp_in_parallel(master->ctx, threads, master->job_count, price_job, &pricing))
         return false;
@@ -427,6 +433,15 @@ static bool iterate(restricted_master *self, bool is_last)
     return true;
 }
 
+/* A simulation that misses a loose limit is cached, and answers for the tighter ones. */
+static int loosest_p99_first(const void *a, const void *b, void *master)
+{
+    const gp_job *jobs = ((const gp_class_master *)master)->inventory->model->workload->jobs;
+    int left = *(const int *)a, right = *(const int *)b;
+    return jobs[left].p99_ms != jobs[right].p99_ms ? GP_ORDER(jobs[right].p99_ms, jobs[left].p99_ms)
+                                                   : GP_ORDER(left, right);
+}
+
 bool gp_generate_columns(gp_class_master *master)
 {
     GP_SCRATCH(scratch, master->ctx->error);
@@ -437,11 +452,15 @@ bool gp_generate_columns(gp_class_master *master)
                               .stock_prices = GP_NEW(&scratch, double, types),
                               .priced = GP_NEW(&scratch, gp_priced_job, jobs),
                               .profits = GP_NEW(&scratch, double, jobs),
+                              .pricing_order = GP_NEW(&scratch, int, jobs),
                               .works = GP_NEW(&scratch, double, jobs),
                               .gains = GP_NEW(&scratch, double, gp_max(jobs, types))};
     if (!self.lp || !self.payments || !self.stock_prices || !self.priced || !self.profits ||
-        !self.works || !self.gains)
+        !self.works || !self.pricing_order || !self.gains)
         return false;
+    for (int job = 0; job < jobs; job++)
+        self.pricing_order[job] = job;
+    qsort_r(self.pricing_order, (size_t)jobs, sizeof(int), loosest_p99_first, master);
     build(&self);
     for (int iteration = 1, rises = 0;; iteration++) {
         bool is_last =

@@ -344,7 +344,7 @@ static double solo_queue_capacity(gp_pricer *pricer, int job, gp_table_place pla
     gp_table_entry *entry = &gp_table_entries(&family->tables[job], place.point)[place.setting];
     double capacity = entry->headroom * limits->rate * (1 + FLOAT_SLACK);
     gp_replica_queue queue;
-    if (capacity > rival && !entry->is_simulated &&
+    if (capacity > rival && !entry->is_simulated && pricer->simulates &&
         gp_queue_make(model, job, family->representative,
                       family->tables[job].settings[place.setting], family->grid_mhz[place.point], 1,
                       &queue)) {

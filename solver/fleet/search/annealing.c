@@ -39,8 +39,9 @@ typedef struct {
     gp_assignment best;
     gp_evaluator evaluator;
     gp_neighbour neighbour;
-    bool *changed; /* for each card, since `best` was current */
-    int broken;    /* cards that do not hold */
+    bool *changed;     /* for each card, since `best` was current */
+    bool *unconfirmed; /* for each card, whether its queues changed since their simulations */
+    int broken;        /* cards that do not hold */
     double score, utility, best_utility;
     double reached;
 } annealer;
@@ -62,6 +63,37 @@ static void add_card(annealer *self, const gp_configuration *card, int sign)
     self->utility += card->holds ? sign * card->utility : 0;
 }
 
+static void simulate_queues(annealer *self, gp_configuration *card)
+{
+    self->evaluator.simulates = true;
+    gp_configuration_evaluate(&self->evaluator, card);
+    self->evaluator.simulates = false;
+}
+
+/* Moves are judged on estimates, so an assignment that seems to hold is confirmed first. */
+static void confirm_queues(annealer *self)
+{
+    for (int i = 0; i < self->current->card_count && !self->broken; i++) {
+        gp_configuration *card = &self->current->cards[i];
+        if (!self->unconfirmed[i])
+            continue;
+        add_card(self, card, -1);
+        simulate_queues(self, card);
+        add_card(self, card, 1);
+        self->unconfirmed[i] = false;
+    }
+}
+
+static void mark_changed(annealer *self, int index)
+{
+    const gp_configuration *card = &self->current->cards[index];
+    const gp_job *jobs = self->current->inventory->model->workload->jobs;
+    self->changed[index] = true;
+    self->unconfirmed[index] = false;
+    for (int i = 0; i < card->count; i++)
+        self->unconfirmed[index] |= jobs[card->fragments[i].job].p99_ms > 0;
+}
+
 static void evaluate_all(annealer *self, bool resize)
 {
     self->broken = 0;
@@ -71,7 +103,7 @@ static void evaluate_all(annealer *self, bool resize)
         gp_configuration_evaluate(&self->evaluator, card);
         if (resize && !card->holds) {
             gp_configuration_size(&self->evaluator, card, -1);
-            self->changed[i] = true;
+            mark_changed(self, i);
         }
         add_card(self, card, 1);
     }
@@ -87,12 +119,20 @@ static bool begin(gp_ctx *ctx, gp_assignment *assignment, gp_annealing request, 
     *self = (annealer){.current = assignment,
                        .best = gp_no_cards(ctx, assignment->inventory),
                        .changed = GP_NEW(ctx, bool, assignment->card_count),
+                       .unconfirmed = GP_NEW(ctx, bool, assignment->card_count),
                        .best_utility = -INFINITY,
                        .reached = -INFINITY};
-    if (!self->changed || !gp_evaluator_make(ctx, assignment->inventory, most, &self->evaluator) ||
+    if (!self->changed || !self->unconfirmed ||
+        !gp_evaluator_make(ctx, assignment->inventory, most, &self->evaluator) ||
         !gp_neighbour_make(ctx, &self->evaluator, request.seed, &self->neighbour))
         return false;
     self->evaluator.goal = request.goal;
+    for (int i = 0; i < assignment->card_count; i++) {
+        mark_changed(self, i);
+        if (self->unconfirmed[i])
+            simulate_queues(self, &assignment->cards[i]);
+    }
+    self->evaluator.work = 0;
     return gp_assignment_copy(&self->best, assignment);
 }
 
@@ -129,6 +169,9 @@ static double least_level(const annealer *self)
 static bool record(annealer *self, const gp_annealing *request)
 {
     while (!self->broken && request->raises_level && self->reached < request->enough) {
+        confirm_queues(self);
+        if (self->broken)
+            return true;
         if (!keep_as_best(self))
             return false;
         self->reached = fmax(least_level(self), self->evaluator.goal.level);
@@ -136,6 +179,9 @@ static bool record(annealer *self, const gp_annealing *request)
         evaluate_all(self, true);
     }
     if (self->broken || request->raises_level || self->utility <= self->best_utility)
+        return true;
+    confirm_queues(self);
+    if (self->broken || self->utility <= self->best_utility)
         return true;
     self->reached = self->score;
     return keep_as_best(self);
@@ -191,9 +237,9 @@ static bool run(annealer *self, const gp_annealing *request, const gp_solve_opti
             int index = neighbour->indices[i];
             add_card(self, &self->current->cards[index], -1);
             add_card(self, &neighbour->cards[i], 1);
-            self->changed[index] = true;
             if (!gp_assignment_set(self->current, index, &neighbour->cards[i]))
                 return false;
+            mark_changed(self, index);
         }
         if (!record(self, request))
             return false;

@@ -11,9 +11,10 @@
 #define LEAST_VIOLATION 1e-3
 /* The headroom of a replica whose p99 is over its limit at any rate. */
 #define HOPELESS_HEADROOM 0.3
-/* Measured costs, in nanoseconds. The last is for the simulations of a setting that is new. */
-enum { FRAGMENT_WORK = 190, QUEUE_WORK = 6000, NEW_QUEUE_WORK = 1200000 };
-enum { KNOWN_QUEUES = 1 << 16 };
+/* A queue that takes next to nothing must still be seen to gain from a larger size. */
+#define LEAST_EFFICIENCY 0.2
+/* Measured costs, in nanoseconds. Some of the simulations are cached. */
+enum { FRAGMENT_WORK = 190, QUEUE_WORK = 1500, SIMULATION_WORK = 300000 };
 
 bool gp_evaluator_make(gp_ctx *ctx, const gp_inventory *inventory, int most_fragments,
                        gp_evaluator *evaluator)
@@ -23,9 +24,7 @@ bool gp_evaluator_make(gp_ctx *ctx, const gp_inventory *inventory, int most_frag
                                 .partitions = GP_NEW(ctx, gp_tenant, most_fragments),
                                 .saved_settings = GP_NEW(ctx, int, most_fragments),
                                 .sort_keys = GP_NEW(ctx, double, most_fragments)};
-    evaluator->known_queues = GP_NEW(ctx, bool, KNOWN_QUEUES);
-    return evaluator->known_queues && evaluator->partitions && evaluator->saved_settings &&
-           evaluator->sort_keys;
+    return evaluator->partitions && evaluator->saved_settings && evaluator->sort_keys;
 }
 
 int gp_configuration_units(const gp_inventory *inventory, const gp_configuration *card)
@@ -36,7 +35,8 @@ int gp_configuration_units(const gp_inventory *inventory, const gp_configuration
     return units;
 }
 
-static double rate_headroom(gp_evaluator *evaluator, int type, const gp_tenant *partition)
+static double rate_headroom(gp_evaluator *evaluator, int type, const gp_tenant *partition,
+                            gp_fragment *fragment)
 {
     const gp_model *model = evaluator->inventory->model;
     const gp_job *job = &model->workload->jobs[partition->job];
@@ -46,18 +46,20 @@ static double rate_headroom(gp_evaluator *evaluator, int type, const gp_tenant *
     if (!job->p99_ms || !gp_queue_make(model, partition->job, type, partition->setting,
                                        partition->mhz, partition->slowdown, &queue))
         return headroom;
-    uint64_t shape = 0;
-    for (int i = 0; i < queue.knot_count; i++)
-        shape = gp_hash_mix(shape, (uint64_t)(1e6 * queue.knots[i].time) + queue.knots[i].batch);
-    bool *known = &evaluator->known_queues[shape % KNOWN_QUEUES];
-    evaluator->work += *known ? QUEUE_WORK : NEW_QUEUE_WORK;
-    *known = true;
+    evaluator->work += QUEUE_WORK;
+    double ceiling = gp_queue_capacity_ceiling(&queue, job->p99_ms);
+    if (evaluator->simulates && ceiling > 0) {
+        evaluator->work += SIMULATION_WORK;
+        double capacity = gp_queue_capacity(&queue, job->p99_ms);
+        /* A simulation's noise can put p99 over its limit below the capacity. */
+        if (capacity >= rate * LEAST_HEADROOM &&
+            !gp_at_most(gp_queue_p99(&queue, rate), job->p99_ms))
+            capacity = rate * (1 - LEAST_VIOLATION);
+        fragment->queue_loss =
+            1 - fmax(capacity, fmin(LEAST_EFFICIENCY * ceiling, rate / 2)) / ceiling;
+    }
     double least = HOPELESS_HEADROOM * fmin(1, job->p99_ms / gp_queue_p99_floor(&queue, 0));
-    headroom = fmax(gp_queue_capacity(&queue, job->p99_ms) / rate, fmin(least, headroom));
-    /* A simulation's noise can put p99 over its limit below the capacity. */
-    if (headroom >= LEAST_HEADROOM && !gp_at_most(gp_queue_p99(&queue, rate), job->p99_ms))
-        return 1 - LEAST_VIOLATION;
-    return headroom;
+    return fmax(ceiling * (1 - fragment->queue_loss) / rate, fmin(least, headroom));
 }
 
 static int nearest_point(const gp_family *family, double mhz, int from)
@@ -100,7 +102,7 @@ static void judge_fragment(gp_evaluator *evaluator, const gp_tenant *partition,
     const gp_outcome *outcome = &partition->outcome;
     double headroom = gp_goal_headroom(model, evaluator->goal, fragment->job, outcome);
     if (fragment->rate) {
-        headroom = fmin(headroom, rate_headroom(evaluator, card->type, partition));
+        headroom = fmin(headroom, rate_headroom(evaluator, card->type, partition, fragment));
         card->utility -= evaluator->replica_penalty;
     }
     fragment->headroom = headroom;

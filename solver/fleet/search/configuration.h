@@ -18,8 +18,9 @@ typedef struct {
     int deployed_setting;
 
     /* From gp_configuration_evaluate. */
-    double headroom; /* 1 at its tightest limit */
-    int grid_point;  /* the nearest to its clock */
+    double headroom;   /* 1 at its tightest limit */
+    double queue_loss; /* the part of the fast model's capacity that its last simulation denied */
+    int grid_point;    /* the nearest to its clock */
     /* Its figures over its table entry's, with which other sizes are estimated. The second is over
      * the entry's throughput. */
     double throughput_factor, headroom_factor, power_factor;
@@ -48,13 +49,14 @@ typedef struct {
     /* A load (the reciprocal of headroom) above this is penalised, by its square. */
     double wanted_load, headroom_penalty;
     double replica_penalty, change_penalty;
+    /* Whether queues are simulated. Otherwise each is estimated from its last simulation. */
+    bool simulates;
     double work; /* in steps of about a nanosecond */
 
     int most_fragments; /* on one card */
     gp_tenant *partitions;
     int *saved_settings;
     double *sort_keys;
-    bool *known_queues; /* by a hash of their shape; only for counting work */
 } gp_evaluator;
 
 bool gp_evaluator_make(gp_ctx *ctx, const gp_inventory *inventory, int most_fragments,

@@ -221,6 +221,14 @@ static bool change_variant(const gp_neighbour *self, const gp_job_table *table,
     return true;
 }
 
+/* The estimate of a queue flatters large batches, and would draw every replica to them. So only one
+ * that misses its limit tries another. */
+static bool may_change_variant(const gp_neighbour *self, const gp_fragment *fragment)
+{
+    const gp_job *job = &self->evaluator->inventory->model->workload->jobs[fragment->job];
+    return !job->p99_ms || (fragment->headroom < 1 && chance(self, 0.1));
+}
+
 /* Changes that sizing does not make by itself. */
 static bool change_one_card(gp_neighbour *self, gp_configuration *card)
 {
@@ -231,7 +239,7 @@ static bool change_one_card(gp_neighbour *self, gp_configuration *card)
     if (gp_was_deployed_on(card, fragment) && !gp_is_kept(card, fragment) && chance(self, 0.5)) {
         fragment->setting = fragment->deployed_setting;
     } else if (!gp_same_variant(table->settings[0], table->settings[table->count - 1]) &&
-               chance(self, 0.5)) {
+               may_change_variant(self, fragment) && chance(self, 0.5)) {
         if (!change_variant(self, table, fragment))
             return false;
         position = -1;
