@@ -129,7 +129,7 @@ static bool explain_shortage(fleet_search *self)
         return false;
     const gp_workload *workload = self->model->workload;
     int cure = 0, fewest = 0;
-    for (int f = 0; f < gp_min(self->inventory.family_count, MOST_CURES); f++) {
+    for (int f = 0; f < self->inventory.family_count && f < MOST_CURES; f++) {
         int type = self->inventory.families[f].types[0], missing;
         if (!gp_count_missing_cards(self->ctx, &self->inventory, self->lost, type, self->options,
                                     &missing))
