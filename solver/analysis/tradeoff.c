@@ -8,8 +8,9 @@
 #include "solver/analysis/variant.h"
 #include "solver/solve.h"
 
-const char *const gp_swept_limit_names[] = {"min-share", "rate",        "max-service-ms", "p99-ms",
-                                            "weight",    "power-cap-w", "gpus",           NULL};
+const char *const gp_swept_limit_names[] = {"min-share", "rate",    "max-service-ms",
+                                            "p99-ms",    "weight",  "power-cap-w",
+                                            "gpus",      "traffic", NULL};
 const char *const gp_point_status_names[] = {"feasible", "optimal", "infeasible", "undecided",
                                              NULL};
 const char *const gp_sweep_step_names[] = {"", "none", "unproven", "proven", NULL};
@@ -48,9 +49,20 @@ static double *limit_in(const sweeper *self, const gp_workload *workload)
 static double own_limit(const sweeper *self)
 {
     const gp_gpu_type *type = &self->workload->types[gp_max(self->type, 0)];
+    if (self->sweep->limit == GP_SWEEP_TRAFFIC)
+        return 1;
     if (!is_about_cards(self->sweep->limit))
         return *limit_in(self, self->workload);
     return self->sweep->limit == GP_SWEEP_GPUS ? type->count : type->power_cap_w;
+}
+
+static void scale_traffic(gp_workload *workload, double factor)
+{
+    for (int job = 0; job < workload->job_count; job++)
+        workload->jobs[job].rate *= factor;
+    for (int chain = 0; chain < workload->pipeline_count; chain++)
+        workload->pipelines[chain].rate *= factor;
+    workload->llm.rate *= factor;
 }
 
 static void set_limit(const sweeper *self, gp_workload *workload, double value)
@@ -62,7 +74,9 @@ static void set_limit(const sweeper *self, gp_workload *workload, double value)
         if (limit == GP_SWEEP_GPUS && type == gp_max(self->type, 0))
             workload->types[type].count = (int)value;
     }
-    if (is_about_cards(limit))
+    if (limit == GP_SWEEP_TRAFFIC)
+        scale_traffic(workload, value);
+    if (is_about_cards(limit) || limit == GP_SWEEP_TRAFFIC)
         return;
     *limit_in(self, workload) = value;
     if (self->pipeline < 0)
@@ -90,6 +104,14 @@ static bool find_type(gp_ctx *ctx, sweeper *self)
     return true;
 }
 
+static bool has_traffic(const gp_workload *workload)
+{
+    for (int job = 0; job < workload->job_count; job++)
+        if (workload->jobs[job].rate)
+            return true;
+    return false;
+}
+
 static bool find_subject(gp_ctx *ctx, sweeper *self)
 {
     const gp_workload *workload = self->workload;
@@ -97,8 +119,11 @@ static bool find_subject(gp_ctx *ctx, sweeper *self)
     gp_swept_limit limit = self->sweep->limit;
     self->job = name ? gp_workload_job_index(workload, name) : -1;
     self->pipeline = self->job < 0 ? gp_pipeline_index(workload, name) : -1;
-    if (!name && !is_about_cards(limit))
-        return gp_fail(ctx, GP_BAD_INPUT, "say with --job whose %s to sweep",
+    if (limit == GP_SWEEP_TRAFFIC && !has_traffic(workload))
+        return gp_fail(ctx, GP_BAD_INPUT, "no job has a rate, so there is no traffic to scale");
+    if (!name && !is_about_cards(limit) && limit != GP_SWEEP_TRAFFIC)
+        return gp_fail(ctx, GP_BAD_INPUT,
+                       "say with --job whose %s to sweep, or scale all rates with --limit traffic",
                        gp_swept_limit_names[limit]);
     if (name && self->job < 0 && self->pipeline < 0)
         return gp_fail(ctx, GP_BAD_INPUT, "the workload has no job \"%s\"", name);
@@ -235,7 +260,8 @@ static bool plan_point(gp_ctx *ctx, const sweeper *self, const gp_model *model,
 /* The point at this position, counting from the tightest limit. */
 static gp_tradeoff_point *by_tightness(const gp_tradeoff *sweep, int position)
 {
-    bool more_is_tighter = sweep->limit == GP_SWEEP_MIN_SHARE || sweep->limit == GP_SWEEP_RATE;
+    bool more_is_tighter = sweep->limit == GP_SWEEP_MIN_SHARE || sweep->limit == GP_SWEEP_RATE ||
+                           sweep->limit == GP_SWEEP_TRAFFIC;
     return &sweep->points[more_is_tighter ? sweep->point_count - 1 - position : position];
 }
 
@@ -273,7 +299,8 @@ static bool plan_points(gp_ctx *ctx, sweeper *self, double seconds)
  * objective, and on shared SMs a goal also sets a quota, so those have no such order. */
 static void share_proofs(const gp_workload *workload, gp_tradeoff *sweep)
 {
-    if (sweep->limit == GP_SWEEP_WEIGHT || sweep->limit == GP_SWEEP_RATE || workload->share_sms)
+    if (sweep->limit == GP_SWEEP_WEIGHT || sweep->limit == GP_SWEEP_RATE ||
+        sweep->limit == GP_SWEEP_TRAFFIC || workload->share_sms)
         return;
     for (int i = sweep->point_count - 1; i > 0; i--) {
         gp_tradeoff_point *looser = by_tightness(sweep, i), *point = by_tightness(sweep, i - 1);

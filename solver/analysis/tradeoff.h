@@ -14,7 +14,8 @@ typedef enum {
     GP_SWEEP_P99,
     GP_SWEEP_WEIGHT,
     GP_SWEEP_POWER_CAP,
-    GP_SWEEP_GPUS
+    GP_SWEEP_GPUS,
+    GP_SWEEP_TRAFFIC /* a factor on every rate */
 } gp_swept_limit;
 extern const char *const gp_swept_limit_names[];
 
@@ -47,7 +48,7 @@ typedef struct {
 
 typedef struct {
     gp_swept_limit limit;
-    const char *job;    /* or a pipeline; NULL for a limit on the cards */
+    const char *job;    /* or a pipeline; NULL for a limit on the cards or on all traffic */
     const char *device; /* the type of card whose limit it is; NULL for all */
     double from, to;    /* 0 for half and one and a half times the workload's own */
     int point_count;

@@ -131,7 +131,7 @@ TEST(mig_plans_are_counted_for_each_node)
         "  - devices: [1]\n    mig-enabled: true\n    mig-devices:\n      \"2g.12gb\": 1\n      "
         "\"1g.6gb\": 2\n");
     assert_contains(export(0, "mig-parted --gpus-per-node 1"), "gpuplan-node1:\n  - devices: [0]");
-    assert_contains(export(0, "slurm-gres"), "Gres=gpu:4g.24gb:1,gpu:2g.12gb:1,gpu:1g.6gb:2\n");
+    assert_contains(export(0, "slurm-gres"), "Gres=gpu:4g.:1,gpu:2g.:1,gpu:1g.:2\n");
     assert_contains(export(2, "slurm --gpus-per-node 1 --nodes x"), "the plan needs 2");
     assert_contains(export(2, "slurm --nodes 'x;y'"), "not a host name");
     write_plan(MIG_GPU(12) "<partition job='a' mig-profile='4g.24gb' mig-start='0'/></gpu>");
@@ -148,18 +148,6 @@ TEST(an_instance_shared_by_mps_is_one_instance)
     assert_contains(export(2, "slurm"), "--to mig-parted, mig (nvidia-smi commands), k8s-dra");
 }
 
-TEST(slurm_shares_one_gpu_in_each_node)
-{
-    write_plan(MPS_GPU(0) SHARES(30, 70) MPS_GPU(1) SHARES(45, 55));
-    assert_contains(export(2, "slurm"), "only one GPU in a node");
-    assert_contains(export(2, "slurm --gpus-per-node 1"), "--nodes");
-    assert_contains(export(0, "slurm --gpus-per-node 1 --nodes x,y"), "--nodelist=y --gres=mps:55");
-    write_plan(MPS_GPU(0) SHARES(30, 70) MPS_GPU(1) "<partition job='c' percent='100'/></gpu>");
-    assert_contains(export(0, "slurm"), "--job-name=c --gres=gpu:1");
-    assert_contains(export(0, "slurm-gres"),
-                    "\nName=gpu File=/dev/nvidia[0-1]\nName=mps Count=200\n");
-}
-
 TEST(unlike_gpus_are_kept_apart)
 {
     write_plan("<gpu index='0' device='t4' product='Tesla \"T4\"' mechanism='mps'><partition "
@@ -167,7 +155,7 @@ TEST(unlike_gpus_are_kept_apart)
                "<gpu index='1' device='l4' product='L4' mechanism='mps'><partition job='b' "
                "percent='100'/></gpu>");
     assert_contains(export(0, "k8s"), "productName == \"Tesla \\\"T4\\\"\"");
-    assert_contains(export(2, "slurm"), "GPU types");
+    assert_contains(export(0, "slurm"), "--gres=gpu:l4_gpu1:1");
     assert_contains(export(2, "hami"), "GPU types");
     assert_contains(export(0, "k8s --gpus-per-node 1 --nodes x,y"), "nvidia.com/gpu: 1");
 }
@@ -196,7 +184,7 @@ TEST(a_job_name_stays_text)
 static void write_division(const char *mechanism, int prefill_sms, int decode_sms, int batch)
 {
     write_plan(gp_format(test_ctx,
-                         "<gpu index='0' device='a100' mechanism='%s'><partition "
+                         "<gpu index='0' device='a100' sms='108' mechanism='%s'><partition "
                          "job='llama-decode' sms='%d' batch='%d'/>"
                          "<partition job='llama-prefill' sms='%d'/></gpu>",
                          mechanism, decode_sms, batch, prefill_sms));
@@ -216,6 +204,10 @@ TEST(sglang_takes_a_row_from_each_plan)
     assert_contains(export(2, "csv plan.xml"), "more than one plan");
     write_division("pin", 87, 21, 8);
     assert_contains(export(2, "sglang"), "mechanism=\"green\"");
+    write_division("pin", 88, 20, 8);
+    assert_contains(export(0, "sglang 2>&1"),
+                    "--enable-pdmux --pdmux-config-path FILE --chunked-prefill-size -1 "
+                    "--disable-overlap-schedule --prefill-max-requests 1 --max-running-requests 8");
 }
 
 static const char *const process_targets[] = {

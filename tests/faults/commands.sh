@@ -42,10 +42,10 @@ try_formats() {
     for file in pin.plan mig.plan die.xml sms.csv run.xml timeline.xml schedule.xml; do
         try exact gpuplan show $file -o out.html
     done
-    for target in mps slurm slurm-gres k8s k8s-device-plugin k8s-dra hami json csv; do
+    for target in mps slurm slurm-gres slurm-prolog k8s k8s-device-plugin k8s-dra hami json csv; do
         try exact gpuplan export mps.plan --to $target -o out
     done
-    for target in mig mig-parted slurm k8s k8s-dra; do
+    for target in mig mig-parted slurm haproxy nginx k8s k8s-dra; do
         try exact gpuplan export mig.plan --to $target -o out
     done
     try exact gpuplan export llm.plan --to sglang --json -o out

@@ -47,7 +47,7 @@ static bool run(gp_invocation *call, const void *values)
 
 const gp_command gp_command_sweep = {
     .name = "sweep",
-    .usage = "WORKLOAD --job NAME [--limit LIMIT] [--from X --to Y]",
+    .usage = "WORKLOAD [--job NAME] [--limit LIMIT] [--from X --to Y]",
     .summary = "Plan for a range of one limit, and show the trade-off",
     .example = "gpuplan sweep workload.xml --job detect --limit min-share -o curve.svg",
     .options = options,

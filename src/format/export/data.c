@@ -39,7 +39,7 @@ static const char *cell_of(gp_ctx *ctx, const gp_field *field, const gp_partitio
 
 /* A column for each attribute of <partition>. With no partition, prints the header. */
 static bool print_row(gp_ctx *outer, FILE *out, const gp_plan_gpu *gpu,
-                      const gp_partition *partition)
+                      const gp_partition *partition, bool with_node)
 {
     GP_SCRATCH(ctx, outer->error);
     const gp_field *fields =
@@ -47,7 +47,8 @@ static bool print_row(gp_ctx *outer, FILE *out, const gp_plan_gpu *gpu,
     int count = GP_LENGTH(gpu_columns);
     for (const gp_field *field = fields; field->name; field++)
         count++;
-    const char **cells = GP_NEW(&ctx, const char *, count);
+    /* The node comes last, so that a plan with nodes moves no other column. */
+    const char **cells = GP_NEW(&ctx, const char *, count + 1);
     if (!cells)
         return false;
     memcpy(cells, gpu_columns, sizeof gpu_columns);
@@ -60,19 +61,21 @@ static bool print_row(gp_ctx *outer, FILE *out, const gp_plan_gpu *gpu,
         if (!(cells[i] =
                   partition ? cell_of(&ctx, fields, partition) : snake_case(&ctx, fields->name)))
             return false;
+    cells[count] = !partition ? "node" : gpu->node ? gpu->node : "";
     if (cells[0])
-        gp_table_print_row(out, cells, count);
+        gp_table_print_row(out, cells, count + with_node);
     return cells[0] != NULL;
 }
 
 bool gp_plan_csv_print(gp_ctx *ctx, const gp_deployment *deployment)
 {
     const gp_plan *plan = deployment->plans[0];
-    if (!print_row(ctx, deployment->out, NULL, NULL))
+    if (!print_row(ctx, deployment->out, NULL, NULL, deployment->has_planned_nodes))
         return false;
     for (const gp_plan_gpu *gpu = plan->gpus; gpu < plan->gpus + plan->gpu_count; gpu++)
         for (int i = 0; i < gpu->partition_count; i++)
-            if (!print_row(ctx, deployment->out, gpu, &gpu->partitions[i]))
+            if (!print_row(ctx, deployment->out, gpu, &gpu->partitions[i],
+                           deployment->has_planned_nodes))
                 return false;
     return true;
 }

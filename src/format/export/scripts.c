@@ -1,22 +1,8 @@
 /* Shell scripts that apply a plan on one node with NVIDIA's own tools. */
-#include "src/format/environment.h"
+#include "src/format/export/launch.h"
 #include "src/format/export/targets.h"
 
 #include <math.h>
-
-bool gp_quote_partition(gp_ctx *ctx, const gp_partition *partition, gp_shell_partition *quoted)
-{
-    gp_environment environment = {0};
-    const char *text = gp_partition_environment(ctx, partition, &environment) ? "" : NULL;
-    for (int i = 0; text && i < environment.count; i++) {
-        const char *value = gp_shell_word(ctx, environment.items[i].value);
-        text = value ? gp_format(ctx, "%s%s%s=%s", text, i ? " " : "", environment.items[i].name,
-                                 value)
-                     : NULL;
-    }
-    *quoted = (gp_shell_partition){gp_shell_word(ctx, partition->job), text};
-    return quoted->job && text;
-}
 
 /* Without a daemon CUDA runs a program with no limit and no complaint, hence need_mps. */
 static const char mps_functions[] =
@@ -60,31 +46,29 @@ static void print_selection(FILE *out, const gp_allotment *allotment)
         fprintf(out, "export CUDA_VISIBLE_DEVICES=%d", allotment->card);
 }
 
-static bool print_run_case(gp_ctx *ctx, FILE *out, const gp_allotment *allotment,
-                           const gp_partition *partition)
+static void print_run_case(FILE *out, const gp_launch *launch)
 {
-    GP_SCRATCH(scratch, ctx->error);
-    gp_shell_partition quoted;
-    if (!gp_quote_partition(&scratch, partition, &quoted))
-        return false;
-    fprintf(out, "    %d:%s)\n        ", partition->replica, quoted.job);
-    print_selection(out, allotment);
+    fprintf(out, "    %d:%s)\n        ", launch->partition->replica, launch->job);
+    print_selection(out, launch->allotment);
+    for (int i = 1; i < launch->card_count; i++)
+        fprintf(out, ",%d", launch->cards[i]);
     fprintf(out, "\n%s        export %s\n        ;;\n",
-            gp_allotment_needs_mps(allotment) ? "        need_mps\n" : "", quoted.assignments);
-    return true;
+            gp_allotment_needs_mps(launch->allotment) ? "        need_mps\n" : "",
+            launch->assignments);
 }
 
 /* Ends the script. */
 static bool print_run_action(gp_ctx *ctx, FILE *out, const gp_node *node)
 {
+    gp_launches launches;
+    if (!gp_launches_of(ctx, node, &launches))
+        return false;
     fputs("run)\n"
           "    [ $# -ge 4 ] || fail \"$usage\"\n"
           "    case $3:$2 in\n",
           out);
-    for (int i = 0; i < node->allotment_count; i++)
-        for (int j = 0; j < node->allotments[i].partition_count; j++)
-            if (!print_run_case(ctx, out, &node->allotments[i], &node->allotments[i].partitions[j]))
-                return false;
+    for (int i = 0; i < launches.count; i++)
+        print_run_case(out, &launches.items[i]);
     fputs("    *) fail \"this node has no replica $3 of job $2\" ;;\n"
           "    esac\n"
           "    shift 3\n"

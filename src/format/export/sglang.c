@@ -5,6 +5,7 @@
 #include "src/format/export/yaml.h"
 #include "src/format/io/notes.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,7 +13,7 @@
 enum { COARSEST_GREEN_STEP = 8 };
 
 typedef struct {
-    int prefill_sms, decode_sms, decode_batch;
+    int prefill_sms, decode_sms, decode_batch, prefill_batch;
 } division;
 
 typedef struct {
@@ -23,8 +24,11 @@ typedef struct {
 static bool add_division(gp_ctx *ctx, const gp_plan *plan, division added, table *rows)
 {
     const gp_plan_gpu *gpu = plan->gpus;
+    /* SGLang splits off prefill's SMs, and decode takes the remainder, whatever its size. */
+    bool fills_gpu = added.prefill_sms + added.decode_sms == gpu->sms;
     if (!gp_rules(gpu->mechanism)->grouped &&
-        (added.prefill_sms % COARSEST_GREEN_STEP || added.decode_sms % COARSEST_GREEN_STEP))
+        (added.prefill_sms % COARSEST_GREEN_STEP ||
+         (added.decode_sms % COARSEST_GREEN_STEP && !fills_gpu)))
         return gp_fail(
             ctx, GP_BAD_INPUT,
             "its green contexts may round %d and %d SMs up; plan with mechanism=\"green\"",
@@ -59,7 +63,8 @@ static bool read_partitions(gp_ctx *ctx, const gp_plan *plan, const gp_export_op
         return gp_fail(ctx, GP_BAD_INPUT,
                        "say which of \"%s\" and \"%s\" is which, with --prefill and --decode",
                        both[0].job, both[1].job);
-    return add_division(ctx, plan, (division){prefill->sms, decode->sms, decode->batch}, rows);
+    return add_division(ctx, plan,
+                        (division){prefill->sms, decode->sms, decode->batch, prefill->batch}, rows);
 }
 
 static bool read_plan(gp_ctx *ctx, const gp_plan *plan, const gp_export_options *options,
@@ -69,9 +74,10 @@ static bool read_plan(gp_ctx *ctx, const gp_plan *plan, const gp_export_options 
         return read_partitions(ctx, plan, options, rows);
     for (const gp_division *each = plan->divisions; each < plan->divisions + plan->division_count;
          each++)
-        if (each->decode_sms &&
-            !add_division(ctx, plan, (division){each->prefill_sms, each->decode_sms, each->batch},
-                          rows))
+        if (each->decode_sms && !add_division(ctx, plan,
+                                              (division){each->prefill_sms, each->decode_sms,
+                                                         each->batch, each->prefill_batch},
+                                              rows))
             return false;
     return rows->count ||
            gp_fail(ctx, GP_BAD_INPUT, "no split into two parts holds both limits from batch 1 on");
@@ -103,6 +109,28 @@ bool gp_sglang_accepts(gp_ctx *ctx, const gp_deployment *deployment)
     return read_table(ctx, deployment, &rows);
 }
 
+/* It refuses to multiplex with chunked prefill or overlapped scheduling, and caps no batch unasked.
+ */
+static bool note_options(gp_ctx *ctx, table divisions, int groups, gp_texts *notes)
+{
+    int decode_batch = 0, fewest = INT_MAX, most = 1;
+    for (int i = 0; i < divisions.count; i++) {
+        decode_batch = divisions.items[i].decode_batch;
+        fewest = gp_min(fewest, gp_max(divisions.items[i].prefill_batch, 1));
+        most = gp_max(most, divisions.items[i].prefill_batch);
+    }
+    return gp_note(ctx, notes,
+                   "the limits hold up to a decode batch of %d: start SGLang with --enable-pdmux "
+                   "--pdmux-config-path FILE --chunked-prefill-size -1 --disable-overlap-schedule "
+                   "--prefill-max-requests %d --max-running-requests %d --sm-group-num %d",
+                   decode_batch, fewest, decode_batch, groups) &&
+           (fewest == most ||
+            gp_note(ctx, notes,
+                    "SGLang has one cap on prefill, and the rows were planned for %d to %d "
+                    "prompts; plan with one prefill-batch for limits that hold under it",
+                    fewest, most));
+}
+
 /* SGLang takes the last row whose threshold the decode batch reaches. A division holds up to its
  * own batch, so its row starts just past the one before. Each row costs two green contexts and
  * their CUDA graphs, so equal neighbours are joined. */
@@ -124,8 +152,5 @@ bool gp_sglang_print(gp_ctx *ctx, const gp_deployment *deployment)
     return gp_yaml_print(ctx, deployment->out,
                          json_pack("{si so}", "sm_group_num", groups, "manual_divisions", rows),
                          false) &&
-           gp_note(ctx, deployment->notes,
-                   "the limits hold up to a decode batch of %d: start SGLang with "
-                   "--max-running-requests %d --sm-group-num %d",
-                   before.decode_batch, before.decode_batch, groups);
+           note_options(ctx, divisions, groups, deployment->notes);
 }

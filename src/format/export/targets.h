@@ -10,19 +10,14 @@ typedef bool gp_target_step(gp_ctx *ctx, const gp_deployment *deployment);
 gp_target_step gp_mps_print, gp_mig_print;
 gp_target_step gp_clocks_accepts, gp_clocks_print;
 gp_target_step gp_mig_parted_print;
-gp_target_step gp_slurm_accepts, gp_slurm_print, gp_slurm_gres_print;
+gp_target_step gp_slurm_accepts, gp_slurm_print, gp_slurm_gres_print, gp_slurm_prolog_print;
+gp_target_step gp_balancer_accepts, gp_haproxy_print, gp_nginx_print;
 gp_target_step gp_device_plugin_accepts, gp_device_plugin_print;
 gp_target_step gp_dra_print;
 gp_target_step gp_hami_accepts, gp_hami_print;
 gp_target_step gp_sglang_accepts, gp_sglang_print;
 gp_target_step gp_plan_json_print, gp_plan_csv_print;
 
-/* A partition in a shell's words. */
-typedef struct {
-    const char *job;
-    const char *assignments; /* "NAME=VALUE ..." */
-} gp_shell_partition;
-bool gp_quote_partition(gp_ctx *ctx, const gp_partition *partition, gp_shell_partition *quoted);
 /* For a scheduler that hands out MIG instances, what it leaves to the user. */
 bool gp_note_mig_duties(gp_ctx *ctx, const gp_deployment *deployment, bool starts_mps);
 

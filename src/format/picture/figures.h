@@ -18,7 +18,8 @@ int *gp_sm_owners(gp_ctx *ctx, const gp_plan_gpu *gpu, const gp_device *device, 
 
 /* The SMs by job and clock. Either `gpu` or `device` may be NULL. */
 bool gp_draw_die(gp_ctx *ctx, const gp_svg *svg, const gp_plan_gpu *gpu, const gp_device *device);
-/* A strip for each card, with MIG instances in their slots. `model` may be NULL. */
+/* A strip for each card, by type and node, with MIG instances in their slots. `model` may be NULL.
+ */
 void gp_draw_fleet(const gp_svg *svg, const gp_plan *plan, const gp_model *model);
 
 bool gp_draw_profile(gp_ctx *ctx, const gp_svg *svg, const gp_profile *profile);

@@ -2,8 +2,10 @@
 #include "src/format/picture/figures.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum { WIDTH = 960, NAME_WIDTH = 64, MOST_CARDS = 1200, ROOMY_CARDS = 24, USUAL_SLOTS = 8 };
+enum { TYPE_HEIGHT = 30, NODE_HEIGHT = 22 };
 
 typedef struct {
     double start, length; /* as fractions of the card */
@@ -47,7 +49,10 @@ static void draw_card(const gp_svg *svg, const gp_plan_gpu *gpu, const gp_model 
         gp_box box = {strip.x + place.start * strip.width, strip.y, place.length * strip.width - 2,
                       strip.height};
         char size[64], tooltip[512];
-        if (part->mig_profile)
+        if (part->gpus > 1)
+            snprintf(size, sizeof size, "replica %d, GPU %d of %d", part->replica, part->rank + 1,
+                     part->gpus);
+        else if (part->mig_profile)
             snprintf(size, sizeof size, "%s", part->mig_profile);
         else
             snprintf(size, sizeof size, part->percent ? "%d%%" : "%d SMs",
@@ -66,21 +71,107 @@ static void draw_card(const gp_svg *svg, const gp_plan_gpu *gpu, const gp_model 
     }
 }
 
+static bool same_type(const gp_plan_gpu *a, const gp_plan_gpu *b)
+{
+    return strcmp(a->device, b->device) == 0 && a->mechanism == b->mechanism &&
+           a->per_node == b->per_node;
+}
+
+static bool same_node(const gp_plan_gpu *a, const gp_plan_gpu *b)
+{
+    return same_type(a, b) && gp_same_text(a->node, b->node);
+}
+
+/* How many cards from `first` on are `alike` with it. */
+static int run_length(const gp_plan_gpu *first, const gp_plan_gpu *end,
+                      bool (*alike)(const gp_plan_gpu *, const gp_plan_gpu *))
+{
+    int count = 1;
+    while (first + count < end && alike(first, first + count))
+        count++;
+    return count;
+}
+
+/* With no `svg`, the same walk only measures the figure. */
+typedef struct {
+    const gp_svg *svg;
+    const gp_model *model;
+    const gp_plan_gpu *shown_end, *plan_end;
+    int columns;
+    double pitch;
+} fleet_map;
+
+static gp_box strip_at(const fleet_map *map, int column, double y)
+{
+    double width = (double)WIDTH / map->columns;
+    return (gp_box){column * width + NAME_WIDTH, y, width - NAME_WIDTH - 4, map->pitch - 4};
+}
+
+/* These give the height that they have reached. A node's cards stand in one column. */
+static double draw_node(const fleet_map *map, const gp_plan_gpu *cards, int count, int column,
+                        double y)
+{
+    if (map->svg && cards->node) {
+        gp_box strip = strip_at(map, column, y);
+        int unused = cards->per_node - run_length(cards, map->plan_end, same_node);
+        gp_clipped name = gp_clip_text(cards->node, strip.width / 2);
+        gp_svg_text(map->svg, strip.x, y + NODE_HEIGHT / 2.0, GP_SMALL " " GP_STRONG, "%s",
+                    name.text);
+        if (unused > 0)
+            gp_svg_text(map->svg, strip.x + strip.width, y + NODE_HEIGHT / 2.0,
+                        GP_SMALL " " GP_MUTED " " GP_END, "%d of %d GPUs unused", unused,
+                        cards->per_node);
+    }
+    y += cards->node ? NODE_HEIGHT : 0;
+    for (int i = 0; map->svg && i < count; i++)
+        draw_card(map->svg, &cards[i], map->model, strip_at(map, column, y + i * map->pitch));
+    return y + count * map->pitch;
+}
+
+static double draw_type(const fleet_map *map, const gp_plan_gpu *cards, int count, double y)
+{
+    if (map->svg) {
+        int all = run_length(cards, map->plan_end, same_type);
+        gp_svg_text(map->svg, 4, y + TYPE_HEIGHT / 2.0, GP_STRONG, "%s under %s: %d GPU%s",
+                    gp_clip_text(cards->device, WIDTH / 2.0).text,
+                    gp_mechanism_names[cards->mechanism], all, all == 1 ? "" : "s");
+    }
+    double top = y + TYPE_HEIGHT, bottom = top;
+    for (int first = 0, nodes = 0; first < count; nodes++) {
+        int size = cards[first].node ? run_length(cards + first, cards + count, same_node) : 1;
+        int column = nodes % map->columns;
+        top = column ? top : bottom;
+        bottom = fmax(bottom, draw_node(map, cards + first, size, column, top));
+        first += size;
+    }
+    return bottom;
+}
+
+static double draw_types(const fleet_map *map, const gp_plan_gpu *cards)
+{
+    double y = 0;
+    while (cards < map->shown_end) {
+        int count = run_length(cards, map->shown_end, same_type);
+        y = draw_type(map, cards, count, y) + 6;
+        cards += count;
+    }
+    return y;
+}
+
 void gp_draw_fleet(const gp_svg *svg, const gp_plan *plan, const gp_model *model)
 {
-    int shown = gp_min(plan->gpu_count, MOST_CARDS);
-    int columns = shown > ROOMY_CARDS ? 2 : 1, rows = (shown + columns - 1) / columns;
-    double pitch = columns == 1 ? 38 : 20, column_width = (double)WIDTH / columns;
-    gp_svg_open(svg, WIDTH, rows * pitch + (shown < plan->gpu_count ? 30 : 8),
-                "Each GPU's partitions");
-    for (int i = 0; i < shown; i++) {
-        int row = i / columns;
-        draw_card(svg, &plan->gpus[i], model,
-                  (gp_box){i % columns * column_width + NAME_WIDTH, 4 + row * pitch,
-                           column_width - NAME_WIDTH - 4, pitch - 4});
-    }
-    if (shown < plan->gpu_count)
-        gp_svg_text(svg, NAME_WIDTH, rows * pitch + 16, GP_MUTED, "and %d more GPUs",
-                    plan->gpu_count - shown);
+    int shown = gp_min(plan->gpu_count, MOST_CARDS), hidden = plan->gpu_count - shown;
+    bool roomy = shown <= ROOMY_CARDS;
+    fleet_map map = {.model = model,
+                     .shown_end = plan->gpus + shown,
+                     .plan_end = plan->gpus + plan->gpu_count,
+                     .columns = roomy ? 1 : 2,
+                     .pitch = roomy ? 38 : 20};
+    double height = draw_types(&map, plan->gpus);
+    gp_svg_open(svg, WIDTH, height + (hidden ? 24 : 2), "Each GPU's partitions");
+    map.svg = svg;
+    draw_types(&map, plan->gpus);
+    if (hidden)
+        gp_svg_text(svg, NAME_WIDTH, height + 10, GP_MUTED, "and %d more GPUs", hidden);
     gp_svg_close(svg);
 }

@@ -29,12 +29,15 @@ static void add_partition(gp_text_table *table, const gp_plan_view *view, const 
                           : gp_blank_job(part->job);
     const char *ids = gp_idset_text(table->ctx, part->sm_ids);
     table->failed |= !ids;
+    gp_text_cell(table, "%s", gpu->node ? gpu->node : "");
     add_known(table, view->plan->gpu_count > 1, gpu->index);
     gp_text_cell(table, "%.*s", !part->mig_profile && view->plan->gpu_count <= MOST_MAPS,
                  (char[]){gp_partition_letter(position)});
     gp_text_cell(table, "%s", part->job);
     if (part->mig_profile)
         gp_text_cell(table, "%s@%d", part->mig_profile, part->mig_start);
+    else if (part->gpus > 1)
+        gp_text_cell(table, "GPU %d of %d", part->rank + 1, part->gpus);
     else
         gp_text_cell(table, "%s", "");
     add_known(table, part->percent, part->percent);
@@ -46,10 +49,10 @@ static void add_partition(gp_text_table *table, const gp_plan_view *view, const 
     add_known(table, part->mhz && !(part->mig_profile && !gpu->clock_count), part->mhz);
     add_known(table, batched, part->batch);
     add_known(table, job.max_procs > 1 || part->procs > 1, part->procs);
-    add_known(table, part->rate, part->rate);
+    add_known(table, part->rate && !part->rank, part->rate);
     add_known(table, part->quota, part->quota);
-    gp_text_figure(table, part->throughput);
-    gp_text_figure(table, part->share);
+    add_known(table, !part->rank, part->throughput);
+    add_known(table, !part->rank, part->share);
     add_known(table, job.min_share, job.min_share);
     add_known(table, part->slowdown > 1, part->slowdown);
     add_known(table, part->latency_ms && (batched || job.max_service_ms), part->latency_ms);
@@ -61,10 +64,10 @@ static void add_partition(gp_text_table *table, const gp_plan_view *view, const 
 static bool list_partitions(gp_sheet *sheet, const gp_plan_view *view)
 {
     static const char *const headings[] = {
-        ">gpu",    "",       "job",       "instance",  ">percent", ">SMs",   "SM ids",
-        ">blocks", ">MHz",   ">batch",    ">procs",    ">rate",    ">quota", ">throughput",
-        ">share",  ">floor", ">slowdown", ">batch ms", ">p99 ms",  ">MiB",   ">W",
-        NULL};
+        "node",        ">gpu",    "",       "job",       "instance",  ">percent", ">SMs",
+        "SM ids",      ">blocks", ">MHz",   ">batch",    ">procs",    ">rate",    ">quota",
+        ">throughput", ">share",  ">floor", ">slowdown", ">batch ms", ">p99 ms",  ">MiB",
+        ">W",          NULL};
     const gp_plan *plan = view->plan;
     bool batched = false;
     int total = 0, listed = 0;
@@ -158,26 +161,50 @@ static bool draw_cards(gp_sheet *sheet, const gp_plan_view *view)
     return true;
 }
 
+/* Such as " in 3 nodes under mig and mps". */
+static const char *describe_cards(gp_ctx *ctx, const gp_plan *plan)
+{
+    const char *mechanisms = "";
+    unsigned seen = 0;
+    int nodes = 0;
+    for (const gp_plan_gpu *gpu = plan->gpus; mechanisms && gpu < plan->gpus + plan->gpu_count;
+         gpu++) {
+        nodes += gpu->node && (!nodes || !gp_same_text(gpu->node, gpu[-1].node));
+        if (!(seen & 1u << gpu->mechanism))
+            mechanisms = gp_format(ctx, "%s %s %s", mechanisms, seen ? "and" : "under",
+                                   gp_mechanism_names[gpu->mechanism]);
+        seen |= 1u << gpu->mechanism;
+    }
+    if (!nodes || !mechanisms)
+        return mechanisms;
+    return gp_format(ctx, " in %d node%s%s", nodes, nodes == 1 ? "" : "s", mechanisms);
+}
+
 bool gp_report_plan(gp_sheet *sheet, const void *plan_view)
 {
     const gp_plan_view *view = plan_view;
     const gp_plan *plan = view->plan;
     const char *name =
         view->model && view->model->workload->name ? view->model->workload->name : "Plan";
-    gp_sheet_title(sheet, "%s: %s %.6g on %d GPU%s%s%s", name, gp_objective_names[plan->objective],
-                   plan->value, plan->gpu_count, plan->gpu_count == 1 ? "" : "s",
-                   plan->gpu_count ? " under " : "",
-                   plan->gpu_count ? gp_mechanism_names[plan->gpus->mechanism] : "");
+    const char *cards = describe_cards(sheet->ctx, plan);
+    if (!cards)
+        return false;
+    gp_sheet_title(sheet, "%s: %s %.6g on %d GPU%s%s", name, gp_objective_names[plan->objective],
+                   plan->value, plan->gpu_count, plan->gpu_count == 1 ? "" : "s", cards);
     gp_sheet_line(sheet,
                   view->stored ? "Status: %s, as the file states. Its bound of %.6g, a gap of "
                                  "%.3g%%, is not verified here."
                                : "Status: %s. No plan can do better than %.6g, a gap of %.3g%%.",
                   gp_plan_status_names[plan->status], plan->bound, 100 * gp_plan_proven_gap(plan));
+    if (!gp_report_services(sheet, view, view->brief ? BRIEF_ROWS : INT_MAX))
+        return false;
     /* A page of hundreds of cards would push all else out of sight. */
     bool cards_last = sheet->medium == GP_AS_HTML && plan->gpu_count > MOST_CARDS_FIRST;
     if (plan->gpu_count > MOST_MAPS && sheet->medium != GP_AS_SVG &&
         !gp_report_layouts(sheet, plan))
         return false;
+    if (!cards_last && sheet->medium == GP_AS_HTML && view->service_count)
+        gp_sheet_heading(sheet, "Every GPU");
     if (!cards_last && !draw_cards(sheet, view))
         return false;
     if (sheet->medium == GP_AS_TEXT && !list_partitions(sheet, view))

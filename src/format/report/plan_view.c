@@ -5,7 +5,7 @@
 bool gp_plan_view_of(gp_ctx *ctx, const gp_plan *plan, const gp_model *model, gp_plan_view *view)
 {
     *view = (gp_plan_view){.plan = plan, .model = model};
-    return gp_baselines_of(ctx, model, &view->baselines);
+    return gp_baselines_of(ctx, model, &view->baselines) && gp_list_services(ctx, view);
 }
 
 /* Figures are looked up by the plan's indices and names, so an edited plan is shown by itself. */
@@ -29,13 +29,13 @@ bool gp_plan_view_load(gp_ctx *ctx, const gp_plan *plan, gp_plan_view *view)
         workload && fits_workload(ctx, plan, workload) ? gp_model_new(ctx, workload) : NULL;
     if (model) {
         *view = (gp_plan_view){.plan = plan, .model = model, .stored = true};
-        return gp_baselines_of(ctx, model, &view->baselines);
+        return gp_baselines_of(ctx, model, &view->baselines) && gp_list_services(ctx, view);
     }
     if (ctx->error->status == GP_SYSTEM_FAILED)
         return false;
     *view = (gp_plan_view){
         .plan = plan, .stored = true, .lacking = gp_format(ctx, "%s", ctx->error->message)};
-    return view->lacking;
+    return view->lacking && gp_list_services(ctx, view);
 }
 
 static bool add_baseline(json_t *baselines, const char *key, const gp_plan *plan,
@@ -54,6 +54,7 @@ json_t *gp_plan_view_json(const gp_plan_view *view)
 {
     json_t *json = gp_json_of(&gp_plan_element, view->plan), *baselines = json_object();
     if (json_object_set_new(json, "baselines", baselines) == 0 &&
+        json_object_set_new(json, "services", gp_services_json(view)) == 0 &&
         (!view->stored || json_object_set_new(json, "bound_verified", json_false()) == 0) &&
         add_baseline(baselines, "time_slicing", view->plan, &view->baselines.time_slicing) &&
         add_baseline(baselines, "time_slicing_slowest", view->plan,
