@@ -63,6 +63,15 @@ void gp_check_limits(gp_checker *checker, const gp_partition *partition, const g
                 job->name, p99_ms, after, job->p99_ms);
 }
 
+/* For a card whose decisions have no figures. */
+static void suspect_cause(gp_checker *checker, const gp_plan_gpu *gpu)
+{
+    const gp_workload *workload = checker->model->workload;
+    int type = gp_card_type(workload, gpu->index);
+    bool redivided = type >= 0 && workload->types[type].mechanism != gpu->mechanism;
+    checker->suspected[redivided ? GP_CHANGE_TYPE_MECHANISMS : GP_CHANGE_PROFILE_READING] = true;
+}
+
 /* False if the card's decisions have no figures. */
 static bool check_gpu(gp_checker *checker, const gp_plan_gpu *gpu, job_total *totals)
 {
@@ -72,7 +81,7 @@ static bool check_gpu(gp_checker *checker, const gp_plan_gpu *gpu, job_total *to
     if (!gp_card_of(&scratch, checker->model, gpu, &card)) {
         checker->out_of_memory |= error.status != GP_CHECK_FAILED;
         gp_find(checker, error.line ? error.line : gpu->line, "%s", error.message);
-        checker->suspected[GP_CHANGE_PROFILE_READING] = true;
+        suspect_cause(checker, gpu);
         return false;
     }
     gp_check_layout(checker, gpu, &card);
@@ -87,6 +96,8 @@ static bool check_gpu(gp_checker *checker, const gp_plan_gpu *gpu, job_total *to
     for (int i = 0; i < gpu->partition_count; i++) {
         job_total *total = &totals[card.tenants[i].job];
         gp_check_limits(checker, &gpu->partitions[i], &card, i);
+        if (gpu->partitions[i].rank)
+            continue;
         total->partitions++;
         total->rate += gpu->partitions[i].rate;
         total->line = gpu->partitions[i].line;
@@ -121,6 +132,8 @@ static bool check_decisions(gp_checker *checker, const gp_plan *plan)
             gp_find(checker, gpu->line, "GPU %d is out of order", gpu->index);
         have_figures &= check_gpu(checker, gpu, totals);
     }
+    if (have_figures)
+        gp_check_replica_cards(checker, plan);
     for (int job = 0; have_figures && job < workload->job_count; job++)
         check_total(checker, &workload->jobs[job], totals[job]);
     if (have_figures) {

@@ -2,6 +2,7 @@
 #include "models/check/checker.h"
 #include "models/core/cluster.h"
 #include "models/core/number.h"
+#include "models/core/replicas.h"
 #include "models/evaluate/failover.h"
 
 /* Counts domains that are met in ascending order. */
@@ -51,8 +52,8 @@ static bool are_equal(const gp_partition *a, const gp_partition *b)
 {
     bool same_size = gp_same_text(a->mig_profile, b->mig_profile) && a->percent == b->percent &&
                      (a->mig_profile || a->percent || a->sms == b->sms);
-    return same_size && a->batch == b->batch && a->procs == b->procs &&
-           gp_figures_agree(a->rate, b->rate);
+    return same_size && gp_partition_gpus(a) == gp_partition_gpus(b) && a->batch == b->batch &&
+           a->procs == b->procs && gp_figures_agree(a->rate, b->rate);
 }
 
 static void count_replicas(const gp_workload *workload, const gp_plan_gpu *gpu, job_replicas *all)
@@ -61,6 +62,9 @@ static void count_replicas(const gp_workload *workload, const gp_plan_gpu *gpu, 
         const gp_partition *partition = &gpu->partitions[i];
         const gp_job *job = job_of(workload, partition);
         job_replicas *replicas = &all[job - workload->jobs];
+        /* A replica is lost with any of its cards, so it counts once. */
+        if (partition->rank)
+            continue;
         meet(&replicas->spread, gp_domain_of(workload, job->spread, gpu->index));
         if (partition->rate)
             meet(&replicas->serving, gp_domain_of(workload, job->survive, gpu->index));

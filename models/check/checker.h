@@ -18,6 +18,7 @@ void gp_find(gp_checker *checker, int line, const char *format, ...) GP_PRINTF(3
 /* The partition at this position on the card holds its job's limits. */
 void gp_check_limits(gp_checker *checker, const gp_partition *partition, const gp_card *card,
                      int position);
+void gp_check_replica_cards(gp_checker *checker, const gp_plan *plan);
 void gp_check_cluster_limits(gp_checker *checker, const gp_plan *plan);
 /* The card holds its partitions and their memory, and can run at its clocks. */
 void gp_check_layout(gp_checker *checker, const gp_plan_gpu *gpu, const gp_card *card);

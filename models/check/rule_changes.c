@@ -16,6 +16,8 @@ static const struct {
     [GP_CHANGE_POWER_FIGURES] = {2, "a power cap, and the energy objective, need each job's power"},
     [GP_CHANGE_CLOSE_CLOCKS] = {2, "clocks within 1% count as equal, so that jobs are spread over "
                                    "the GPCs"},
+    [GP_CHANGE_TYPE_MECHANISMS] = {2, "each type of GPU is divided as its own profiles were, "
+                                      "unless it or the workload states a mechanism"},
 };
 
 static bool add_line(gp_ctx *ctx, gp_findings *lines, const char *text)

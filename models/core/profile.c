@@ -29,6 +29,8 @@ gp_point gp_blank_point(void)
 
 int gp_compare_settings(const gp_point *left, const gp_point *right)
 {
+    if (left->gpus != right->gpus)
+        return GP_ORDER(left->gpus, right->gpus);
     if (left->batch != right->batch)
         return GP_ORDER(left->batch, right->batch);
     if (left->procs != right->procs)
@@ -71,6 +73,12 @@ static bool find_unit(gp_ctx *ctx, gp_profile *profile)
 
 bool gp_point_finish(gp_ctx *ctx, gp_point *point)
 {
+    if (point->gpus == 1)
+        point->gpus = 0;
+    if (point->gpus && point->size[GP_UNIT_SLICES])
+        return gp_fail_at(ctx, point->line,
+                          "a replica on %d GPUs takes them whole, so it has no MIG slices",
+                          point->gpus);
     if (isnan(point->throughput) && isnan(point->latency_ms))
         return gp_fail_at(ctx, point->line, "a point needs a throughput or a latency");
     if ((point->throughput < 0 && point->throughput != -1) ||
@@ -153,8 +161,6 @@ bool gp_profile_finish(gp_ctx *ctx, gp_profile *profile)
     double *values = GP_NEW(&scratch, double, profile->point_count);
     if (!values || !find_unit(ctx, profile))
         return false;
-    if (!profile->mechanism && !profile->whole_gpu)
-        profile->mechanism = implied[profile->unit];
 
     gp_point *points = profile->points;
     for (int i = 0; i < profile->point_count; i++)
@@ -170,5 +176,8 @@ bool gp_profile_finish(gp_ctx *ctx, gp_profile *profile)
             end - first == 1 ? points[first] : merge_repeats(&points[first], end - first, values);
     }
     profile->point_count = kept;
+    /* Only a program of its own can use several cards. */
+    if (!profile->mechanism && !profile->whole_gpu)
+        profile->mechanism = gp_profile_spans_cards(profile) ? GP_MPS : implied[profile->unit];
     return true;
 }

@@ -63,13 +63,23 @@ bool gp_any_placed(const gp_workload *workload)
     return false;
 }
 
-/* Leaves it unset if the type's profiles are all of whole cards. */
+/* Leaves it unset if the type's profiles are all of whole cards. A mechanism that the device lacks
+ * is taken only for want of another, so that the reports can name it. */
 static bool follow_profiles(gp_ctx *ctx, gp_workload *workload, int type)
 {
     gp_gpu_type *cards = &workload->types[type];
     const gp_job *first = NULL;
+    gp_mechanism lacked = GP_MECHANISM_UNSET;
+    bool has_other_profile = false;
     for (const gp_job *job = workload->jobs; job < workload->jobs + workload->job_count; job++) {
-        gp_mechanism own = job->profiles[type] ? job->profiles[type]->mechanism : 0;
+        if (!job->profiles[type])
+            continue;
+        gp_mechanism own = job->profiles[type]->mechanism;
+        if (gp_rules(own)->placed && !cards->device->mig_profile_count) {
+            lacked = own;
+            continue;
+        }
+        has_other_profile = true;
         if (own && first && own != cards->mechanism)
             return gp_fail_at(ctx, job->line,
                               "job \"%s\" was profiled under %s and job \"%s\" under %s; state "
@@ -81,6 +91,8 @@ static bool follow_profiles(gp_ctx *ctx, gp_workload *workload, int type)
             cards->mechanism = own;
         }
     }
+    if (!has_other_profile)
+        cards->mechanism = lacked;
     return true;
 }
 
@@ -112,6 +124,7 @@ static bool check_job(gp_ctx *ctx, const gp_workload *workload, const gp_job *jo
                        "the %s objective needs a rate or a min-share on every job",
                        gp_objective_names[workload->objective]);
     bool runs_somewhere = false;
+    const char *unsuited = NULL;
     for (int type = 0; type < workload->type_count; type++) {
         const gp_profile *profile = job->profiles[type];
         const gp_mechanism_rules *rules = gp_rules(workload->types[type].mechanism);
@@ -119,15 +132,24 @@ static bool check_job(gp_ctx *ctx, const gp_workload *workload, const gp_job *jo
         const char *backend = workload->types[type].device->provenance.backend;
         if (!profile)
             continue;
+        if (profile->unit == GP_UNIT_SLICES && !rules->placed) {
+            unsuited = mechanism;
+            continue;
+        }
         runs_somewhere = true;
-        if (profile->unit == GP_UNIT_SLICES && !rules->placed)
-            return gp_fail(ctx, GP_BAD_INPUT,
-                           "its profile is over MIG slices, which cannot plan under %s", mechanism);
+        if (workload->llm.profile &&
+            profile->points[0].gpus != profile->points[profile->point_count - 1].gpus)
+            return gp_fail(
+                ctx, GP_BAD_INPUT,
+                "its rows take different numbers of GPUs; pick one with where=\"gpus=N\"");
         if (job->max_procs > 1 && rules->one_process && !(backend && strcmp(backend, "cpu") == 0))
             return gp_fail(ctx, GP_BAD_INPUT,
                            "max-procs above 1 needs mps or mig: %s jobs share one process",
                            mechanism);
     }
+    if (!runs_somewhere && unsuited)
+        return gp_fail(ctx, GP_BAD_INPUT,
+                       "its profile is over MIG slices, which cannot plan under %s", unsuited);
     return runs_somewhere ||
            gp_fail(
                ctx, GP_BAD_INPUT,

@@ -27,7 +27,8 @@ bool gp_estimate_clock_shares(gp_ctx *ctx, gp_profile *profile, const gp_device 
          point++) {
         gp_prediction figures;
         if (isnan(point->clock_share) &&
-            gp_curve_at(curve, gp_point_query(profile->unit, point), &figures))
+            gp_curve_at(gp_curve_on_gpus(curve, point->gpus), gp_point_query(profile->unit, point),
+                        &figures))
             point->clock_share = estimate(&figures);
     }
     return true;

@@ -179,3 +179,20 @@ const gp_variant *gp_curve_variants(const gp_curve *curve, int *count)
     *count = curve->line_count;
     return curve->variants;
 }
+
+int gp_curve_gpus(const gp_curve *curve)
+{
+    return curve->gpus;
+}
+
+const gp_curve *gp_curve_next(const gp_curve *curve)
+{
+    return curve->next;
+}
+
+const gp_curve *gp_curve_on_gpus(const gp_curve *curve, int gpus)
+{
+    while (curve && curve->gpus != gpus)
+        curve = curve->next;
+    return curve;
+}

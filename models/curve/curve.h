@@ -49,8 +49,16 @@ typedef struct {
 /* Both uncertainties together, below 1. */
 double gp_solo_uncertainty(const gp_prediction *prediction);
 
-/* `device` may be NULL; then only queries in the profile's own unit have an answer. */
+/* `device` may be NULL; then only queries in the profile's own unit have an answer. The curve is
+ * that of the points on the fewest cards. */
 gp_curve *gp_curve_new(gp_ctx *ctx, const gp_profile *profile, const gp_device *device);
+
+/* The cards that a replica takes on this curve, if several; otherwise 0. */
+int gp_curve_gpus(const gp_curve *curve);
+/* The profile's curve on the next larger number of cards, or NULL. */
+const gp_curve *gp_curve_next(const gp_curve *curve);
+/* This curve or a later one; NULL if none has that gp_curve_gpus. */
+const gp_curve *gp_curve_on_gpus(const gp_curve *curve, int gpus);
 
 /* The curve of a profile with one clock, for another die of its device's family (family.h). It
  * shares the first one's points. */

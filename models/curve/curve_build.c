@@ -167,13 +167,15 @@ static void read_knots(const gp_curve *curve, gp_line *line)
     }
 }
 
-gp_curve *gp_curve_new(gp_ctx *ctx, const gp_profile *profile, const gp_device *device)
+/* The points must all take the same number of cards. */
+static gp_curve *build_curve(gp_ctx *ctx, const gp_profile *profile, const gp_device *device)
 {
     gsl_set_error_handler_off();
     gp_curve *curve = GP_NEW(ctx, gp_curve, 1);
     if (!curve)
         return NULL;
     *curve = (gp_curve){.device = device,
+                        .gpus = profile->points->gpus,
                         .relative_clock = 1,
                         .power = gp_power_model_of(device),
                         .unit = profile->unit,
@@ -200,6 +202,24 @@ gp_curve *gp_curve_new(gp_ctx *ctx, const gp_profile *profile, const gp_device *
     for (int l = 0; l < curve->line_count; l++)
         read_knots(curve, &curve->lines[l]);
     return gp_fit_sizes(ctx, curve) ? curve : NULL;
+}
+
+gp_curve *gp_curve_new(gp_ctx *ctx, const gp_profile *profile, const gp_device *device)
+{
+    gp_curve *curve = NULL;
+    for (int end = profile->point_count, first; end > 0; end = first) {
+        first = end - 1;
+        while (first > 0 && profile->points[first - 1].gpus == profile->points[first].gpus)
+            first--;
+        gp_profile part = *profile;
+        part.points += first;
+        part.point_count = end - first;
+        const gp_curve *next = curve;
+        if (!(curve = build_curve(ctx, &part, device)))
+            return NULL;
+        curve->next = next;
+    }
+    return curve;
 }
 
 gp_curve *gp_curve_for_die(gp_ctx *ctx, const gp_curve *curve, gp_power_model die,

@@ -90,6 +90,9 @@ struct gp_curve {
     bool several_clocks, has_typical;
 
     bool from_backend;
+
+    int gpus;
+    const gp_curve *next;
 };
 
 /* How errors grow inside a gap between clocks: as a random walk that is tied at both ends. */

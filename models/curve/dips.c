@@ -17,6 +17,8 @@ double gp_point_along(const gp_point *point, gp_along axis)
 
 static int compare_across(const gp_point *a, const gp_point *b, gp_along axis)
 {
+    if (a->gpus != b->gpus)
+        return GP_ORDER(a->gpus, b->gpus);
     for (gp_along other = 0; other < GP_AXIS_COUNT; other++)
         if (other != axis && gp_point_along(a, other) != gp_point_along(b, other))
             return GP_ORDER(gp_point_along(a, other), gp_point_along(b, other));

@@ -283,7 +283,7 @@ bool gp_baselines_of(gp_ctx *ctx, const gp_model *model, gp_baselines *baselines
     const gp_gpu_type *type = &workload->types[0];
     double slowest = gp_device_slowest_mhz(type->device);
     *baselines = (gp_baselines){0};
-    return workload->type_count > 1 ||
+    return workload->type_count > 1 || model->spans_cards ||
            (gp_time_slicing(ctx, model, model->mean_mhz[0], &baselines->time_slicing) &&
             (slowest == model->mean_mhz[0] ||
              gp_time_slicing(ctx, model, slowest, &baselines->time_slicing_slowest)) &&

@@ -16,6 +16,7 @@ gp_partition gp_setting_partition(const gp_model *model, int job, gp_setting set
     partition.mig_profile = setting.size.mig ? setting.size.mig->name : NULL;
     partition.batch = setting.batch;
     partition.procs = setting.procs;
+    partition.gpus = setting.gpus;
     return partition;
 }
 
@@ -32,11 +33,15 @@ bool gp_partition_setting(gp_ctx *ctx, const gp_model *model, int type,
                           const gp_partition *partition, gp_setting *setting)
 {
     const gp_device *device = model->workload->types[type].device;
+    int gpus = partition->gpus > 1 ? partition->gpus : 0;
+    if (gpus && (partition->percent != 100 || partition->mig_profile))
+        return gp_fail(ctx, GP_CHECK_FAILED,
+                       "a replica on several GPUs takes 100 percent of each, under mps");
     /* A percentage that MPS would refuse still has figures, and the checker says what is wrong. */
     gp_size part = gp_card_part(device, partition->percent);
     if (gp_model_rules(model, type)->unit == GP_UNIT_PERCENT && !partition->mig_profile &&
         part.sms > 0 && part.percent <= 100) {
-        *setting = (gp_setting){part, partition->batch, partition->procs};
+        *setting = (gp_setting){part, partition->batch, partition->procs, gpus};
         return true;
     }
     const gp_size *size = model->sizes[type].sizes, *end = size + model->sizes[type].count;
@@ -82,6 +87,10 @@ static bool seat_tenant(gp_ctx *ctx, const gp_model *model, int type, const doub
         (gp_model_rules(model, type)->names_sms &&
          !feel_named_sms(ctx, model, type, card_mhz, partition->sm_ids, tenant)))
         return false;
+    if (gp_model_curve(model, tenant->job, type) &&
+        !gp_setting_curve(model, tenant->job, type, tenant->setting))
+        return gp_fail(ctx, GP_CHECK_FAILED, "its profile has no rows with gpus=%d",
+                       gp_setting_gpus(tenant->setting));
     return gp_model_outcome(model, tenant->job, type, tenant->setting, tenant->mhz, 1,
                             &tenant->outcome) ||
            gp_fail(ctx, GP_CHECK_FAILED,
@@ -217,9 +226,10 @@ double gp_plan_throughput(const gp_workload *workload, const gp_plan *plan)
     double total = 0;
     for (const gp_plan_gpu *gpu = plan->gpus; gpu < plan->gpus + plan->gpu_count; gpu++)
         for (int i = 0; i < gpu->partition_count; i++)
-            total +=
-                workload->jobs[gp_workload_job_index(workload, gpu->partitions[i].job)].weight *
-                gpu->partitions[i].share;
+            if (!gpu->partitions[i].rank)
+                total +=
+                    workload->jobs[gp_workload_job_index(workload, gpu->partitions[i].job)].weight *
+                    gpu->partitions[i].share;
     return total;
 }
 

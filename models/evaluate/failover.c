@@ -1,6 +1,7 @@
 #include "models/evaluate/failover.h"
 
 #include "models/core/cluster.h"
+#include "models/core/replicas.h"
 
 #include <math.h>
 
@@ -51,11 +52,12 @@ gp_plan_gpu *gp_failover_cards(gp_ctx *ctx, const gp_workload *workload, const g
         for (int i = 0; i < gpu->partition_count; i++) {
             int job = gp_workload_job_index(workload, gpu->partitions[i].job);
             gp_failure_domain survive = workload->jobs[job].survive;
-            if (survive)
+            if (survive && !gpu->partitions[i].rank)
                 add_traffic(&tallies[job], gp_domain_of(workload, survive, gpu->index),
                             gpu->partitions[i].rate);
         }
     }
+    const gp_plan plan = {.gpus = (gp_plan_gpu *)gpus, .gpu_count = count};
     for (gp_plan_gpu *card = cards; card < cards + count; card++) {
         card->partitions =
             gp_copy(ctx, card->partitions, (size_t)card->partition_count, sizeof(gp_partition));
@@ -65,9 +67,11 @@ gp_plan_gpu *gp_failover_cards(gp_ctx *ctx, const gp_workload *workload, const g
             gp_partition *partition = &card->partitions[i];
             int job = gp_workload_job_index(workload, partition->job);
             gp_failure_domain survive = workload->jobs[job].survive;
-            if (survive)
-                partition->rate = failover_rate(
-                    &tallies[job], gp_domain_of(workload, survive, card->index), partition->rate);
+            if (!survive)
+                continue;
+            int first = gp_cards_of_replica(&plan, &gpus[card - cards], partition).gpus[0]->index;
+            partition->rate = failover_rate(&tallies[job], gp_domain_of(workload, survive, first),
+                                            partition->rate);
         }
     }
     return cards;

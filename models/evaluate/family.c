@@ -31,10 +31,12 @@ static bool differ_only_in_clocks(const gp_device *a, const gp_device *b)
            same_contention(&a->contention, &b->contention);
 }
 
+/* gp_curve_for_die moves only the curve on one card. */
 static bool runs_the_same_jobs(const gp_workload *workload, int a, int b)
 {
     for (const gp_job *job = workload->jobs; job < workload->jobs + workload->job_count; job++)
-        if (job->profiles[a] != job->profiles[b])
+        if (job->profiles[a] != job->profiles[b] ||
+            (job->profiles[a] && gp_profile_spans_cards(job->profiles[a])))
             return false;
     return true;
 }

@@ -7,6 +7,7 @@
 
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* The parts of a card's power above idle that a prediction may fall short by in 99 cases of 100:
  * at a clock far from the one measured, and otherwise. docs/predictions.md has the measurements. */
@@ -15,6 +16,23 @@ static const double unmeasured_clock_power_margin = 0.22, measured_clock_power_m
 static const gp_device *device_of(const gp_model *model, int type)
 {
     return model->workload->types[type].device;
+}
+
+int gp_most_replica_gpus(const gp_model *model, int type)
+{
+    const gp_gpu_type *cards = &model->workload->types[type];
+    if (gp_model_rules(model, type)->unit != GP_UNIT_PERCENT)
+        return 1;
+    return cards->per_node ? gp_min(cards->per_node, cards->count) : cards->count;
+}
+
+const gp_curve *gp_setting_curve(const gp_model *model, int job, int type, gp_setting setting)
+{
+    const gp_curve *curve = gp_model_curve(model, job, type);
+    /* <llm> plans how to divide a card, which holds for each card of its replica. */
+    if (model->workload->llm.profile)
+        return curve;
+    return gp_curve_on_gpus(curve, setting.gpus);
 }
 
 gp_query gp_setting_query(gp_setting setting, double mhz)
@@ -93,7 +111,7 @@ void gp_outcome_slow(const gp_model *model, int job, int type, double slowdown, 
 bool gp_model_outcome(const gp_model *model, int job, int type, gp_setting setting, double mhz,
                       double slowdown, gp_outcome *outcome)
 {
-    const gp_curve *curve = gp_model_curve(model, job, type);
+    const gp_curve *curve = gp_setting_curve(model, job, type, setting);
     if (!curve || !gp_curve_at(curve, gp_setting_query(setting, mhz), &outcome->alone))
         return false;
     outcome->memory_mib = memory_needed(model, job, type, setting.procs, &outcome->alone);
@@ -122,7 +140,7 @@ static bool can_run(const gp_model *model, int job, int type, gp_setting setting
     double room = mig && mig->memory_mib ? mig->memory_mib : gp_model_card_memory(model, type);
     gp_prediction alone;
     return !gp_mps_refuses(device_of(model, type), setting.size, setting.procs) &&
-           gp_curve_at(gp_model_curve(model, job, type),
+           gp_curve_at(gp_setting_curve(model, job, type, setting),
                        gp_setting_query(setting, model->mean_mhz[type]), &alone) &&
            gp_at_most(memory_needed(model, job, type, setting.procs, &alone), room);
 }
@@ -130,7 +148,7 @@ static bool can_run(const gp_model *model, int job, int type, gp_setting setting
 bool gp_model_settings(gp_ctx *ctx, const gp_model *model, int job, int type, gp_setting **settings,
                        int *count)
 {
-    const gp_curve *curve = gp_model_curve(model, job, type);
+    const gp_curve *curve = gp_setting_curve(model, job, type, (gp_setting){0});
     const gp_sizes *sizes = &model->sizes[type];
     gp_size parts[100];
     int variant_count = 0;
@@ -157,12 +175,51 @@ bool gp_model_settings(gp_ctx *ctx, const gp_model *model, int job, int type, gp
     return true;
 }
 
+/* The job's next curve on several cards that the type can give; `curve` is NULL for the first. */
+static const gp_curve *next_spanning_curve(const gp_model *model, int job, int type,
+                                           const gp_curve *curve)
+{
+    curve = curve ? gp_curve_next(curve) : gp_model_curve(model, job, type);
+    if (curve && !gp_curve_gpus(curve))
+        curve = gp_curve_next(curve);
+    return curve && gp_curve_gpus(curve) <= gp_most_replica_gpus(model, type) ? curve : NULL;
+}
+
+bool gp_model_fleet_settings(gp_ctx *ctx, const gp_model *model, int job, int type,
+                             gp_setting **settings, int *count)
+{
+    if (!gp_model_settings(ctx, model, job, type, settings, count))
+        return false;
+    int room = *count, variant_count;
+    for (const gp_curve *curve = NULL; (curve = next_spanning_curve(model, job, type, curve));) {
+        gp_curve_variants(curve, &variant_count);
+        room += variant_count;
+    }
+    if (room == *count)
+        return true;
+    gp_setting *all = GP_NEW(ctx, gp_setting, room);
+    if (!all)
+        return false;
+    *settings = memcpy(all, *settings, (size_t)*count * sizeof *all);
+    gp_size whole = gp_card_part(device_of(model, type), 100);
+    for (const gp_curve *curve = NULL; (curve = next_spanning_curve(model, job, type, curve));) {
+        const gp_variant *variants = gp_curve_variants(curve, &variant_count);
+        for (int v = 0; v < variant_count; v++) {
+            gp_setting setting = {whole, variants[v].batch, variants[v].procs,
+                                  gp_curve_gpus(curve)};
+            if (may_use(&model->workload->jobs[job], variants[v]) &&
+                can_run(model, job, type, setting))
+                all[(*count)++] = setting;
+        }
+    }
+    return true;
+}
+
 /* A variant that fits the card's memory beats any that does not. Those that do not still count,
  * so that the solvers can say by how much a job is too large. */
-static double best_variant(const gp_model *model, int job, int type, gp_query query,
-                           gp_prediction *best)
+static double best_variant(const gp_model *model, int job, int type, const gp_curve *curve,
+                           gp_query query, gp_prediction *best)
 {
-    const gp_curve *curve = gp_model_curve(model, job, type);
     int count;
     const gp_variant *variants = gp_curve_variants(curve, &count);
     bool best_fits = false;
@@ -189,8 +246,9 @@ double gp_model_whole_card(const gp_model *model, int job, int type, double mhz,
 {
     const gp_profile *profile = model->workload->jobs[job].profiles[type];
     const gp_device *device = device_of(model, type);
+    const gp_curve *curve = gp_setting_curve(model, job, type, (gp_setting){0});
     gp_prediction unused;
-    if (!profile)
+    if (!curve)
         return 0;
     int whole[GP_UNIT_COUNT] = {[GP_UNIT_SMS] = device->sm_count, [GP_UNIT_PERCENT] = 100};
     for (int i = 0; i < device->mig_profile_count; i++)
@@ -200,7 +258,7 @@ double gp_model_whole_card(const gp_model *model, int job, int type, double mhz,
     gp_query query = {.unit = profile->unit, .size = whole[profile->unit], .mhz = mhz};
     double throughput = 0;
     for (; query.size > 0 && !throughput; query.size--)
-        throughput = best_variant(model, job, type, query, best ? best : &unused);
+        throughput = best_variant(model, job, type, curve, query, best ? best : &unused);
     return throughput;
 }
 
@@ -318,12 +376,36 @@ static bool bind_type(gp_ctx *ctx, gp_model *model, int type)
     return build_curves(ctx, model, type);
 }
 
+const char *gp_spanning_obstacle(gp_ctx *ctx, const gp_model *model, int job, int type)
+{
+    const gp_gpu_type *cards = &model->workload->types[type];
+    const gp_curve *curve = gp_model_curve(model, job, type);
+    if (!curve || gp_setting_curve(model, job, type, (gp_setting){0}) ||
+        next_spanning_curve(model, job, type, NULL))
+        return "";
+    int gpus = gp_curve_gpus(curve);
+    if (gp_model_rules(model, type)->unit != GP_UNIT_PERCENT)
+        return gp_format(
+            ctx,
+            "a replica takes %d whole GPUs, which %s cannot give; list some as a <gpu> "
+            "with mechanism=\"mps\"",
+            gpus, gp_mechanism_names[cards->mechanism]);
+    return gp_format(ctx, "a replica takes %d GPUs of one node, and %s is %d", gpus,
+                     cards->per_node && cards->count ? "per-node" : "the count",
+                     gp_most_replica_gpus(model, type));
+}
+
 static bool refuse_unrunnable(gp_ctx *ctx, const gp_model *model, int job)
 {
     const gp_job *limits = &model->workload->jobs[job];
-    const gp_profile *profile = NULL;
-    for (int type = 0; !profile; type++)
-        profile = limits->profiles[type];
+    int type = 0;
+    while (!limits->profiles[type])
+        type++;
+    const gp_profile *profile = limits->profiles[type];
+    const char *cause = gp_spanning_obstacle(ctx, model, job, type);
+    if (!cause || *cause)
+        return cause && gp_fail(ctx, GP_INFEASIBLE, "job \"%s\" cannot run on %s: %s", limits->name,
+                                device_of(model, type)->name, cause);
     const gp_point *smallest = NULL;
     const char *batches = "";
     bool variant_measured = false;
@@ -361,8 +443,17 @@ static bool find_solo(gp_ctx *ctx, gp_model *model, int job)
 {
     const gp_job *limits = &model->workload->jobs[job];
     double *solo = &model->solo[job];
-    for (int type = 0; type < model->workload->type_count; type++)
-        *solo = fmax(*solo, gp_model_whole_card(model, job, type, model->mean_mhz[type], NULL));
+    for (int type = 0; type < model->workload->type_count; type++) {
+        double mhz = model->mean_mhz[type];
+        *solo = fmax(*solo, gp_model_whole_card(model, job, type, mhz, NULL));
+        for (const gp_curve *curve = NULL;
+             (curve = next_spanning_curve(model, job, type, curve));) {
+            gp_query whole = {.unit = GP_UNIT_PERCENT, .size = 100, .mhz = mhz};
+            gp_prediction best;
+            *solo = fmax(*solo, best_variant(model, job, type, curve, whole, &best));
+            model->spans_cards = true;
+        }
+    }
     if (!*solo)
         return refuse_unrunnable(ctx, model, job);
     if (limits->rate && !gp_at_least(limits->rate / *solo, limits->min_share))
@@ -423,6 +514,12 @@ gp_model *gp_model_new(gp_ctx *ctx, const gp_workload *workload)
         model.limits_tails |= workload->jobs[job].p99_ms > 0;
         if (!find_solo(ctx, &model, job))
             return NULL;
+    }
+    if (model.spans_cards && workload->pipeline_count) {
+        gp_set_error(ctx, GP_BAD_INPUT,
+                     "a workload with a pipeline cannot have replicas on several GPUs; pick rows "
+                     "with where=\"gpus=1\"");
+        return NULL;
     }
     return gp_copy(ctx, &model, 1, sizeof model);
 }

@@ -26,6 +26,7 @@ typedef struct {
     double *solo;            /* for each job, its throughput alone: what shares are fractions of */
     bool knows_memory;       /* some job has a figure for it */
     bool limits_tails;       /* some job has p99-ms */
+    bool spans_cards;        /* some job may have a replica on several cards */
 } gp_model;
 
 /* A job that can run nowhere, or whose rate is below its own min-share, is GP_INFEASIBLE. */
@@ -76,14 +77,29 @@ static inline int gp_setting_clients(gp_setting setting)
     return gp_size_clients(setting.size, setting.procs);
 }
 
+static inline int gp_setting_gpus(gp_setting setting)
+{
+    return setting.gpus > 1 ? setting.gpus : 1;
+}
+
+/* The most cards of the type that one replica can take: a node's, or all where it has no nodes. */
+int gp_most_replica_gpus(const gp_model *model, int type);
+/* Why the type cannot give the job the fewest cards that it takes; "" if it can. */
+const char *gp_spanning_obstacle(gp_ctx *ctx, const gp_model *model, int job, int type);
+/* NULL if the job has no points on the setting's number of cards. */
+const gp_curve *gp_setting_curve(const gp_model *model, int job, int type, gp_setting setting);
 gp_query gp_setting_query(gp_setting setting, double mhz);
 
-/* Every setting that the mechanism, the profile, the job's batch and process limits, memory and MPS
- * allow, by ascending size. Limits on speed are left to gp_model_outcome. */
+/* Every setting on one card that the mechanism, the profile, the job's batch and process limits,
+ * memory and MPS allow, by ascending size. Limits on speed are left to gp_model_outcome. */
 bool gp_model_settings(gp_ctx *ctx, const gp_model *model, int job, int type, gp_setting **settings,
                        int *count);
 
-/* What one partition gives a job. */
+/* The same, and after them those on several cards. */
+bool gp_model_fleet_settings(gp_ctx *ctx, const gp_model *model, int job, int type,
+                             gp_setting **settings, int *count);
+
+/* What one partition gives a job. On several cards, memory and power are those of each. */
 typedef struct {
     gp_prediction alone;
     double throughput, latency_ms; /* after the slowdown */

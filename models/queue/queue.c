@@ -49,7 +49,7 @@ bool gp_queue_make(const gp_model *model, int job, int type, gp_setting setting,
     queue->full_ms = gp_batch_reciprocal(setting.batch, setting.procs,
                                          outcome.throughput * (1 - outcome.margin));
 
-    const gp_curve *curve = gp_model_curve(model, job, type);
+    const gp_curve *curve = gp_setting_curve(model, job, type, setting);
     int count, smaller = 0;
     const gp_variant *variants = gp_curve_variants(curve, &count);
     for (int i = 0; i < count; i++)

@@ -137,6 +137,9 @@ static bool try_other_sizes(gp_ctx *ctx, replica at, gp_job_account *account)
         return false;
     count = keep_comparable(tenant->setting.size, settings, count);
     account->gain = account->useful_gain = account->loss = NAN;
+    /* Whole cards cannot grow or shrink by SMs. */
+    if (tenant->setting.gpus)
+        return true;
     resized other;
     for (int i = 0; i < count && !account->useful_sms; i++) {
         int sms = settings[i].size.sms;
@@ -235,9 +238,11 @@ static void count_card(replica at, replica *smallest, gp_explanation *explanatio
         held_sms += (double)partition->sms / sharers;
         account->cards += (double)partition->sms / sharers / card_sms;
         account->sms += partition->sms;
-        account->replicas++;
-        account->share += partition->share;
-        account->load += partition->throughput;
+        if (!partition->rank) {
+            account->replicas++;
+            account->share += partition->share;
+            account->load += partition->throughput;
+        }
         account->mhz += tenant->mhz * partition->sms;
         account->card_mhz += at.model->mean_mhz[at.card->type] * partition->sms;
         account->clock_lowered |= is_lowered(at);

@@ -204,7 +204,7 @@ static bool fit_rates(gp_ctx *ctx, const gp_model *model, gp_plan *plan)
     for (const gp_plan_gpu *gpu = plan->gpus; gpu < end; gpu++)
         for (int i = 0; i < gpu->partition_count; i++)
             totals[gp_workload_job_index(workload, gpu->partitions[i].job)] +=
-                gpu->partitions[i].rate;
+                gpu->partitions[i].rank ? 0 : gpu->partitions[i].rate;
     for (gp_plan_gpu *gpu = plan->gpus; gpu < end; gpu++)
         for (int i = 0; i < gpu->partition_count; i++) {
             gp_partition *each = &gpu->partitions[i];

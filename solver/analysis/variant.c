@@ -45,11 +45,13 @@ gp_portion gp_portion_of(const gp_workload *workload, const gp_plan *plan, int j
         for (int i = 0; i < gpu->partition_count; i++) {
             const gp_partition *partition = &gpu->partitions[i];
             int owner = gp_workload_job_index(workload, partition->job);
+            portion.sms += owner == job ? partition->sms : 0;
+            if (partition->rank)
+                continue;
             if (owner != job) {
                 portion.others += workload->jobs[owner].weight * partition->share;
                 continue;
             }
-            portion.sms += partition->sms;
             portion.replicas++;
             portion.share += partition->share;
         }

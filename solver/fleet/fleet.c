@@ -81,8 +81,7 @@ static bool pack_afresh(gp_ctx *ctx, const gp_covering *covering, int round, voi
     fleet_search *self = state;
     const gp_model *model = self->model;
     gp_solve_options options = *self->options;
-    bool is_last_word =
-        gp_any_placed(model->workload) || (covering->complete && !gp_is_coupled(model));
+    bool is_last_word = gp_needs_covering(model) || (covering->complete && !gp_is_coupled(model));
     if (options.deadline && (!is_last_word || gp_jobs_contend(model)))
         options.deadline = (3 * gp_now() + options.deadline) / 4;
     if (!is_last_word && model->workload->job_count > MOST_JOBS_PROVEN_LINEARLY)
@@ -237,7 +236,7 @@ static bool search_cluster(fleet_search *self)
 {
     if (!search_linear(self))
         return false;
-    bool others_may_help = !gp_any_placed(self->model->workload) && !self->linear_is_exact;
+    bool others_may_help = !gp_needs_covering(self->model) && !self->linear_is_exact;
     return !others_may_help || !is_open(self) || search_relaxed_cluster(self);
 }
 
@@ -245,7 +244,7 @@ static bool search_cluster(fleet_search *self)
 static bool starts_linear(const gp_model *model)
 {
     const gp_workload *workload = model->workload;
-    if (gp_any_placed(workload))
+    if (gp_needs_covering(model))
         return true;
     return (workload->type_count <= MOST_LINEAR_TYPES || gp_covering_is_quick(model)) &&
            (!gp_is_coupled(model) || has_services(workload));
@@ -260,7 +259,7 @@ static bool search(fleet_search *self)
         return search_cluster(self);
     if (starts_linear(model) && !search_linear(self))
         return false;
-    if (gp_any_placed(model->workload))
+    if (gp_needs_covering(model))
         return true;
     bool is_near = self->linear_is_exact && plan->gpus && gp_plan_proven_gap(plan) <= NEAR_GAP;
     if (is_open(self) && !is_near && !search_coupled(&scratch, self))
@@ -295,7 +294,7 @@ bool gp_fleet_bound(gp_ctx *ctx, const gp_model *model, double *bound)
     GP_SCRATCH(scratch, ctx->error);
     const gp_solve_options unhurried = {0};
     gp_inventory inventory = {0};
-    if (!gp_any_placed(model->workload) && !gp_covering_is_quick(model) &&
+    if (!gp_needs_covering(model) && !gp_covering_is_quick(model) &&
         !gp_inventory_make(&scratch, model, &inventory))
         return false;
     if (inventory.family_count)

@@ -50,14 +50,20 @@ static void note_setting(const gp_model *model, int job, int type, gp_setting se
 static reach best_reach(const gp_model *model, int job, int type)
 {
     reach best = {.memory_mib = INFINITY, .service_ms = INFINITY, .p99_ms = INFINITY};
-    int count;
-    const gp_variant *variants = gp_curve_variants(gp_model_curve(model, job, type), &count);
-    for (int s = 0; s < model->sizes[type].count; s++)
-        for (int v = 0; v < count; v++)
-            note_setting(
-                model, job, type,
-                (gp_setting){model->sizes[type].sizes[s], variants[v].batch, variants[v].procs},
-                &best);
+    const gp_sizes *sizes = &model->sizes[type];
+    for (const gp_curve *curve = gp_model_curve(model, job, type); curve;
+         curve = gp_curve_next(curve)) {
+        int count, gpus = model->workload->llm.profile ? 0 : gp_curve_gpus(curve);
+        const gp_variant *variants = gp_curve_variants(curve, &count);
+        if (gpus > gp_most_replica_gpus(model, type))
+            break;
+        for (int s = gpus ? sizes->count - 1 : 0; s < sizes->count; s++)
+            for (int v = 0; v < count; v++)
+                note_setting(
+                    model, job, type,
+                    (gp_setting){sizes->sizes[s], variants[v].batch, variants[v].procs, gpus},
+                    &best);
+    }
     return best;
 }
 
@@ -69,7 +75,7 @@ static double least_power(gp_ctx *ctx, const gp_model *model, int job, int type)
     gp_setting *settings;
     int count;
     double least = INFINITY;
-    if (!gp_model_settings(ctx, model, job, type, &settings, &count))
+    if (!gp_model_fleet_settings(ctx, model, job, type, &settings, &count))
         return NAN;
     int steps = device->settable == GP_CLOCK_NONE ? 0 : device->step_count;
     for (int step = 0; step <= steps; step++) {
@@ -89,20 +95,21 @@ static double least_power(gp_ctx *ctx, const gp_model *model, int job, int type)
     return least;
 }
 
-const char *gp_job_obstacle(gp_ctx *ctx, const gp_covering *covering, int job, int type)
+/* "" if some setting meets the job's limits on its own. */
+static const char *limit_obstacle(gp_ctx *ctx, const gp_model *model, int job, int type)
 {
-    const gp_model *model = covering->model;
     const gp_job *limits = &model->workload->jobs[job];
-    for (int i = 0; i < covering->jobs[job].count; i++)
-        if (covering
-                ->card_kinds[gp_candidate_card_kind(covering, &covering->jobs[job].candidates[i])]
-                .type == type)
-            return "";
     if (!limits->profiles[type])
         return "it has no profile for this GPU";
     if (!model->sizes[type].count)
         return gp_format(ctx, "this GPU has no %s",
                          gp_mechanism_names[model->workload->types[type].mechanism]);
+    if (limits->profiles[type]->unit == GP_UNIT_SLICES && !gp_model_rules(model, type)->placed)
+        return gp_format(ctx, "its profile is over MIG slices, and this GPU is divided by %s",
+                         gp_mechanism_names[model->workload->types[type].mechanism]);
+    const char *too_few = gp_spanning_obstacle(ctx, model, job, type);
+    if (!too_few || *too_few)
+        return too_few;
     reach best = best_reach(model, job, type);
     if (best.memory_mib == INFINITY && best.mps_refused)
         return "its profile has only more processes than MPS takes, or too few SMs for each";
@@ -123,16 +130,51 @@ const char *gp_job_obstacle(gp_ctx *ctx, const gp_covering *covering, int job, i
                          "its best latency, with no queueing at all, is %.9g ms; raise p99-ms from "
                          "%.9g to above that",
                          best.p99_ms, limits->p99_ms);
-    double cap = model->workload->types[type].power_cap_w;
-    if (!cap || (!limits->rate && !gp_at_least(best.share, limits->min_share)))
+    if (!limits->rate && !gp_at_least(best.share, limits->min_share))
         return gp_format(ctx, "its best share is %.9g; lower min-share from %.9g to that",
                          best.share, limits->min_share);
-    double needed = least_power(ctx, model, job, type);
+    double cap = model->workload->types[type].power_cap_w;
+    double needed = cap ? least_power(ctx, model, job, type) : 0;
+    if (gp_at_most(needed, gp_usable_power_w(model, type)))
+        return "";
     return isnan(needed) ? NULL
                          : gp_format(ctx,
                                      "no setting that meets its limits stays within %.9g W; raise "
                                      "power-cap-w to %.9g",
                                      cap, gp_power_cap_for(model, type, needed));
+}
+
+const char *gp_type_obstacle(gp_ctx *ctx, const gp_model *model, int type)
+{
+    const gp_workload *workload = model->workload;
+    const char *first = NULL;
+    int refused = 0;
+    for (int job = 0; job < workload->job_count; job++) {
+        if (!workload->jobs[job].profiles[type])
+            continue;
+        GP_SCRATCH(scratch, ctx->error);
+        const char *obstacle = limit_obstacle(&scratch, model, job, type);
+        if (!obstacle || !*obstacle)
+            return obstacle ? "" : NULL;
+        if (!refused++ &&
+            !(first = gp_format(ctx, "for job \"%s\", %s", workload->jobs[job].name, obstacle)))
+            return NULL;
+    }
+    if (!refused)
+        return "no job has a profile for it";
+    return refused == 1 ? first : gp_format(ctx, "%s; nor can any other job run on it", first);
+}
+
+const char *gp_job_obstacle(gp_ctx *ctx, const gp_covering *covering, int job, int type)
+{
+    const gp_model *model = covering->model;
+    for (int i = 0; i < covering->jobs[job].count; i++)
+        if (covering
+                ->card_kinds[gp_candidate_card_kind(covering, &covering->jobs[job].candidates[i])]
+                .type == type)
+            return "";
+    const char *obstacle = limit_obstacle(ctx, model, job, type);
+    return !obstacle || *obstacle ? obstacle : "no setting meets all its limits at once";
 }
 
 static const char *describe_homeless(gp_ctx *ctx, const gp_covering *covering, int job)

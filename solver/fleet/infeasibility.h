@@ -6,6 +6,8 @@
 
 /* Why the job cannot run on the type, with the best that it could reach there. "" if it can. */
 const char *gp_job_obstacle(gp_ctx *ctx, const gp_covering *covering, int job, int type);
+/* Why no job can run on the type, even alone; "" if one can. */
+const char *gp_type_obstacle(gp_ctx *ctx, const gp_model *model, int type);
 
 /* For a covering that is proven to have no plan: records GP_INFEASIBLE, and returns false. */
 bool gp_explain_shortage(gp_ctx *ctx, const gp_covering *covering, const gp_solve_options *options);

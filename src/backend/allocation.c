@@ -20,6 +20,17 @@ static bool split_list(gp_ctx *ctx, const char *list, gp_texts *entries)
     return true;
 }
 
+int gp_allocation_size(void)
+{
+    const char *list = getenv("CUDA_VISIBLE_DEVICES");
+    if (!list)
+        return -1;
+    int count = 0;
+    for (; *(list += strspn(list, ", ")); list += strcspn(list, ", "))
+        count++;
+    return count;
+}
+
 static bool is_listed(gp_texts entries, const char *uuid)
 {
     for (int i = 0; i < entries.count; i++)

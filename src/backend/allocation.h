@@ -15,6 +15,8 @@ typedef struct {
     int instance_count;
 } gp_allocation;
 
+/* How many devices the scheduler lists; -1 if there is no list. */
+int gp_allocation_size(void);
 bool gp_allocation_find(gp_ctx *ctx, int card, gp_allocation *allocation);
 
 /* The instance for a partition under MIG. */

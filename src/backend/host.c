@@ -1,6 +1,11 @@
 #include "src/backend/host.h"
 
 #include "models/core/number.h"
+#include "src/backend/allocation.h"
+
+#include <string.h>
+
+#define VISIBLE "CUDA_VISIBLE_DEVICES"
 
 static int core_count(const gp_plan_gpu *card, const gp_partition *partition, int cores)
 {
@@ -57,4 +62,54 @@ gp_host *gp_host_open(gp_ctx *ctx, const gp_backend_choice *choice, int card, bo
         return open_cpu_host(ctx);
     gp_set_error(ctx, GP_BAD_INPUT, "sim cannot run a command; use --backend cuda or cpu");
     return NULL;
+}
+
+int gp_replica_card_position(const gp_replica_cards *cards, int rank)
+{
+    const gp_plan_gpu *gpu = cards->gpus[rank];
+    if (cards->count > 1 && gp_allocation_size() == cards->count)
+        return rank;
+    return gpu->per_node ? gpu->index_in_node : gpu->index;
+}
+
+static const char *visible_devices(const gp_confinement *confinement)
+{
+    const char *value = "";
+    for (int i = 0; i < confinement->environment.count; i++)
+        if (strcmp(confinement->environment.items[i].name, VISIBLE) == 0)
+            value = confinement->environment.items[i].value;
+    return value;
+}
+
+bool gp_confine_to_other_cards(gp_ctx *ctx, const gp_backend_choice *choice, const gp_host *first,
+                               const gp_replica_cards *cards, const gp_partition *partition,
+                               gp_confinement *confinement)
+{
+    int gpus = gp_partition_gpus(partition), allocated = gp_allocation_size();
+    if (cards->count < gpus)
+        return gp_fail(ctx, GP_BAD_INPUT,
+                       "its replica takes %d GPUs, but has a partition on only %d", gpus,
+                       cards->count);
+    if (gpus == 1 || choice->kind != GP_BACKEND_CUDA)
+        return true;
+    if (allocated >= 0 && allocated < gpus)
+        return gp_fail(ctx, GP_BAD_INPUT,
+                       "its replica takes %d GPUs, but " VISIBLE " lists only %d", gpus, allocated);
+    const char *visible = visible_devices(confinement);
+    for (int rank = 1; visible && rank < gpus; rank++) {
+        int position =
+            choice->gpu >= 0 ? choice->gpu + rank : gp_replica_card_position(cards, rank);
+        gp_host *host = gp_cuda_host_open(ctx, position, false);
+        gp_confinement own;
+        if (!host)
+            return false;
+        host->allows_unenforced = first->allows_unenforced;
+        if (!host->confine(ctx, host, cards->gpus[rank],
+                           gp_sibling_on(cards->gpus[rank], partition), &own))
+            return gp_fail_within(ctx, "GPU %d", cards->gpus[rank]->index);
+        if (!confinement->warning)
+            confinement->warning = own.warning;
+        visible = gp_format(ctx, "%s,%s", visible, visible_devices(&own));
+    }
+    return gp_environment_add(ctx, &confinement->environment, VISIBLE, visible);
 }

@@ -2,6 +2,7 @@
 #ifndef GP_BACKEND_HOST_H
 #define GP_BACKEND_HOST_H
 
+#include "models/core/replicas.h"
 #include "src/backend/open.h"
 #include "src/format/environment.h"
 
@@ -42,6 +43,14 @@ struct gp_host {
 /* `card` is the index of the GPU within a scheduler's allocation, unless the choice names one.
  * Without `needs_gpu`, a machine with no CUDA still gives a host, which only sets variables. */
 gp_host *gp_host_open(gp_ctx *ctx, const gp_backend_choice *choice, int card, bool needs_gpu);
+
+/* The `card` to open for one of a replica's cards. An allocation of exactly the replica's size is
+ * all its own. */
+int gp_replica_card_position(const gp_replica_cards *cards, int rank);
+/* Adds a replica's other cards to what `first` gave for its first. */
+bool gp_confine_to_other_cards(gp_ctx *ctx, const gp_backend_choice *choice, const gp_host *first,
+                               const gp_replica_cards *cards, const gp_partition *partition,
+                               gp_confinement *confinement);
 
 gp_host *gp_cuda_host_open(gp_ctx *ctx, int card, bool needs_gpu);
 

@@ -55,6 +55,8 @@ static bool prepare_runnable(gp_ctx *ctx, const gp_workload *workload, int type,
         return gp_fail(ctx, GP_BAD_INPUT,
                        "its profile does not say what was measured, so there is nothing to run; "
                        "give the job a kernel or a command attribute");
+    if (!runnable->program.command && runnable->partition->gpus > 1)
+        return gp_fail(ctx, GP_BAD_INPUT, "only a command can run on several GPUs");
     if (!runnable->program.command && runnable->partition->procs > 1)
         return gp_fail(ctx, GP_BAD_INPUT, "only a command can run as several processes");
     return locate_program(ctx, workload, &runnable->program) && choose_load(ctx, runnable);
@@ -208,7 +210,8 @@ gp_kernels *gp_card_open_kernels(gp_ctx *ctx, const gp_runnable_card *card, gp_b
     return kernels;
 }
 
-gp_commands *gp_card_open_commands(gp_ctx *ctx, const gp_runnable_card *card, gp_host *host,
+gp_commands *gp_card_open_commands(gp_ctx *ctx, const gp_runnable_card *card,
+                                   const gp_backend_choice *choice, gp_host *host,
                                    gp_patience patience)
 {
     gp_command_job *jobs = GP_NEW(ctx, gp_command_job, card->command_count), *job = jobs;
@@ -241,6 +244,9 @@ gp_commands *gp_card_open_commands(gp_ctx *ctx, const gp_runnable_card *card, gp
             .shortest_run = timed_before ? SHORTEST_RUN_PART * partition->latency_ms / 1000 : 0,
         };
         if (!host->confine(ctx, host, card->gpu, partition, &job->confinement) ||
+            (card->replica_cards &&
+             !gp_confine_to_other_cards(ctx, choice, host, card->replica_cards, partition,
+                                        &job->confinement)) ||
             (job->confinement.warning &&
              !gp_fail(ctx, GP_BAD_INPUT, "%s", job->confinement.warning))) {
             gp_prefix_error(ctx, "job \"%s\"", partition->job);

@@ -22,6 +22,8 @@ typedef struct {
     const gp_device *device; /* that it was planned for */
     gp_runnable *runnables;  /* one for each partition */
     int kernel_count, command_count;
+    /* If its one partition is the first of a replica on several cards, all of those. */
+    const gp_replica_cards *replica_cards;
     bool movable; /* its SMs are to change hands in mid-run */
 } gp_runnable_card;
 
@@ -38,7 +40,8 @@ gp_kernels *gp_card_open_kernels(gp_ctx *ctx, const gp_runnable_card *card, gp_b
                                  gp_patience patience, bool *emulated);
 
 /* The same for its commands. */
-gp_commands *gp_card_open_commands(gp_ctx *ctx, const gp_runnable_card *card, gp_host *host,
+gp_commands *gp_card_open_commands(gp_ctx *ctx, const gp_runnable_card *card,
+                                   const gp_backend_choice *choice, gp_host *host,
                                    gp_patience patience);
 
 #endif

@@ -150,7 +150,9 @@ static bool describe(runner *self, const gp_device *device, gp_provenance proven
 
 static gp_commands *open_commands(gp_ctx *scratch, runner *self, const gp_runnable_card *card)
 {
-    gp_host *host = gp_host_open(scratch, &self->options->backend, card->gpu->index, true);
+    int position =
+        card->replica_cards ? gp_replica_card_position(card->replica_cards, 0) : card->gpu->index;
+    gp_host *host = gp_host_open(scratch, &self->options->backend, position, true);
     if (!host || !gp_card_check_device(scratch, card, host->device) ||
         !describe(self, host->device, host->provenance))
         return NULL;
@@ -159,7 +161,8 @@ static gp_commands *open_commands(gp_ctx *scratch, runner *self, const gp_runnab
                      "on a GPU, kernels and commands cannot be run from one plan");
         return NULL;
     }
-    return gp_card_open_commands(scratch, card, host, self->options->patience);
+    return gp_card_open_commands(scratch, card, &self->options->backend, host,
+                                 self->options->patience);
 }
 
 /* `simulated` is what sim runs in place of the card's whole device, or NULL. */
@@ -291,9 +294,35 @@ static double default_seconds(const gp_workload *workload, const gp_runnable_car
     return seconds;
 }
 
-gp_run *gp_run_plan(gp_ctx *ctx, const gp_plan *plan, const gp_workload *workload,
+/* A replica on several cards is one program, which is started and measured from its first. */
+static gp_plan *without_further_cards(gp_ctx *ctx, const gp_plan *whole)
+{
+    gp_plan *plan = gp_copy(ctx, whole, 1, sizeof *whole);
+    if (!plan ||
+        !(plan->gpus = gp_copy(ctx, whole->gpus, (size_t)whole->gpu_count, sizeof *whole->gpus)))
+        return NULL;
+    for (gp_plan_gpu *gpu = plan->gpus; gpu < plan->gpus + plan->gpu_count; gpu++)
+        if (gpu->partition_count == 1 && gpu->partitions->rank)
+            gpu->partition_count = 0;
+    return plan;
+}
+
+static bool find_replica_cards(gp_ctx *ctx, const gp_plan *plan, int position,
+                               gp_runnable_card *card)
+{
+    if (card->gpu->partition_count != 1 || card->gpu->partitions->gpus < 2)
+        return true;
+    gp_replica_cards cards =
+        gp_cards_of_replica(plan, &plan->gpus[position], card->gpu->partitions);
+    return (card->replica_cards = gp_copy(ctx, &cards, 1, sizeof cards));
+}
+
+gp_run *gp_run_plan(gp_ctx *ctx, const gp_plan *whole, const gp_workload *workload,
                     const gp_run_options *options)
 {
+    const gp_plan *plan = without_further_cards(ctx, whole);
+    if (!plan)
+        return NULL;
     gp_run *run = GP_NEW(ctx, gp_run, 1);
     gp_runnable_card *cards = GP_NEW(ctx, gp_runnable_card, plan->gpu_count);
     if (!run || !cards)
@@ -301,6 +330,7 @@ gp_run *gp_run_plan(gp_ctx *ctx, const gp_plan *plan, const gp_workload *workloa
     int partitions = 0;
     for (int i = 0; i < plan->gpu_count; i++) {
         if (!gp_card_prepare(ctx, workload, &plan->gpus[i], options->seed, &cards[i]) ||
+            !find_replica_cards(ctx, whole, i, &cards[i]) ||
             !gp_check_instances(ctx, &plan->gpus[i], cards[i].device) ||
             !gp_card_link_stages(ctx, plan, &cards[i]) ||
             (options->pilot && !options->pilot->admit(ctx, options->pilot, &cards[i])))

@@ -22,7 +22,7 @@ typedef struct {
 
 /* A card's jobs run together in one window. Cards share nothing, and run one after another. A job
  * that misses its QoS is marked in the result, and is no failure. */
-gp_run *gp_run_plan(gp_ctx *ctx, const gp_plan *plan, const gp_workload *workload,
+gp_run *gp_run_plan(gp_ctx *ctx, const gp_plan *whole, const gp_workload *workload,
                     const gp_run_options *options);
 
 /* Sums a run's partitions into its jobs, and judges each job's limits. */

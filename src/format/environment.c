@@ -27,7 +27,9 @@ double gp_process_percent(const gp_partition *partition)
 
 int gp_process_memory_mib(const gp_partition *partition)
 {
-    return partition->percent ? (int)ceil(partition->memory_mib / partition->procs) : 0;
+    return partition->percent && partition->gpus < 2
+               ? (int)ceil(partition->memory_mib / partition->procs)
+               : 0;
 }
 
 bool gp_partition_environment(gp_ctx *ctx, const gp_partition *partition,
@@ -39,6 +41,8 @@ bool gp_partition_environment(gp_ctx *ctx, const gp_partition *partition,
         return false;
     if (memory_mib > 0 && !gp_environment_add(ctx, environment, "CUDA_MPS_PINNED_DEVICE_MEM_LIMIT",
                                               gp_format(ctx, "0=%dMB", memory_mib)))
+        return false;
+    if (partition->gpus > 1 && !add_number(ctx, environment, "GPUPLAN_GPUS", partition->gpus))
         return false;
     return add_number(ctx, environment, "GPUPLAN_BATCH", partition->batch) &&
            add_number(ctx, environment, "GPUPLAN_PROCS", partition->procs) &&

@@ -17,7 +17,7 @@ static int count_domains(const gp_workload *workload, const gp_plan *witness, co
     for (const gp_plan_gpu *gpu = witness->gpus; gpu < witness->gpus + witness->gpu_count; gpu++) {
         int domain = gp_domain_of(workload, job->spread, gpu->index);
         for (int i = 0; i < gpu->partition_count && domain != last; i++) {
-            if (gp_same_text(gpu->partitions[i].job, job->name)) {
+            if (!gpu->partitions[i].rank && gp_same_text(gpu->partitions[i].job, job->name)) {
                 count++;
                 last = domain;
             }
@@ -34,6 +34,9 @@ void plant_cluster(gp_ctx *ctx, gsl_rng *random, gp_workload *workload, const gp
          type++) {
         int size = between(random, 1, 3);
         type->per_node = type->count % size ? 0 : size;
+        /* A replica on several cards needs them in one node. */
+        if (!still_holds(ctx, workload, witness))
+            type->per_node = type->count;
     }
     workload->isolation = chance(random, 0.3) ? GP_ISOLATE_GPUS : GP_ISOLATE_INSTANCES;
     for (gp_job *job = workload->jobs; job < workload->jobs + workload->job_count; job++) {

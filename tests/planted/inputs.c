@@ -7,7 +7,10 @@
 typedef struct {
     gp_ctx *ctx;
     gsl_rng *random;
-    gp_mechanism mechanism;
+    gp_mechanism mechanism; /* of the type in hand */
+    gp_mechanism of_type[2];
+    int replica_gpus[2]; /* for each type, the cards that a replica may take; 0 for only one */
+    int gpus;            /* of the points in hand */
     bool contends, draws_power, shares_sms, shares_instances;
 } drawer;
 
@@ -69,7 +72,8 @@ typedef struct {
 static void print_points(const drawer *draw, FILE *file, const curve_shape *shape, int batch,
                          int procs)
 {
-    for (int size = shape->whole; size > 0; size -= shape->stride) {
+    for (int size = shape->whole; size > (draw->gpus ? shape->whole - 1 : 0);
+         size -= shape->stride) {
         double part = (double)size / shape->whole, used = fmin(part, shape->knee);
         double throughput = shape->scale * pow(used, shape->bend) * pow(batch, 0.6) *
                             pow(procs, 0.3) * exp(gsl_ran_gaussian(draw->random, shape->noise));
@@ -81,6 +85,8 @@ static void print_points(const drawer *draw, FILE *file, const curve_shape *shap
                     gp_unit_names[shape->unit], size, batch, procs,
                     runs * throughput * (1 - 0.3 * slow * shape->clock_share), shape->clock_share,
                     shape->memory * sqrt(batch));
+            if (draw->gpus)
+                fprintf(file, " gpus='%d'", draw->gpus);
             if (shape->two_clocks)
                 fprintf(file, " mhz='%d'", slow ? 980 : 1400);
             fprintf(file, " power-w='%.4g'",
@@ -114,7 +120,8 @@ static curve_shape draw_shape(const drawer *draw, const gp_device *device)
     return shape;
 }
 
-static void draw_profile(const drawer *draw, const char *path, const gp_device *device, int procs)
+static void draw_profile(const drawer *draw, const char *path, const gp_device *device, int procs,
+                         int gpus)
 {
     curve_shape shape = draw_shape(draw, device);
     int largest_batch = chance(draw->random, 0.4) ? 16 : 1;
@@ -123,6 +130,11 @@ static void draw_profile(const drawer *draw, const char *path, const gp_device *
     for (; procs > 0; procs--)
         for (int batch = 1; batch <= largest_batch; batch *= 4)
             print_points(draw, file, &shape, batch, procs);
+    drawer wide = *draw;
+    wide.gpus = gpus;
+    shape.scale *= pow(gpus, 0.5 + shape.bend / 2);
+    for (int batch = 1; gpus && batch <= largest_batch; batch *= 4)
+        print_points(&wide, file, &shape, batch, 1);
     if (draw->shares_sms) {
         int issue = between(draw->random, 5, 100);
         fprintf(file,
@@ -133,10 +145,12 @@ static void draw_profile(const drawer *draw, const char *path, const gp_device *
     fclose(file);
 }
 
-static void draw_job(const drawer *draw, FILE *file, int job, gp_device *const *devices, int types)
+static void draw_job(drawer *draw, FILE *file, int job, gp_device *const *devices, int types)
 {
     gsl_rng *random = draw->random;
-    int procs = !gp_rules(draw->mechanism)->one_process && chance(random, 0.25) ? 2 : 1;
+    bool one_process =
+        gp_rules(draw->of_type[0])->one_process || gp_rules(draw->of_type[1])->one_process;
+    int procs = !one_process && chance(random, 0.25) ? 2 : 1;
     fprintf(file, "<job name='job %d' max-procs='%d' weight='%.2f'", job, procs,
             chance(random, 0.5) ? 1 : gsl_ran_flat(random, 0.3, 3));
     fputs(chance(random, 0.1) ? " batch='1'>" : ">", file);
@@ -145,19 +159,27 @@ static void draw_job(const drawer *draw, FILE *file, int job, gp_device *const *
         if (type != home && chance(random, 0.2))
             continue;
         const char *path = gp_format(draw->ctx, "job%d-%d.xml", job, type);
-        draw_profile(draw, path, devices[type], procs);
+        draw->mechanism = draw->of_type[type];
+        int gpus = draw->replica_gpus[type] && chance(random, 0.5) ? draw->replica_gpus[type] : 0;
+        draw_profile(draw, path, devices[type], procs, gpus);
         fprintf(file, "<profile path='%s' device='%s'/>", path, devices[type]->name);
     }
     fputs("</job>\n", file);
 }
 
-gp_workload *draw_inputs(gp_ctx *ctx, gsl_rng *random, gp_mechanism mechanism)
+gp_workload *draw_inputs(gp_ctx *ctx, gsl_rng *random, gp_mechanism mechanism, bool mixed)
 {
     static const char *const cards[][2] = {{"a30", "a100-sxm-80gb"}, {"h100-sxm", "h100-pcie"}};
-    drawer draw = {ctx, random, mechanism};
+    drawer draw = {ctx, random, mechanism, {mechanism, mechanism}};
+    if (mixed) {
+        draw.of_type[1] = chance(random, 0.5) ? GP_MPS : between(random, GP_PIN, GP_MIG);
+        for (int type = 0; type < 2; type++)
+            if (draw.of_type[type] == GP_MPS && chance(random, 0.7))
+                draw.replica_gpus[type] = between(random, 2, 4);
+    }
     draw.contends = chance(random, 0.35);
     draw.draws_power = chance(random, 0.7);
-    int types = chance(random, 0.2) ? 2 : 1, cards_of_each = chance(random, 0.6) ? 1 : 3;
+    int types = chance(random, 0.2) || mixed ? 2 : 1, cards_of_each = chance(random, 0.6) ? 1 : 3;
     draw.shares_sms =
         gp_rules(mechanism)->names_sms && types * cards_of_each == 1 && chance(random, 0.1);
     FILE *file = create(WORKLOAD_FILE);
@@ -170,11 +192,13 @@ gp_workload *draw_inputs(gp_ctx *ctx, gsl_rng *random, gp_mechanism mechanism)
     gp_device *devices[2];
     int total = 0;
     for (int type = 0; type < types; type++) {
+        draw.mechanism = draw.of_type[type];
         const char *reference =
             chance(random, 0.2) ? cards[type][between(random, 0, 1)] : draw_die(&draw, type);
         int count = between(random, 1, cards_of_each);
         total += count;
-        fprintf(file, "<gpu device='%s' count='%d' cost='%.2f'/>\n", reference, count,
+        fprintf(file, "<gpu device='%s' mechanism='%s' count='%d' cost='%.2f'/>\n", reference,
+                gp_mechanism_names[draw.mechanism], count + draw.replica_gpus[type],
                 gsl_ran_flat(random, 1, 4));
         devices[type] = gp_device_load(ctx, NULL, reference, NULL);
         if (!devices[type])

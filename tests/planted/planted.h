@@ -10,8 +10,9 @@
 
 #define WORKLOAD_FILE "workload.xml"
 
-/* Writes devices, profiles and a workload with no limits in the current folder, and loads them. */
-gp_workload *draw_inputs(gp_ctx *ctx, gsl_rng *random, gp_mechanism mechanism);
+/* Writes devices, profiles and a workload with no limits in the current folder, and loads them.
+ * With `mixed`, a second type has a mechanism of its own, and replicas may take several cards. */
+gp_workload *draw_inputs(gp_ctx *ctx, gsl_rng *random, gp_mechanism mechanism, bool mixed);
 
 /* Gives the workload the objective and limits that `witness` meets. False, with no error, if no
  * plan could be drawn. */

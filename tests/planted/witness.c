@@ -22,6 +22,40 @@ static gp_job *job_of(const planter *plant, const gp_partition *partition)
     return &plant->workload->jobs[gp_workload_job_index(plant->workload, partition->job)];
 }
 
+static bool is_spanned(const gp_plan_gpu *gpu)
+{
+    return gpu->partition_count && gpu->partitions->gpus > 1;
+}
+
+/* Gives the job a replica on the first cards of a type, if it can have one there. */
+static bool deal_spanning_replica(planter *plant, int job)
+{
+    const gp_workload *workload = plant->workload;
+    for (int type = 0, first = 0; type < workload->type_count;
+         first += workload->types[type++].count) {
+        gp_setting *settings;
+        int count;
+        if (!gp_model_fleet_settings(plant->ctx, plant->model, job, type, &settings, &count))
+            abort();
+        gp_plan_gpu *gpus = &plant->plan->gpus[first];
+        if (!count || !settings[count - 1].gpus)
+            continue;
+        gp_setting setting = settings[count - 1];
+        bool taken = false;
+        for (int rank = 0; rank < setting.gpus; rank++)
+            taken |= gpus[rank].partition_count > 0;
+        for (int rank = 0; !taken && rank < setting.gpus; rank++) {
+            gp_partition partition = gp_setting_partition(plant->model, job, setting);
+            partition.replica = -2 - type;
+            gpus[rank].index = first + rank;
+            *GP_APPEND(plant->ctx, gpus[rank].partitions, gpus[rank].partition_count) = partition;
+        }
+        if (!taken)
+            return true;
+    }
+    return false;
+}
+
 static void deal_replicas(planter *plant)
 {
     const gp_workload *workload = plant->workload;
@@ -31,10 +65,11 @@ static void deal_replicas(planter *plant)
     plan->gpus = GP_NEW(plant->ctx, gp_plan_gpu, plan->gpu_count);
     for (int job = 0; job < workload->job_count; job++) {
         int replicas = plant->serves[job] && chance(plant->random, 0.4) ? 2 : 1;
+        replicas -= deal_spanning_replica(plant, job);
         while (replicas) {
             int index = between(plant->random, 0, plan->gpu_count - 1);
             gp_plan_gpu *gpu = &plan->gpus[index];
-            if (!workload->jobs[job].profiles[gp_card_type(workload, index)])
+            if (!workload->jobs[job].profiles[gp_card_type(workload, index)] || is_spanned(gpu))
                 continue;
             gpu->index = index;
             *GP_APPEND(plant->ctx, gpu->partitions, gpu->partition_count) =
@@ -159,14 +194,17 @@ static bool draw_card(const planter *plant, gp_objective objective, gp_plan_gpu 
 {
     int type = gp_card_type(plant->workload, gpu->index);
     const gp_gpu_type *card = &plant->workload->types[type];
+    gpu->mechanism = card->mechanism;
+    if (is_spanned(gpu))
+        return true;
     if (!fill_card(plant, gpu))
         return false;
-    if (plant->workload->share_instances && gpu->partition_count > 1 && chance(plant->random, 0.5))
+    if (plant->workload->share_instances && gp_rules(card->mechanism)->placed &&
+        gpu->partition_count > 1 && chance(plant->random, 0.5))
         share_one_instance(card->device, &plant->model->sizes[type], gpu);
     bool may_slow =
         ((card->power_cap_w && plant->model->knows_power[type]) || objective == GP_ENERGY) &&
         card->device->settable != GP_CLOCK_NONE;
-    gpu->mechanism = card->mechanism;
     return (!gp_model_rules(plant->model, type)->names_sms || name_sms(plant, card->device, gpu)) &&
            (!may_slow || lower_clocks(plant, card->device, gpu));
 }
@@ -180,6 +218,10 @@ static void set_rates(const planter *plant, gp_plan_gpu *gpu)
         if (!plant->serves[job - plant->workload->jobs])
             continue;
         double load = job->p99_ms ? gsl_ran_flat(plant->random, 0.2, 0.9) : plant->tightness;
+        if (part->rank) {
+            part->rate = gpu[-1].partitions->rate;
+            continue;
+        }
         job->rate += part->rate = part->throughput * (1 - part->margin) * load;
     }
 }
@@ -298,8 +340,9 @@ bool plant_plan(gp_ctx *ctx, gsl_rng *random, gp_objective objective, gp_workloa
         return false;
     for (gp_plan_gpu *gpu = witness->gpus; gpu < end; gpu++)
         set_rates(&plant, gpu);
-    gp_pipeline *chain =
-        !workload->share_sms && chance(random, 0.08) ? chain_services(&plant) : NULL;
+    gp_pipeline *chain = !workload->share_sms && !plant.model->spans_cards && chance(random, 0.08)
+                             ? chain_services(&plant)
+                             : NULL;
     round_rates(&plant);
     if (!evaluate(&plant))
         return false;

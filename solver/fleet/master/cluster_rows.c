@@ -91,6 +91,7 @@ static bool add_tenancy(const row_builder *build, const gp_master_solution *colu
         const gp_room_kind *kind = &covering->room_kinds[pick->candidate->room];
         if (!gp_has_one_tenant(covering, kind->card_kind))
             continue;
+        int cards_in_pool = build->problem->by_card ? 1 : gp_setting_gpus(pick->candidate->setting);
         int *row = &rows[(size_t)pick->candidate->tenant * pools + pick->pool];
         if (!*row) {
             int cards = gp_milp_column(build->milp, GP_INTEGER, 0,
@@ -100,7 +101,7 @@ static bool add_tenancy(const row_builder *build, const gp_master_solution *colu
             gp_milp_add(build->milp, build->rows[pick->pool], cards, 1);
         }
         gp_milp_add(build->milp, *row, pick->count,
-                    kind->footprint * pick->candidate->units / kind->budget);
+                    cards_in_pool * kind->footprint * pick->candidate->units / kind->budget);
     }
     return true;
 }

@@ -42,6 +42,20 @@ static bool may_help(const gp_pool_milp *programme, int job, const gp_candidate 
            allowed + 1e-7 * fabs(programme->cost_limit);
 }
 
+/* How many pools the candidate takes from this one on; 0 if it cannot start there. The cards of a
+ * node are alike, so nothing is lost by giving a replica consecutive ones. */
+static int pools_taken(const gp_pool_milp *programme, int first, const gp_candidate *candidate)
+{
+    int type = gp_candidate_type(programme->covering, candidate);
+    int count = programme->by_card ? gp_setting_gpus(candidate->setting) : 1;
+    if (first + count > programme->pool_count)
+        return 0;
+    const gp_milp_pool *from = &programme->pools[first], *to = from + count - 1;
+    bool has_nodes = programme->covering->model->workload->types[type].per_node > 0;
+    return from->type == type && to->type == type && (!has_nodes || from->node == to->node) ? count
+                                                                                            : 0;
+}
+
 static double count_columns(const gp_pool_milp *programme)
 {
     const gp_covering *covering = programme->covering;
@@ -50,10 +64,9 @@ static double count_columns(const gp_pool_milp *programme)
         double unit_cost = gp_best_unit_cost(covering, job);
         for (int i = 0; covering->jobs[job].demand && i < covering->jobs[job].count; i++) {
             const gp_candidate *candidate = &covering->jobs[job].candidates[i];
-            int type = covering->card_kinds[gp_candidate_card_kind(covering, candidate)].type;
             for (int s = 0;
                  s < programme->pool_count && may_help(programme, job, candidate, unit_cost); s++)
-                columns += programme->pools[s].type == type;
+                columns += pools_taken(programme, s, candidate) > 0;
         }
     }
     return columns;
@@ -174,6 +187,19 @@ static void add_service(builder *build, gp_candidate_pick pick, int column, int 
     gp_milp_add(build->milp, job_row + 1, served, cost_of_all);
 }
 
+static void add_use_of_pool(builder *build, int s, const gp_candidate *candidate, int column,
+                            double part)
+{
+    const pool_rows *pool = &build->pools[s];
+    gp_row_term terms[GP_MAX_TERMS];
+    for (int i = gp_candidate_uses(build->programme->covering, candidate, terms) - 1; i >= 0; i--)
+        gp_milp_add(build->milp, pool->first_row + terms[i].row, column, part * terms[i].amount);
+    if (pool->order_row >= 0)
+        gp_milp_add(build->milp, pool->order_row, column, part * candidate->footprint);
+    if (s + 1 < build->programme->pool_count && pool[1].order_row >= 0)
+        gp_milp_add(build->milp, pool[1].order_row, column, -part * candidate->footprint);
+}
+
 static bool add_pick(builder *build, gp_candidate_pick pick, int job_row)
 {
     const gp_covering *covering = build->programme->covering;
@@ -191,14 +217,9 @@ static bool add_pick(builder *build, gp_candidate_pick pick, int job_row)
     *choice = pick;
     choice->count = column;
 
-    const pool_rows *pool = &build->pools[pick.pool];
-    gp_row_term terms[GP_MAX_TERMS];
-    for (int i = gp_candidate_uses(covering, pick.candidate, terms) - 1; i >= 0; i--)
-        gp_milp_add(build->milp, pool->first_row + terms[i].row, column, terms[i].amount);
-    if (pool->order_row >= 0)
-        gp_milp_add(build->milp, pool->order_row, column, pick.candidate->footprint);
-    if (pick.pool + 1 < build->programme->pool_count && pool[1].order_row >= 0)
-        gp_milp_add(build->milp, pool[1].order_row, column, -pick.candidate->footprint);
+    int pools = pools_taken(build->programme, pick.pool, pick.candidate);
+    for (int s = pick.pool; s < pick.pool + pools; s++)
+        add_use_of_pool(build, s, pick.candidate, column, 1.0 / pools);
     add_service(build, pick, column, job_row);
     add_keeping(build, pick, column);
     return true;
@@ -216,10 +237,9 @@ static bool add_job(builder *build, int job)
     double unit_cost = gp_best_unit_cost(covering, job);
     for (const gp_candidate *candidate = wanted->candidates;
          candidate < wanted->candidates + wanted->count; candidate++) {
-        int type = covering->card_kinds[gp_candidate_card_kind(covering, candidate)].type;
         for (int s = 0; s < programme->pool_count && may_help(programme, job, candidate, unit_cost);
              s++)
-            if (programme->pools[s].type == type &&
+            if (pools_taken(programme, s, candidate) &&
                 !add_pick(build, (gp_candidate_pick){s, job, 0, candidate}, job_row))
                 return false;
     }

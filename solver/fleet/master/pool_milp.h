@@ -18,6 +18,9 @@ typedef struct {
     int layout;                  /* of all its instances, the empty ones too */
     gp_candidate_pick *replicas; /* those for which the covering has a candidate */
     int replica_count;
+    /* The cards that it stands for: more than 1 for the first of a replica on several, and 0 for
+     * the others and for what is left of such a replica. */
+    int cards;
 } gp_deployed_card;
 
 typedef struct {

@@ -96,18 +96,20 @@ static bool rate_candidate(const lister *list, gp_unconfirmed *item)
         fmax((double)candidate->units / room->budget, candidate->memory_mib / room->memory_mib);
     if (room->clients)
         of_room = fmax(of_room, (double)candidate->clients / room->clients);
-    candidate->footprint = fmax(of_room * room->footprint, candidate->power_w / card->power_w);
+    int gpus = gp_setting_gpus(candidate->setting);
+    candidate->footprint =
+        gpus * fmax(of_room * room->footprint, candidate->power_w / card->power_w);
 
     bool energy = model->workload->objective == GP_ENERGY;
     if (!job->rate) {
         candidate->capacity = 1;
         candidate->speed = outcome.share;
-        candidate->cost = energy ? power : 0;
+        candidate->cost = energy ? gpus * power : 0;
         if (!gp_objective_minimises(model->workload->objective))
             candidate->cost = -job->weight * outcome.share;
         return true;
     }
-    candidate->cost_per_rate = energy ? power / outcome.throughput : 0;
+    candidate->cost_per_rate = energy ? gpus * power / outcome.throughput : 0;
     candidate->capacity = outcome.throughput * (1 - outcome.margin);
     /* Under a limit that allows two full batches, the fast model has nothing to say. */
     double full_ms = gp_batch_reciprocal(candidate->setting.batch, candidate->setting.procs,
@@ -150,6 +152,8 @@ static int by_size_then_speed(const void *a, const void *b)
                        *right = &((const gp_unconfirmed *)b)->candidate;
     if (left->room != right->room)
         return GP_ORDER(left->room, right->room);
+    if (left->setting.gpus != right->setting.gpus)
+        return GP_ORDER(left->setting.gpus, right->setting.gpus);
     if (left->units != right->units)
         return GP_ORDER(left->units, right->units);
     if (left->speed != right->speed)
@@ -162,6 +166,8 @@ static int by_size_then_speed(const void *a, const void *b)
 /* A running card's empty instance may be all there is, so then every shape keeps its candidates. */
 static bool takes_no_more_room(const lister *list, const gp_candidate *a, const gp_candidate *b)
 {
+    if (a->setting.gpus > b->setting.gpus)
+        return false;
     if (a->room == b->room)
         return a->units <= b->units && a->memory_mib <= b->memory_mib && a->clients <= b->clients;
     const gp_room_kind *rooms = list->covering->room_kinds;
@@ -236,6 +242,8 @@ static int by_speed(const void *a, const void *b)
         return GP_ORDER(left->speed, right->speed);
     if (left->room != right->room)
         return GP_ORDER(left->room, right->room);
+    if (left->setting.gpus != right->setting.gpus)
+        return GP_ORDER(left->setting.gpus, right->setting.gpus);
     if (left->units != right->units)
         return GP_ORDER(left->units, right->units);
     return GP_ORDER(left->setting.batch, right->setting.batch);
@@ -253,7 +261,7 @@ static bool list_job(gp_ctx *ctx, lister *list, const gp_candidate_clocks *spans
     for (int i = 0; i < span_count; i++) {
         int type = list->covering->card_kinds[spans[i].card_kind].type;
         if (type != list->type &&
-            !gp_model_settings(&scratch, model, list->job, type, &settings, &count))
+            !gp_model_fleet_settings(&scratch, model, list->job, type, &settings, &count))
             return false;
         list->type = type;
         list->span = spans[i];

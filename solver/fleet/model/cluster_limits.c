@@ -11,7 +11,8 @@
 
 bool gp_equal_settings(gp_setting a, gp_setting b)
 {
-    if (a.batch != b.batch || a.procs != b.procs || a.size.percent != b.size.percent)
+    if (a.batch != b.batch || a.procs != b.procs || a.gpus != b.gpus ||
+        a.size.percent != b.size.percent)
         return false;
     if (a.size.mig && b.size.mig)
         return a.size.mig == b.size.mig || strcmp(a.size.mig->name, b.size.mig->name) == 0;

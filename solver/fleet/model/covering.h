@@ -13,6 +13,17 @@
 /* The most cards, and the most replicas, in a plan. */
 #define GP_MAX_FLEET 1000000
 
+/* The searches with the full model know neither MIG instances nor replicas on several cards. */
+static inline bool gp_needs_covering(const gp_model *model)
+{
+    return gp_any_placed(model->workload) || model->spans_cards;
+}
+
+static inline bool gp_type_spans_cards(const gp_model *model, int type)
+{
+    return model->spans_cards && gp_most_replica_gpus(model, type) > 1;
+}
+
 /* A GPU type at one clock. */
 typedef struct {
     int type;
@@ -41,11 +52,11 @@ typedef struct {
     int tenant;  /* its job's */
     int clients; /* of MPS; 0 where its room does not count them */
     double mhz;
-    double memory_mib, power_w;
-    double capacity; /* the rate that it can take; 1 for a job with no rate */
-    double speed;    /* the capacity, or for a job with no rate its share */
+    double memory_mib, power_w; /* on each of its cards */
+    double capacity;            /* the rate that it can take; 1 for a job with no rate */
+    double speed;               /* the capacity, or for a job with no rate its share */
     double cost, cost_per_rate;
-    double footprint; /* its fraction of the card, by the resource that it takes most of */
+    double footprint; /* how many cards it amounts to, by the resource that it takes most of */
     double price;     /* of what it takes, as last set by gp_covering_price */
 } gp_candidate;
 
@@ -81,7 +92,7 @@ typedef struct {
     /* False if a plan could use clocks or settings that the covering lacks: then it bounds nothing.
      */
     bool complete;
-    long sampled;     /* how many settings were offered only as a sample */
+    long sampled;     /* how many settings were listed only as a sample */
     bool whole_nodes; /* a node that is used costs all of its cards */
     bool limited;     /* some job is, or there are several tenants */
     int tenant_count;
@@ -98,7 +109,8 @@ typedef struct {
 static inline bool gp_same_setting(gp_setting a, gp_setting b)
 {
     return a.size.mig == b.size.mig && a.size.units == b.size.units &&
-           a.size.percent == b.size.percent && a.batch == b.batch && a.procs == b.procs;
+           a.size.percent == b.size.percent && a.batch == b.batch && a.procs == b.procs &&
+           a.gpus == b.gpus;
 }
 
 /* As equal-replicas means it, which holds across GPU types. */
@@ -115,7 +127,7 @@ typedef struct {
     const gp_derating *deratings; /* for each job */
     /* Lets every candidate have a clock of its own, which no plan can beat. Only for bounds. */
     bool loose;
-    /* By ascending job. These settings are offered even where better ones exist. */
+    /* By ascending job. These settings are listed even where better ones exist. */
     const gp_deployed_replica *deployed;
     int deployed_count;
 } gp_covering_request;
@@ -145,7 +157,7 @@ static inline bool gp_kind_is_placed(const gp_covering *covering, int card_kind)
 /* Whether it matters which node a card is in, or whose replicas are on it. */
 static inline bool gp_covers_cluster(const gp_covering *covering)
 {
-    return covering->whole_nodes || covering->limited;
+    return covering->whole_nodes || covering->limited || covering->model->spans_cards;
 }
 
 /* Whether a card of this kind must be kept to one of several tenants. */

@@ -43,6 +43,8 @@ int gp_candidate_uses(const gp_covering *covering, const gp_candidate *candidate
     }
     if (card->power_row >= 0)
         terms[count++] = (gp_row_term){card->power_row, candidate->power_w / card->power_w};
+    for (int i = 0; candidate->setting.gpus && i < count; i++)
+        terms[i].amount *= candidate->setting.gpus;
     return count;
 }
 

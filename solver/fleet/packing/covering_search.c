@@ -131,6 +131,14 @@ static bool pool_each_type(searcher *search)
     return pools && run_programme(search, pools, covering->stock_count, false);
 }
 
+static int most_gpus(const gp_demand_row *job)
+{
+    int most = 1;
+    for (int i = 0; i < job->count; i++)
+        most = gp_max(most, job->candidates[i].setting.gpus);
+    return most;
+}
+
 /* The most cards of the type, or nodes of this size, that a packing within the cost limit could
  * need. */
 static double count_usable(const searcher *search, int type, int size)
@@ -139,7 +147,8 @@ static double count_usable(const searcher *search, int type, int size)
     double replicas = 0, cheapest = INFINITY;
     for (int job = 0; job < covering->job_count; job++)
         if (covering->jobs[job].demand)
-            replicas += gp_most_replicas(covering, job, covering->jobs[job].candidates);
+            replicas += gp_most_replicas(covering, job, covering->jobs[job].candidates) *
+                        (size > 1 ? 1 : most_gpus(&covering->jobs[job]));
     for (int kind = 0; kind < covering->card_kind_count; kind++)
         if (covering->card_kinds[kind].type == type)
             cheapest = fmin(cheapest, gp_card_cost(covering, kind));

@@ -88,11 +88,9 @@ static fit fit_on(const packer *pack, int index, const gp_candidate_pick *pick, 
     if (found.room < 0)
         return found;
     if (!bin->tenants)
-        found.node =
-            as_planned && pack->planned[index].node != GP_NO_NODE
-                ? pack->planned[index].node
-                : gp_choose_node(packing, gp_candidate_type(packing->covering, pick->candidate),
-                                 pick->job, false);
+        found.node = as_planned && pack->planned[index].node != GP_NO_NODE
+                         ? pack->planned[index].node
+                         : gp_choose_node(packing, pick->candidate, pick->job, false);
     if (packing->supplies[pick->job].missing)
         found.crowding += gp_domain_load(packing, pick->job, limits->spread, bin, found.node);
     if (limits->survive)

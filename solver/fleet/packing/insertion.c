@@ -82,11 +82,11 @@ static placement place_on(const inserter *self, gp_bin *bin, int job, const gp_c
     if (bin->tenants)
         return found;
     int kind = gp_candidate_card_kind(packing->covering, candidate);
+    int cards = gp_setting_gpus(candidate->setting);
     if (!bin->deployed)
-        found.node = gp_choose_node(packing, packing->covering->card_kinds[kind].type, job,
-                                    self->may_add_nodes);
-    found.charge = self->opening_weight * fmax(gp_card_cost(packing->covering, kind),
-                                               gp_opening_cost(packing, kind, found.node));
+        found.node = gp_choose_node(packing, candidate, job, self->may_add_nodes);
+    found.charge = self->opening_weight * fmax(cards * gp_card_cost(packing->covering, kind),
+                                               gp_opening_cost(packing, kind, cards, found.node));
     return found;
 }
 

@@ -35,7 +35,8 @@ static int emptiest_node(const gp_packing *packing, const bool *tried, double sa
     const gp_bin *end = packing->bins + packing->bin_count;
     for (const gp_bin *bin = packing->bins; bin < end; bin++)
         if (bin->tenants && bin->node != GP_NO_NODE)
-            fills[bin->node] += bin->fill / packing->pools[packing->nodes[bin->node].type].size;
+            fills[bin->node] +=
+                bin->cards * bin->fill / packing->pools[packing->nodes[bin->node].type].size;
     int best = GP_NO_NODE;
     for (const gp_bin *bin = packing->bins; bin < end; bin++) {
         if (!bin->tenants || bin->node == GP_NO_NODE || tried[bin->node])

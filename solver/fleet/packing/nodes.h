@@ -18,13 +18,13 @@ void gp_bind_bin(gp_packing *packing, gp_bin *bin, const gp_deployed_card *card)
 /* The most nodes of each type to use; NULL for no limit. */
 void gp_limit_nodes(gp_packing *packing, const int *limits);
 
-/* Whether the empty bin may become a card of the type. */
-bool gp_can_open_card(const gp_packing *packing, const gp_bin *bin, int type);
-/* The node for such a card, if the job is the first on it. A node that would add to the cost is
- * taken only if the job needs it or `may_spend`. */
-int gp_choose_node(gp_packing *packing, int type, int job, bool may_spend);
-/* What one more card there adds to the cost. */
-double gp_opening_cost(const gp_packing *packing, int card_kind, int node);
+/* Whether the empty bin may become so many cards of the type, in one node. */
+bool gp_can_open_cards(const gp_packing *packing, const gp_bin *bin, int type, int cards);
+/* The node for the candidate's cards, if the job is the first on them. A node that would add to the
+ * cost is taken only if the job needs it or `may_spend`. */
+int gp_choose_node(gp_packing *packing, const gp_candidate *candidate, int job, bool may_spend);
+/* What so many more cards there add to the cost. */
+double gp_opening_cost(const gp_packing *packing, int card_kind, int cards, int node);
 
 /* The sum of gp_replica_weight over the job's replicas on the bin's card, or in its node. */
 double gp_domain_load(gp_packing *packing, int job, gp_failure_domain domain, const gp_bin *bin,

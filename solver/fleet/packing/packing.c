@@ -117,10 +117,11 @@ int gp_packing_room(const gp_packing *packing, const gp_bin *bin, const gp_candi
     const gp_covering *covering = packing->covering;
     const gp_room_kind *kind = &covering->room_kinds[candidate->room];
     const gp_card_kind *card = &covering->card_kinds[kind->card_kind];
+    int cards = gp_setting_gpus(candidate->setting);
     if (!bin->tenants)
-        return gp_can_open_card(packing, bin, card->type) ? 0 : -1;
+        return gp_can_open_cards(packing, bin, card->type, cards) ? 0 : -1;
     double power = bin->power_w + candidate->power_w - (instead ? instead->candidate->power_w : 0);
-    if (bin->card_kind != kind->card_kind || power > card->power_w ||
+    if (bin->card_kind != kind->card_kind || bin->cards != cards || power > card->power_w ||
         (bin->tenant != candidate->tenant && gp_has_one_tenant(covering, kind->card_kind)))
         return -1;
     int room = kind->shared ? fullest_shared_room(kind, bin, candidate, instead) : -1;
@@ -143,7 +144,7 @@ int gp_packing_room(const gp_packing *packing, const gp_bin *bin, const gp_candi
 /* Concave, so that moving a replica to a fuller card lowers the sum. */
 static double sprawl(const gp_packing *packing, const gp_bin *bin)
 {
-    return packing->worth[bin->card_kind] * bin->fill * (1 - 0.3 * bin->fill);
+    return bin->cards * packing->worth[bin->card_kind] * bin->fill * (1 - 0.3 * bin->fill);
 }
 
 /* Enters a replica in the totals with a sign of 1, and takes it out with -1. */
@@ -157,6 +158,7 @@ static void account(gp_packing *packing, const gp_replica *replica, int sign)
     gp_room *room = &bin->rooms[replica->room];
     packing->score.sprawl -= sprawl(packing, bin);
     bin->card_kind = kind->card_kind;
+    bin->cards = gp_setting_gpus(candidate->setting);
     if (bin->tenants == (sign < 0))
         gp_count_card(packing, bin, sign);
     if (sign > 0)
@@ -216,9 +218,7 @@ gp_replica *gp_packing_add(gp_packing *packing, gp_bin *bin, int room, int job,
                            const gp_candidate *candidate)
 {
     int node =
-        bin->tenants || bin->deployed
-            ? bin->node
-            : gp_choose_node(packing, gp_candidate_type(packing->covering, candidate), job, false);
+        bin->tenants || bin->deployed ? bin->node : gp_choose_node(packing, candidate, job, false);
     return gp_packing_add_in(packing, bin, node, room, job, candidate);
 }
 
@@ -229,7 +229,8 @@ gp_replica *gp_packing_add_in(gp_packing *packing, gp_bin *bin, int node, int ro
     if (!replica)
         return NULL;
     bin->node = node;
-    double worth = packing->worth[gp_candidate_card_kind(packing->covering, candidate)];
+    double worth = gp_setting_gpus(candidate->setting) *
+                   packing->worth[gp_candidate_card_kind(packing->covering, candidate)];
     *replica = (gp_replica){.job = job,
                             .room = room,
                             .candidate = candidate,

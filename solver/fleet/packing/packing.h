@@ -48,11 +48,15 @@ typedef struct {
     int touched; /* the nodes past so many are all alike, and empty */
     int nodes_used, limit;
     int free_cards, free_in_used_nodes;
+    /* A deployed card is free while its bin is empty, so that cards can be grouped anew. */
+    bool regroups;
 } gp_node_pool;
 
-/* One card. While it is empty it costs nothing, and can become any kind. */
+/* One card, or all those of a replica on several. While it is empty it costs nothing, and can
+ * become any kind. */
 struct gp_bin {
     int card_kind, layout, tenants;
+    int cards; /* while it has replicas */
     double power_w;
     double fill; /* the fraction of its worth that is taken */
     gp_replicas replicas;

@@ -1,10 +1,12 @@
 #include "solver/fleet/packing/plan_builder.h"
 
 #include "models/core/placement.h"
+#include "models/core/replicas.h"
 #include "models/evaluate/evaluate.h"
 #include "models/evaluate/failover.h"
 #include "models/evaluate/mig.h"
 #include "models/queue/queue.h"
+#include "solver/fleet/packing/card_indices.h"
 #include "solver/fleet/packing/nodes.h"
 #include "solver/fleet/replan/steps.h"
 
@@ -15,11 +17,6 @@ typedef struct {
     const gp_replica *replica;
     const gp_partition *old; /* the running partition that it continues, or NULL */
 } placed_replica;
-
-typedef struct {
-    int index;
-    const gp_bin *bin;
-} numbered_bin;
 
 /* Energy loads the most frugal replicas first, unless the job has limits on them. Otherwise all get
  * the same headroom. */
@@ -234,49 +231,32 @@ static bool build_card(gp_ctx *ctx, const gp_covering *covering, const gp_bin *b
             set_clock(ctx, model->workload->types[kind->type].device, kind->mhz, gpu));
 }
 
-static int by_index(const void *a, const void *b)
-{
-    return GP_ORDER(((const numbered_bin *)a)->index, ((const numbered_bin *)b)->index);
-}
-
 bool gp_build_plan(gp_ctx *ctx, gp_packing *packing, gp_idset reserved, gp_built_plan *built)
 {
     const gp_covering *covering = packing->covering;
-    const gp_workload *workload = covering->model->workload;
     GP_SCRATCH(scratch, ctx->error);
-    numbered_bin *bins = GP_NEW(&scratch, numbered_bin, packing->bin_count);
-    /* For each type, and then for each node. */
-    int *next_index = GP_NEW(&scratch, int, workload->type_count + packing->node_count);
-    *built = (gp_built_plan){.gpus = GP_NEW(ctx, gp_plan_gpu, packing->bin_count),
-                             .candidates = GP_NEW(ctx, const gp_candidate **, packing->bin_count)};
-    if (!bins || !next_index || !built->gpus || !built->candidates)
-        return false;
     for (int job = 0; job < covering->job_count; job++)
         split_rate(packing, job);
-    int *next_in_node = next_index + workload->type_count;
-    for (int type = 0; type < workload->type_count; type++) {
-        const gp_node_pool *pool = &packing->pools[type];
-        next_index[type] = gp_first_card(workload, type);
-        for (int node = 0; node < pool->node_count; node++)
-            next_in_node[pool->first_node + node] = next_index[type] + node * pool->size;
-    }
-    for (const gp_bin *bin = packing->bins; bin < packing->bins + packing->bin_count; bin++) {
-        if (!bin->tenants)
-            continue;
-        int *next = bin->node != GP_NO_NODE
-                        ? &next_in_node[bin->node]
-                        : &next_index[covering->card_kinds[bin->card_kind].type];
-        while (gp_idset_has(reserved, *next))
-            ++*next;
-        bins[built->gpu_count++] = (numbered_bin){bin->old ? bin->old->index : (*next)++, bin};
-    }
-    qsort(bins, (size_t)built->gpu_count, sizeof *bins, by_index);
-    for (int i = 0; i < built->gpu_count; i++) {
-        built->gpus[i].index = bins[i].index;
-        if (!build_card(ctx, covering, bins[i].bin, &built->gpus[i], &built->candidates[i]))
+    int count;
+    const gp_numbered_card *cards = gp_number_cards(&scratch, packing, reserved, &count);
+    if (!cards)
+        return false;
+    *built = (gp_built_plan){.gpus = GP_NEW(ctx, gp_plan_gpu, count),
+                             .candidates = GP_NEW(ctx, const gp_candidate **, count),
+                             .gpu_count = count};
+    if (!built->gpus || !built->candidates)
+        return false;
+    for (int i = 0; i < count; i++) {
+        const gp_bin *bin = cards[i].bin;
+        built->gpus[i].index = cards[i].index;
+        if (!build_card(ctx, covering, bin, &built->gpus[i], &built->candidates[i]))
             return false;
+        /* This ties the replica's cards together until it gets its number. */
+        if (bin->cards > 1)
+            built->gpus[i].partitions->replica = -2 - (int)(bin - packing->bins);
     }
-    return true;
+    return !covering->model->spans_cards ||
+           gp_number_replicas(ctx, &(gp_plan){.gpus = built->gpus, .gpu_count = count}, NULL);
 }
 
 /* Rounds in which only the jobs that missed a limit become more cautious. */

@@ -1,5 +1,6 @@
 #include "solver/fleet/replan/deployed.h"
 
+#include "models/core/replicas.h"
 #include "models/evaluate/evaluate.h"
 
 #include <stdlib.h>
@@ -171,7 +172,7 @@ static bool read_card(gp_ctx *ctx, const gp_covering *covering, gp_deployed_card
         card->layout = layout_of(covering, &covering->card_kinds[card->card_kind], gpu);
     if (!(card->replicas = GP_NEW(ctx, gp_candidate_pick, gpu->partition_count)))
         return false;
-    for (int i = 0; card->layout && i < gpu->partition_count; i++) {
+    for (int i = 0; card->layout && card->cards && i < gpu->partition_count; i++) {
         gp_deployed_replica old;
         if (!replica_of(covering->model, gpu, i, &old))
             continue;
@@ -189,12 +190,34 @@ static bool read_card(gp_ctx *ctx, const gp_covering *covering, gp_deployed_card
     return true;
 }
 
+/* See gp_deployed_card. */
+static int cards_stood_for(const gp_model *model, const gp_deployed_plan *running,
+                           const gp_plan_gpu *gpu)
+{
+    gp_card_location first = gp_locate_card(model->workload, gpu->index);
+    if (gpu->partition_count != 1 || gpu->partitions->gpus < 2 ||
+        !gp_type_spans_cards(model, first.type))
+        return 1;
+    const gp_plan plan = {.gpus = running->gpus, .gpu_count = running->gpu_count};
+    gp_replica_cards cards = gp_cards_of_replica(&plan, gpu, gpu->partitions);
+    if (cards.gpus[0] != gpu || cards.count < gpu->partitions->gpus)
+        return 0;
+    for (int i = 1; i < cards.count; i++) {
+        gp_card_location at = gp_locate_card(model->workload, cards.gpus[i]->index);
+        if (at.type != first.type || cards.gpus[i]->partition_count != 1 ||
+            (model->workload->types[at.type].per_node && at.node != first.node))
+            return 0;
+    }
+    return cards.count;
+}
+
 gp_deployed_card *gp_deployed_cards(gp_ctx *ctx, const gp_covering *covering,
                                     const gp_deployed_plan *running)
 {
     gp_deployed_card *cards = GP_NEW(ctx, gp_deployed_card, running->gpu_count);
     for (int g = 0; cards && g < running->gpu_count; g++) {
         cards[g].gpu = &running->gpus[g];
+        cards[g].cards = cards_stood_for(covering->model, running, cards[g].gpu);
         if (!read_card(ctx, covering, &cards[g]))
             return NULL;
     }

@@ -43,7 +43,7 @@ static whereabouts *locate_jobs(gp_ctx *ctx, const gp_workload *workload, const 
         const gp_plan_gpu *gpu = &plan->gpus[g];
         for (int i = 0; gpu->device && i < gpu->partition_count; i++) {
             int job = gp_workload_job_index(workload, gpu->partitions[i].job);
-            if (job < 0)
+            if (job < 0 || gpu->partitions[i].rank)
                 continue;
             whereabouts *at = &jobs[job];
             if (!at->devices)

@@ -1,6 +1,7 @@
 #include "solver/fleet/replan/replan.h"
 
 #include "models/check/check.h"
+#include "models/core/replicas.h"
 #include "models/evaluate/evaluate.h"
 #include "solver/fleet/fleet.h"
 #include "solver/fleet/packing/covering_search.h"
@@ -59,8 +60,9 @@ static void allow_one_more_gpu(const replanner *replan)
 {
     double cheapest = INFINITY;
     for (int i = 0; i < replan->best->gpu_count; i++)
-        cheapest =
-            fmin(cheapest, replan->best->gpus[i].cost * gp_max(replan->best->gpus[i].per_node, 1));
+        cheapest = fmin(cheapest, replan->best->gpus[i].cost *
+                                      gp_max(replan->best->gpus[i].per_node,
+                                             gp_partition_gpus(replan->best->gpus[i].partitions)));
     replan->result->allowed_value =
         fmax(replan->result->allowed_value, replan->best->value + cheapest);
 }
@@ -184,7 +186,7 @@ static bool revise_plan(gp_ctx *ctx, replanner *replan, gp_plan unchanged)
         return false;
     gp_plan plan = unchanged.gpus && excess(replan, &unchanged) <= 0 ? unchanged : (gp_plan){0};
     bool is_coupled =
-        !gp_any_placed(model->workload) && gp_is_coupled(model) && !gp_is_cluster(model->workload);
+        !gp_needs_covering(model) && gp_is_coupled(model) && !gp_is_cluster(model->workload);
     if (!plan.gpus && is_coupled && !revise_by_annealing(ctx, replan, model, &plan))
         return false;
     if (!plan.gpus && (!is_coupled || gp_covering_is_quick(model)) &&

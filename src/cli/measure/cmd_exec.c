@@ -80,7 +80,8 @@ static bool run(gp_invocation *call, const void *values)
         !check_card(ctx, plan, card))
         return gp_fail_in(ctx, path, plan->line);
 
-    gp_host *host = gp_host_open(ctx, &chosen->backend, card->index, false);
+    gp_replica_cards cards = gp_cards_of_replica(plan, card, partition);
+    gp_host *host = gp_host_open(ctx, &chosen->backend, gp_replica_card_position(&cards, 0), false);
     gp_confinement confinement;
     if (!host)
         return false;
@@ -88,7 +89,8 @@ static bool run(gp_invocation *call, const void *values)
     host->allows_unenforced =
         chosen->unenforced ||
         (!call->program && (!host->device || chosen->backend.kind == GP_BACKEND_CPU));
-    if (!host->confine(ctx, host, card, partition, &confinement)) {
+    if (!host->confine(ctx, host, card, partition, &confinement) ||
+        !gp_confine_to_other_cards(ctx, &chosen->backend, host, &cards, partition, &confinement)) {
         gp_prefix_error(ctx, "job \"%s\"", job);
         return gp_fail_in(ctx, path, partition->line);
     }

@@ -137,10 +137,14 @@ static bool print_plan(gp_invocation *call, const plan_options *chosen, const gp
                        const gp_plan *plan, const gp_changes *changes)
 {
     gp_plan_view view;
-    if (chosen->output && strcmp(chosen->output, "-") == 0)
-        return true;
+    bool piped = chosen->output && strcmp(chosen->output, "-") == 0;
     if (!gp_plan_view_of(call->ctx, plan, model, &view))
         return false;
+    /* Otherwise they are among the report's notes. */
+    if (piped || call->json)
+        gp_notes_print(view.unusable, stderr);
+    if (piped)
+        return true;
     view.brief = chosen->output != NULL;
     if (call->json)
         return gp_json_print(call->ctx, stdout, gp_with_changes(gp_plan_view_json(&view), changes));

@@ -167,6 +167,10 @@ static bool run(gp_invocation *call, const void *values)
     gp_texts notes = {0};
     const gp_profile *profile = gp_profile_load_for(ctx, &given.source, device, &notes);
     gp_notes_print(notes, stderr);
+    if (profile && profile->points[0].gpus != profile->points[profile->point_count - 1].gpus)
+        return gp_fail(ctx, GP_BAD_INPUT,
+                       "%s: its rows take different numbers of GPUs; pick one with --where gpus=N",
+                       given.source.path);
     const gp_curve *curve = profile ? gp_curve_new(ctx, profile, device) : NULL;
     answer found = {0};
     if (!curve || !form_query(ctx, profile, curve, &given.setting, &found.query))

@@ -166,7 +166,7 @@ static bool rename_column(gp_reading *reading, pair rename)
     }
     table->header.cells[column] = rename.key;
     table->headings[column] = meaning;
-    return check_spelling(reading, rename);
+    return gp_same_column_name(rename.key, "gpus") || check_spelling(reading, rename);
 }
 
 /* A figure that the table has too must not be overruled in silence. */
@@ -175,11 +175,16 @@ static bool give_figure(gp_reading *reading, pair figure, double number)
     const gp_table *table = &reading->table;
     gp_heading meaning = gp_heading_read(figure.key);
     const gp_field *field = gp_point_field(meaning.quantity);
+    if (gp_same_column_name(figure.key, "gpus")) {
+        field = gp_field_find(gp_point_fields, "gpus");
+        meaning = (gp_heading){.scale = 1};
+    }
     if (!field || meaning.doubtful || isnan(meaning.scale))
         return check_spelling(reading, figure) &&
                gp_fail(reading->scratch, GP_BAD_INPUT, "%s=%s: a profile has no such figure",
                        figure.key, figure.value);
-    if (gp_table_column(table, field->name) >= 0 || gp_table_quantity(table, meaning.quantity) >= 0)
+    if (gp_table_column(table, field->name) >= 0 ||
+        (meaning.quantity && gp_table_quantity(table, meaning.quantity) >= 0))
         return gp_fail(
             reading->scratch, GP_BAD_INPUT,
             "%s:%d: the table has its own %s column; pick from it with %swhere=\"%s=%s\"",

@@ -4,6 +4,7 @@
 #include "src/format/io/notes.h"
 #include "src/format/table/experiments.h"
 #include "src/format/table/status.h"
+#include "src/format/xml/documents.h"
 
 #include <math.h>
 
@@ -77,9 +78,51 @@ static bool require_figure(gp_ctx *ctx, gp_reading *reading)
                    table->path, table->header.line, gp_advice_dashes(reading));
 }
 
+static int first_column(const gp_table *table, const char *const *names)
+{
+    int column = -1;
+    while (column < 0 && *names)
+        column = gp_table_column(table, *names++);
+    return column;
+}
+
+/* The column that counts a replica's cards, or -1. Tensor parallelism gives the count only where no
+ * other kind multiplies it. */
+static int reserve_gpus_column(gp_reading *reading)
+{
+    static const char *const counts[] = {"gpus", "num_gpus", "n_gpus", "gpu_count", NULL};
+    static const char *const degrees[] = {"tensor_parallel", "tensor_parallel_size", "tp",
+                                          "tp_size", NULL};
+    static const char *const others[] = {"pipeline_parallel", "pipeline_parallel_size", "pp",
+                                         "pp_size", NULL};
+    const gp_table *table = &reading->table;
+    int column = first_column(table, counts);
+    if (column < 0 && first_column(table, others) < 0)
+        column = first_column(table, degrees);
+    if (column >= 0)
+        table->headings[column].use = GP_COLUMN_SET_ASIDE;
+    return column;
+}
+
+static bool read_gpus(gp_reading *reading, int row, int column, gp_point *point)
+{
+    double gpus;
+    if (column < 0 || !*gp_table_cell(&reading->table, row, column))
+        return true;
+    if (gp_table_number(reading->scratch, &reading->table, row, column, &gpus) &&
+        gp_field_set_number(reading->scratch, gp_field_find(gp_point_fields, "gpus"), gpus, point))
+        return true;
+    gp_set_error(reading->scratch, GP_BAD_INPUT,
+                 "\"%.40s\" is not a count of GPUs from 1 to %d; if the column is something else, "
+                 "say %scolumns=\"ignore=%.80s\"",
+                 gp_table_cell(&reading->table, row, column), GP_MAX_REPLICA_GPUS,
+                 gp_advice_dashes(reading), reading->table.header.cells[column]);
+    return gp_table_blame(reading->scratch, &reading->table, row, column);
+}
+
 /* Leaves out the rows that have no figure, so that rows and points stay in step. */
 static bool read_points(gp_ctx *ctx, gp_reading *reading, const gp_point_columns *columns,
-                        gp_profile *profile)
+                        int gpus_column, gp_profile *profile)
 {
     gp_table *table = &reading->table;
     if (!(profile->points = GP_NEW(ctx, gp_point, table->row_count)))
@@ -87,7 +130,8 @@ static bool read_points(gp_ctx *ctx, gp_reading *reading, const gp_point_columns
     gp_status_columns status = gp_find_status_columns(table);
     for (int row = 0; row < table->row_count; row++) {
         gp_point *point = &profile->points[profile->point_count];
-        if (!gp_read_point(reading, row, columns, point))
+        if (!gp_read_point(reading, row, columns, point) ||
+            !read_gpus(reading, row, gpus_column, point))
             return false;
         if (isnan(point->throughput) && isnan(point->latency_ms))
             continue;
@@ -222,18 +266,20 @@ static bool read_plain(gp_ctx *ctx, gp_reading *reading, gp_profile *profile)
     gp_texts *notes = reading->request->notes;
     gp_point_columns columns;
     gp_reserve_columns(reading, naming);
+    int gpus_column = reserve_gpus_column(reading);
     if (!gp_choose_point_columns(reading, &columns) || !require_figure(ctx, reading) ||
         (reading->mig_names >= 0 && !gp_keep_smallest_instances(ctx, reading)))
         return false;
     profile->whole_gpu = !gp_point_has_size(&reading->given) && !reads(table, GP_QUANTITY_SMS) &&
                          !reads(table, GP_QUANTITY_PERCENT) && !reads(table, GP_QUANTITY_SLICES);
-    if (profile->whole_gpu && gp_table_column(table, "device") < 0)
+    if (profile->whole_gpu && gp_table_column(table, "device") < 0 && gpus_column < 0 &&
+        !reading->given.gpus)
         return gp_fail(ctx, GP_BAD_INPUT,
                        "%s:%d: the table needs a size column: sms, percent or slices; "
                        "%scolumns=\"sms=NAME\" renames one, and \"percent=100\" says that its rows "
                        "are whole GPUs",
                        table->path, table->header.line, gp_advice_dashes(reading));
-    if (!read_points(ctx, reading, &columns, profile) ||
+    if (!read_points(ctx, reading, &columns, gpus_column, profile) ||
         !require_batches(ctx, table, profile->points) ||
         !check_saturation(ctx, reading, profile->points) ||
         !gp_check_one_experiment(reading->scratch, table, profile->points,

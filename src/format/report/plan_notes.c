@@ -176,6 +176,8 @@ void gp_report_plan_notes(gp_sheet *sheet, const gp_plan_view *view)
                       "Time-slicing wins here, and is predicted to hold the limits: each job has "
                       "the whole GPU in its turn. Nothing enforces its split of time.");
     if (view->model) {
+        for (int i = 0; i < view->unusable.count; i++)
+            gp_sheet_line(sheet, "%s.", view->unusable.items[i]);
         note_contention(sheet, view->model);
         note_power_margins(sheet, view->model);
         note_origins(sheet, view->model->workload);

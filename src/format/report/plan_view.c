@@ -1,11 +1,36 @@
+#include "solver/fleet/infeasibility.h"
+#include "src/format/io/notes.h"
 #include "src/format/load.h"
 #include "src/format/report/report.h"
 #include "src/format/xml/documents.h"
 
+static bool note_unusable_types(gp_ctx *ctx, const gp_model *model, const gp_plan *plan,
+                                gp_texts *notes)
+{
+    const gp_workload *workload = model->workload;
+    GP_SCRATCH(scratch, ctx->error);
+    bool *used = GP_NEW(&scratch, bool, workload->type_count);
+    for (int g = 0; used && g < plan->gpu_count; g++) {
+        int type = gp_card_type(workload, plan->gpus[g].index);
+        if (type >= 0)
+            used[type] = true;
+    }
+    for (int type = 0; used && type < workload->type_count; type++) {
+        const gp_gpu_type *cards = &workload->types[type];
+        const char *obstacle =
+            used[type] || !cards->count ? "" : gp_type_obstacle(&scratch, model, type);
+        if (!obstacle || (*obstacle && !gp_note(ctx, notes, "%s cannot be used: %s",
+                                                cards->device->name, obstacle)))
+            return false;
+    }
+    return used;
+}
+
 bool gp_plan_view_of(gp_ctx *ctx, const gp_plan *plan, const gp_model *model, gp_plan_view *view)
 {
     *view = (gp_plan_view){.plan = plan, .model = model};
-    return gp_baselines_of(ctx, model, &view->baselines) && gp_list_services(ctx, view);
+    return gp_baselines_of(ctx, model, &view->baselines) && gp_list_services(ctx, view) &&
+           note_unusable_types(ctx, model, plan, &view->unusable);
 }
 
 /* Figures are looked up by the plan's indices and names, so an edited plan is shown by itself. */
@@ -29,13 +54,15 @@ bool gp_plan_view_load(gp_ctx *ctx, const gp_plan *plan, gp_plan_view *view)
         workload && fits_workload(ctx, plan, workload) ? gp_model_new(ctx, workload) : NULL;
     if (model) {
         *view = (gp_plan_view){.plan = plan, .model = model, .stored = true};
-        return gp_baselines_of(ctx, model, &view->baselines) && gp_list_services(ctx, view);
+        return gp_baselines_of(ctx, model, &view->baselines) && gp_list_services(ctx, view) &&
+               note_unusable_types(ctx, model, plan, &view->unusable);
     }
     if (ctx->error->status == GP_SYSTEM_FAILED)
         return false;
     *view = (gp_plan_view){
         .plan = plan, .stored = true, .lacking = gp_format(ctx, "%s", ctx->error->message)};
-    return view->lacking && gp_list_services(ctx, view);
+    return view->lacking && gp_list_services(ctx, view) &&
+           note_unusable_types(ctx, model, plan, &view->unusable);
 }
 
 static bool add_baseline(json_t *baselines, const char *key, const gp_plan *plan,

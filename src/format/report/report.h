@@ -23,8 +23,9 @@ typedef struct {
     gp_baselines baselines;
     gp_service_row *services; /* by ascending headroom */
     int service_count;
-    bool stored; /* it was read from a file, so nothing here has proven its bound */
-    bool brief;  /* a long list of partitions is cut short */
+    gp_texts unusable; /* a line for each type of GPU on which no job can run */
+    bool stored;       /* it was read from a file, so nothing here has proven its bound */
+    bool brief;        /* a long list of partitions is cut short */
 } gp_plan_view;
 
 bool gp_plan_view_of(gp_ctx *ctx, const gp_plan *plan, const gp_model *model, gp_plan_view *view);

@@ -110,11 +110,23 @@ bool gp_require_one_value(gp_ctx *ctx, const gp_table *table, int column, const 
     return true;
 }
 
-static bool check_one_subject(gp_ctx *ctx, const gp_table *table, const char *dashes)
+/* A count of cards that was read is a part of the setting. */
+static bool is_read_as_gpus(const gp_table *table, const gp_point *points, int column)
+{
+    for (int row = 0; row < table->row_count; row++)
+        if (*gp_table_cell(table, row, column) &&
+            gp_table_figure(table, row, column) != gp_max(points[row].gpus, 1))
+            return false;
+    return true;
+}
+
+static bool check_one_subject(gp_ctx *ctx, const gp_table *table, const gp_point *points,
+                              const char *dashes)
 {
     for (int column = 0; column < table->header.count; column++)
         for (const char *const *name = subjects; *name && !table->headings[column].quantity; name++)
             if (gp_same_column_name(table->header.cells[column], *name) &&
+                !is_read_as_gpus(table, points, column) &&
                 !gp_require_one_value(ctx, table, column, dashes))
                 return false;
     return true;
@@ -160,7 +172,7 @@ static bool open_survey(survey *all)
         if (all->points[row].throughput > 0)
             all->rows[all->count++] = row;
     qsort_r(all->rows, (size_t)all->count, sizeof *all->rows, compare_rows, (void *)all->points);
-    return check_one_subject(all->ctx, table, all->dashes);
+    return check_one_subject(all->ctx, table, all->points, all->dashes);
 }
 
 /* The end of the rows that share the setting of rows[first]. */
@@ -340,7 +352,7 @@ static bool check_unshared_label(const survey *all, int column)
     for (int i = 1; i < all->count; i++) {
         int row = all->rows[i - 1], next = all->rows[i];
         const gp_point *a = &all->points[row], *b = &all->points[next];
-        if (a->batch != b->batch || a->procs != b->procs ||
+        if (a->gpus != b->gpus || a->batch != b->batch || a->procs != b->procs ||
             !cells_differ(all->table, column, row, next))
             continue;
         if (!gp_compare_settings(a, b))

@@ -20,6 +20,8 @@ static const gp_field partition_fields[] = {
     PART(batch, "batch", INT, .help = "The batch size", .min = 1, .absent = 1, .always = true),
     PART(procs, "procs", INT, .help = "How many processes", .min = 1, .max = GP_MAX_PROCS,
          .absent = 1, .always = true),
+    PART(gpus, "gpus", INT, .help = "The cards of its replica, if several", .min = 1,
+         .max = GP_MAX_REPLICA_GPUS),
     PART(rate, "rate", REAL, .help = "The traffic to send to this replica"),
     PART(blocks_per_sm, "blocks-per-sm", INT, .help = "Its resident blocks on SMs that it shares",
          .min = 1, .max = GP_MOST_RESIDENT),

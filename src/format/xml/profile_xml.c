@@ -15,6 +15,8 @@ const gp_field gp_point_fields[] = {
     POINT(batch, "batch", INT, .help = "The batch size", .min = 1, .absent = 1),
     POINT(procs, "procs", INT, .help = "Processes in the partition", .min = 1, .max = GP_MAX_PROCS,
           .absent = 1),
+    POINT(gpus, "gpus", INT, .help = "The whole cards that one replica takes", .min = 1,
+          .max = GP_MAX_REPLICA_GPUS),
     POINT(mhz, "mhz", REAL, .help = "The clock, if not the profile's", .positive = true),
     FIGURE(throughput, "throughput",
            .help = "Work per second of all processes; 0 or -1 if it cannot run", .min = -1),
