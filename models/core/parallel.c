@@ -32,16 +32,22 @@ int gp_core_count(void)
     return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
 }
 
+static bool work_through(gp_ctx *ctx, item_queue *queue)
+{
+    int cores_outside = own_cores;
+    bool succeeded = true;
+    own_cores = queue->cores_each;
+    for (int item; succeeded && (item = queue->next++) < queue->items;)
+        if (!(succeeded = queue->work(ctx, item, queue->shared)))
+            queue->next = queue->items;
+    own_cores = cores_outside;
+    return succeeded;
+}
+
 static void *take_items(void *own)
 {
     worker *self = own;
-    item_queue *queue = self->queue;
-    int cores_outside = own_cores;
-    own_cores = queue->cores_each;
-    for (int item; (item = queue->next++) < queue->items;)
-        if ((self->failed = !queue->work(&self->ctx, item, queue->shared)))
-            queue->next = queue->items;
-    own_cores = cores_outside;
+    self->failed = !work_through(&self->ctx, self->queue);
     return NULL;
 }
 
@@ -54,6 +60,9 @@ bool gp_in_parallel(gp_ctx *ctx, int threads, int items, gp_item_work *work, voi
 {
     int count = gp_max(gp_min(threads, items), 1), started = 1;
     item_queue queue = {work, shared, items, gp_max(threads / count, 1)};
+    /* A caller in a loop would otherwise gather a worker in its context at every turn. */
+    if (count == 1)
+        return work_through(ctx, &queue);
     worker *workers = GP_NEW(ctx, worker, count);
     if (!workers)
         return false;

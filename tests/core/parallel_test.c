@@ -22,6 +22,14 @@ TEST_LOOP(nested_work_keeps_within_the_threads_allowed, GP_LENGTH(divisions))
     ck_assert_int_eq(gp_core_count(), outside);
 }
 
+TEST(work_on_one_thread_leaves_nothing_in_the_callers_context)
+{
+    int cores[3];
+    const void *before = test_ctx->blocks;
+    assert_ok(gp_in_parallel(test_ctx, 1, 3, note_cores, cores));
+    ck_assert_ptr_eq(test_ctx->blocks, before);
+}
+
 static bool fail_once(gp_ctx *ctx, int item, void *shared)
 {
     (void)shared;
