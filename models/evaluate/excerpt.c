@@ -14,6 +14,7 @@ gp_excerpt *gp_excerpt_new(gp_ctx *ctx, const gp_model *model, int type, const i
     part->mean_mhz += type;
     part->power += type;
     part->knows_power += type;
+    part->power_margin += type;
     part->contended += type;
     part->family = &excerpt->family;
     part->relative_clock += type;

@@ -367,7 +367,15 @@ bool gp_search_coupled(gp_ctx *ctx, const gp_inventory *inventory, gp_idset lost
     double sign = is_minimising(&self) ? -1 : 1,
            given = plan->gpus ? sign * plan->value : -INFINITY;
     self.reached = given;
-    double given_bound = self.bound = isnan(plan->bound) ? INFINITY : sign * plan->bound;
+    double whole_bound = isnan(plan->bound) ? INFINITY : sign * plan->bound;
+    /* The bound with the lost cards comes first, since the search may use up the time. */
+    if (lost.count) {
+        double bound;
+        if (!gp_bound_coupled(ctx, inventory, options, &bound))
+            return false;
+        whole_bound = fmin(whole_bound, sign * bound);
+    }
+    self.bound = whole_bound;
     if (!relax(&self) || (!is_finished(&self) && !search_round(&self, plan)))
         return false;
     /* With a time limit it goes on, from the master's better solutions, with twice the work. */
@@ -376,12 +384,8 @@ bool gp_search_coupled(gp_ctx *ctx, const gp_inventory *inventory, gp_idset lost
         if (!search_round(&self, &(gp_plan){0}))
             return false;
     *refuted = self.bound == -INFINITY;
-    if (lost.count && !*refuted) {
-        double bound;
-        if (!gp_bound_coupled(ctx, inventory, options, &bound))
-            return false;
-        self.bound = fmin(given_bound, sign * bound);
-    }
+    if (lost.count && !*refuted)
+        self.bound = whole_bound;
     if (isfinite(self.bound))
         plan->bound = value_bound(&self);
     if (self.reached_by_best <= given + GP_PRECISION * fabs(self.reached_by_best) ||

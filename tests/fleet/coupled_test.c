@@ -221,6 +221,46 @@ TEST(a_lost_die_is_not_used_and_the_bound_still_covers_it)
 }
 END_TEST
 
+TEST(a_search_without_a_lost_die_that_runs_out_of_time_keeps_its_plan)
+{
+    const char *gpus = write_inputs(7, 40, 10, "");
+    write_workload("throughput", gpus, list_jobs(40, ""));
+    json_t *plan = plan_and_check("--lost 1 --gap 0 --time-limit 2", "plan.xml");
+    ck_assert_double_gt(number_at(plan, "bound"), number_at(plan, "value"));
+}
+END_TEST
+
+/* One SM at 500 MHz and one at 1,500 draw 56 W, and both at 1,000 MHz draw 67 W. */
+TEST_LOOP(sms_at_unlike_clocks_may_draw_less_than_at_their_mean, 2)
+{
+    write_text("die.xml",
+               "<device version='1' clocking='per-sm' settable='per-sm' idle-power-w='1'>"
+               "<sm id='0' fmax-mhz='1500'/><sm id='1' fmax-mhz='1500'/>"
+               "<step mhz='500' volts='0.6'/><step mhz='1000' volts='1'/>"
+               "<step mhz='1500' volts='1'/></device>");
+    for (int job = 0; job < 2; job++)
+        write_text(gp_format(test_ctx, "j%d.csv", job), "sms,throughput,power_w\n2,30,100\n");
+    write_workload(
+        "energy",
+        gp_format(test_ctx, "<gpu device='die.xml' count='2' %s/>", _i ? "power-cap-w='60'" : ""),
+        list_jobs(2, "min-share='0.666'"));
+    assert_near(number_at(plan_and_check("", "plan.xml"), "value"), 114, 1e-6);
+}
+END_TEST
+
+/* Only the second type's profile has a spread, and so a margin on power. */
+TEST(each_type_of_card_keeps_its_own_margin_on_power)
+{
+    write_text("exact.csv", "sms,throughput,power_w\n4,4,4\n40,40,40\n");
+    write_text("noisy.csv", "sms,throughput,power_w,spread\n2,10,10,0.02\n132,660,660,0.02\n");
+    write_workload("throughput", "<gpu device='t4'/><gpu device='h100-sxm' power-cap-w='300'/>",
+                   "<job name='a'><profile path='exact.csv' device='t4'/></job>"
+                   "<job name='b'><profile path='noisy.csv' device='h100-sxm'/></job>"
+                   "<job name='c'><profile path='noisy.csv' device='h100-sxm'/></job>");
+    plan_and_check("--gap 0", "plan.xml");
+}
+END_TEST
+
 /* Each would fit in a third of a card alone. */
 TEST(many_jobs_that_fit_only_without_contention_are_told_how_many_cards_they_need)
 {

@@ -93,6 +93,12 @@ static bool list_clocks(gp_ctx *ctx, const gp_model *model, int type, gp_pool *p
     return true;
 }
 
+static bool sets_groups_apart(const gp_device *device, const gp_pool *pool)
+{
+    return pool->clock_count > 1 && device->clocking != GP_CLOCK_GLOBAL &&
+           device->settable != GP_CLOCK_GLOBAL;
+}
+
 static bool make_pool(gp_ctx *ctx, const gp_model *model, int type, gp_pool *pool)
 {
     const gp_gpu_type *gpus = &model->workload->types[type];
@@ -105,8 +111,7 @@ static bool make_pool(gp_ctx *ctx, const gp_model *model, int type, gp_pool *poo
                       .sms_differ = gp_sms_differ(model, type)};
     if (!rank_sms(ctx, model, type, pool) || !list_clocks(ctx, model, type, pool))
         return false;
-    bool set_apart = pool->clock_count > 1 && device->clocking != GP_CLOCK_GLOBAL &&
-                     device->settable != GP_CLOCK_GLOBAL;
+    bool set_apart = sets_groups_apart(device, pool);
     pool->sets_each_sm = gp_model_rules(model, type)->names_sms && set_apart &&
                          device->clocking == GP_CLOCK_PER_SM && device->settable == GP_CLOCK_PER_SM;
     pool->one_clock = !gp_model_rules(model, type)->names_sms || !(pool->sms_differ || set_apart);
@@ -132,14 +137,68 @@ static void order_types(gp_inventory *inventory, gp_family *family)
         family->one_clock &= inventory->pools[family->types[i]].one_clock;
 }
 
+/* The least ratio of the lower convex hull of the power scale, over these ascending clocks, to the
+ * scale itself. From each corner of the hull, the next is at the least slope. */
+static double least_hull_ratio(const double *mhz, const double *scales, int count)
+{
+    double least = 1;
+    for (int corner = 0, next; corner + 1 < count; corner = next) {
+        double slope = INFINITY;
+        next = corner + 1;
+        for (int i = corner + 1; i < count; i++) {
+            double rise = mhz[i] > mhz[corner]
+                              ? (scales[i] - scales[corner]) / (mhz[i] - mhz[corner])
+                              : INFINITY;
+            next = rise <= slope ? i : next;
+            slope = fmin(slope, rise);
+        }
+        for (int i = corner + 1; i < next && isfinite(slope); i++)
+            least = fmin(least, (scales[corner] + slope * (mhz[i] - mhz[corner])) / scales[i]);
+    }
+    return least;
+}
+
+/* A floor on gp_power_mix. It is below 1 only where measured voltages make power concave in the
+ * clock, so that SMs at unlike clocks draw less than they would at their mean. */
+static bool find_least_mix(gp_ctx *ctx, const gp_model *model, int type, const gp_pool *pool,
+                           double *mix)
+{
+    const gp_device *device = model->workload->types[type].device;
+    *mix = 1;
+    if (pool->one_clock || !device->step_count)
+        return true;
+    GP_SCRATCH(scratch, ctx->error);
+    double *mhz = GP_NEW(&scratch, double, device->sm_count + device->step_count);
+    double *scales = GP_NEW(&scratch, double, device->sm_count + device->step_count);
+    if (!mhz || !scales)
+        return false;
+    const double *top_mhz = model->top_mhz[type];
+    double lowest = sets_groups_apart(device, pool) ? 0 : top_mhz[pool->sms[device->sm_count - 1]];
+    int count = 0;
+    for (int sm = 0; sm < device->sm_count; sm++)
+        mhz[count++] = top_mhz[sm];
+    for (int step = 0; step < device->step_count; step++)
+        if (device->steps[step].mhz > lowest && device->steps[step].mhz < top_mhz[pool->sms[0]])
+            mhz[count++] = device->steps[step].mhz;
+    qsort(mhz, (size_t)count, sizeof *mhz, gp_compare_doubles);
+    for (int i = 0; i < count; i++)
+        scales[i] = gp_power_scale(&model->power[type], mhz[i]);
+    *mix = least_hull_ratio(mhz, scales, count);
+    return true;
+}
+
 static bool compare_power(gp_ctx *ctx, const gp_model *model, const gp_family *family, int type,
                           gp_pool *pool)
 {
-    if (!(pool->power_ratios = GP_NEW(ctx, double, family->grid_count)) ||
+    double mix;
+    if (!find_least_mix(ctx, model, type, pool, &mix) ||
+        !(pool->power_ratios = GP_NEW(ctx, double, family->grid_count)) ||
         !(pool->power_errors = GP_NEW(ctx, double, family->grid_count)))
         return false;
     gp_least_power_ratios(model, type, family->representative, family->grid_mhz, family->grid_count,
                           pool->power_ratios);
+    for (int point = 0; point < family->grid_count; point++)
+        pool->power_ratios[point] *= mix;
     const gp_power_model *power = &model->power[type];
     double scale = gp_matching_clock(model, family->representative, 1, type);
     for (int point = 0; point + 1 < family->grid_count && type != family->representative; point++) {

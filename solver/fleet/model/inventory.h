@@ -19,8 +19,9 @@ typedef struct {
     int family;               /* -1 if the mechanism cannot divide the type */
     double cap_w, memory_mib; /* INFINITY where they do not bind */
     int most_clients;
-    /* For each point of the family's grid: gp_least_power_ratios against its representative, and
-     * the fraction by which power may lie below the straight line to the next point. */
+    /* For each point of the family's grid: gp_least_power_ratios against its representative, times
+     * the least power mix; and the fraction by which power may lie below the straight line to the
+     * next point. */
     double *power_ratios, *power_errors;
 
     gp_card_clock *clocks; /* ascending; the last leaves the clocks alone */
