@@ -1,11 +1,13 @@
-/* Why a workload has no plan: the fewest jobs that already have none, what they are short of, and
- * the smallest change to one limit that gives the whole workload a plan. */
+/* Diagnoses infeasibility: a minimal set of jobs that has no plan, what they are short of, and the
+ * smallest change to one limit that gives the whole workload a plan. */
 #include "models/evaluate/excerpt.h"
 #include "solver/gpu/planner.h"
 
 #include <limits.h>
 #include <string.h>
 
+/* Heuristic: a diagnosis takes hundreds of trials, so each is short, unless it has to simulate
+ * queues. One that ends undecided neither shrinks the conflict nor counts as a cure. */
 #define TRIAL_EFFORT (5 * GP_QUICK_EFFORT)
 #define QUEUE_TRIAL_EFFORT (GP_FULL_EFFORT / 2)
 /* A limit that has to move by more than this factor is as good as removed. */
@@ -24,63 +26,65 @@ typedef struct {
     double memory_mib;
     int clients;
     bool failed;
-} inquiry;
+} diagnosis;
 
-static verdict try_model(inquiry *ask, const gp_model *model)
+static verdict try_model(diagnosis *self, const gp_model *model)
 {
-    GP_SCRATCH(scratch, ask->ctx->error);
+    GP_SCRATCH(scratch, self->ctx->error);
     if (model->workload->job_count > gp_most_jobs(model))
         return HAS_NONE;
-    if (ask->failed || gp_search_must_end(&ask->options))
+    if (self->failed || gp_search_must_end(&self->options))
         return UNDECIDED;
-    gp_planner *planner = gp_planner_new(&scratch, model, &ask->options);
+    gp_planner *planner = gp_planner_new(&scratch, model, &self->options);
     double bound, effort = model->limits_tails ? QUEUE_TRIAL_EFFORT : TRIAL_EFFORT;
-    if (!planner || !gp_planner_pursue(planner, GP_EVERY_STEP, effort, effort, &bound)) {
-        ask->failed = true;
+    if (!planner || !gp_planner_solve(planner, GP_EVERY_STEP, effort, effort, &bound)) {
+        self->failed = true;
         return UNDECIDED;
     }
-    ask->units = gp_solution_units(&planner->search.best);
-    ask->memory_mib = planner->search.best.memory_mib;
-    ask->clients = planner->search.best.clients;
+    self->units = gp_solution_units(&planner->search.best);
+    self->memory_mib = planner->search.best.memory_mib;
+    self->clients = planner->search.best.clients;
     return planner->search.found ? HAS_PLAN : bound == -INFINITY ? HAS_NONE : UNDECIDED;
 }
 
-static verdict try_jobs(inquiry *ask, const int *jobs, int count)
+static verdict try_jobs(diagnosis *self, const int *jobs, int count)
 {
-    GP_SCRATCH(scratch, ask->ctx->error);
+    GP_SCRATCH(scratch, self->ctx->error);
     gp_excerpt *some =
-        count ? gp_excerpt_new(&scratch, ask->model, GP_ONLY_TYPE, jobs, count) : NULL;
-    ask->failed |= count && !some;
-    return some ? try_model(ask, &some->model) : HAS_PLAN;
+        count ? gp_excerpt_new(&scratch, self->model, GP_ONLY_TYPE, jobs, count) : NULL;
+    self->failed |= count && !some;
+    return some ? try_model(self, &some->model) : HAS_PLAN;
 }
 
-/* Drops blocks of jobs, of halving length, for as long as the rest still have no plan. */
-static void narrow_conflict(inquiry *ask, int *rest)
+/* A deletion filter: drops blocks of jobs, of halving length, while the rest still have no plan. */
+static void deletion_filter(diagnosis *self, int *rest)
 {
-    for (int block = (ask->conflict_count + 1) / 2;; block = (block + 1) / 2) {
-        for (int end = ask->conflict_count; end > 0; end -= block) {
-            int start = gp_max(end - block, 0), after = ask->conflict_count - end;
-            memcpy(rest, ask->conflict, sizeof(int) * start);
-            memcpy(rest + start, ask->conflict + end, sizeof(int) * after);
-            if (try_jobs(ask, rest, start + after) == HAS_NONE)
-                memcpy(ask->conflict, rest, sizeof(int) * (ask->conflict_count = start + after));
+    for (int block = (self->conflict_count + 1) / 2;; block = (block + 1) / 2) {
+        for (int end = self->conflict_count; end > 0; end -= block) {
+            int start = gp_max(end - block, 0), after = self->conflict_count - end;
+            memcpy(rest, self->conflict, sizeof(int) * start);
+            memcpy(rest + start, self->conflict + end, sizeof(int) * after);
+            if (try_jobs(self, rest, start + after) == HAS_NONE) {
+                self->conflict_count = start + after;
+                memcpy(self->conflict, rest, sizeof(int) * self->conflict_count);
+            }
         }
         if (block == 1)
             return;
     }
 }
 
-static const char *names_of(inquiry *ask, const int *jobs, int count)
+static const char *names_of(diagnosis *self, const int *jobs, int count)
 {
     const char *text = count == 1 ? "job" : "jobs";
     for (int i = 0; text && i < count && i < NAMES_SHOWN; i++)
-        text = gp_format(ask->ctx, "%s%s\"%.100s\"", text,
+        text = gp_format(self->ctx, "%s%s\"%.100s\"", text,
                          i == 0           ? " "
                          : i == count - 1 ? " and "
                                           : ", ",
-                         ask->model->workload->jobs[jobs[i]].name);
+                         self->model->workload->jobs[jobs[i]].name);
     return text && count > NAMES_SHOWN
-               ? gp_format(ask->ctx, "%s and %d more", text, count - NAMES_SHOWN)
+               ? gp_format(self->ctx, "%s and %d more", text, count - NAMES_SHOWN)
                : text;
 }
 
@@ -104,27 +108,30 @@ static double rounded(limit loose, double factor)
     return unit * (loose.ceiling ? ceil(value / unit - 1e-7) : floor(value / unit + 1e-7));
 }
 
-static bool cures(inquiry *ask, const gp_model *model, const limit *limits, int count,
+static bool cures(diagnosis *self, const gp_model *model, const limit *limits, int count,
                   double factor)
 {
     for (int i = 0; i < count; i++)
         *limits[i].value = rounded(limits[i], factor);
-    bool cured = try_model(ask, model) == HAS_PLAN;
+    bool cured = try_model(self, model) == HAS_PLAN;
     for (int i = 0; i < count; i++)
         *limits[i].value = limits[i].stated;
     return cured;
 }
 
 /* The least factor below `most` by which loosening the limits gives a plan, or 0. */
-static double least_factor(inquiry *ask, const gp_model *model, const limit *limits, int count,
+static double least_factor(diagnosis *self, const gp_model *model, const limit *limits, int count,
                            double most)
 {
     double least = 1;
-    if (!count || !cures(ask, model, limits, count, most))
+    if (!count || !cures(self, model, limits, count, most))
         return 0;
     while (most > least * (1 + 5e-5)) {
         double middle = sqrt(least * most);
-        *(cures(ask, model, limits, count, middle) ? &most : &least) = middle;
+        if (cures(self, model, limits, count, middle))
+            most = middle;
+        else
+            least = middle;
     }
     return most;
 }
@@ -155,39 +162,39 @@ static int list_limits(gp_excerpt *copy, const int *jobs, int count, limit *limi
     return listed;
 }
 
-static const char *cure_by_removal(inquiry *ask)
+static const char *cure_by_removal(diagnosis *self)
 {
-    int jobs = ask->model->workload->job_count, kept = 0, removed = 0;
-    int *keep = GP_NEW(ask->ctx, int, jobs), *remove = GP_NEW(ask->ctx, int, jobs);
+    int jobs = self->model->workload->job_count, kept = 0, removed = 0;
+    int *keep = GP_NEW(self->ctx, int, jobs), *remove = GP_NEW(self->ctx, int, jobs);
     if (!keep || !remove)
         return NULL;
     for (int job = 0; job < jobs; job++) {
         keep[kept] = job;
-        if (try_jobs(ask, keep, kept + 1) == HAS_PLAN)
+        if (try_jobs(self, keep, kept + 1) == HAS_PLAN)
             kept++;
         else
             remove[removed++] = job;
     }
-    if (gp_search_must_end(&ask->options))
+    if (gp_search_must_end(&self->options))
         return "Time ran out before a cure was found";
-    const char *names = names_of(ask, remove, removed);
+    const char *names = names_of(self, remove, removed);
     return names
-               ? gp_format(ask->ctx,
+               ? gp_format(self->ctx,
                            "No change to the jobs' limits cures it: move %s to another GPU", names)
                : NULL;
 }
 
-static const char *find_cure(inquiry *ask)
+static const char *find_cure(diagnosis *self)
 {
-    int jobs = ask->model->workload->job_count;
-    gp_excerpt *copy = gp_excerpt_new(ask->ctx, ask->model, GP_ONLY_TYPE, ask->all, jobs);
-    limit *limits = GP_NEW(ask->ctx, limit, 4 * jobs + 1), *best = NULL;
+    int jobs = self->model->workload->job_count;
+    gp_excerpt *copy = gp_excerpt_new(self->ctx, self->model, GP_ONLY_TYPE, self->all, jobs);
+    limit *limits = GP_NEW(self->ctx, limit, 4 * jobs + 1), *best = NULL;
     if (!copy || !limits)
         return NULL;
-    int count = list_limits(copy, ask->conflict, ask->conflict_count, limits);
+    int count = list_limits(copy, self->conflict, self->conflict_count, limits);
     double least = LARGEST_CHANGE;
     for (limit *one = limits; one < limits + count; one++) {
-        double factor = least_factor(ask, &copy->model, one, 1, least / (1 + 1e-4));
+        double factor = least_factor(self, &copy->model, one, 1, least / (1 + 1e-4));
         if (factor) {
             least = factor;
             best = one;
@@ -195,14 +202,14 @@ static const char *find_cure(inquiry *ask)
     }
     if (best)
         return gp_format(
-            ask->ctx, "The smallest change that cures it: %s %s%s%.100s%s from %.9g to %.9g",
+            self->ctx, "The smallest change that cures it: %s %s%s%.100s%s from %.9g to %.9g",
             best->ceiling ? "raise" : "lower", best->name, best->job ? " of \"" : "",
             best->job ? best->job : "", best->job ? "\"" : "", best->stated, rounded(*best, least));
     least =
-        least_factor(ask, &copy->model, limits, list_limits(copy, ask->all, jobs, limits), least);
+        least_factor(self, &copy->model, limits, list_limits(copy, self->all, jobs, limits), least);
     if (!least)
-        return cure_by_removal(ask);
-    return gp_format(ask->ctx,
+        return cure_by_removal(self);
+    return gp_format(self->ctx,
                      "No change to one limit cures it. The smallest change to all: lower every "
                      "min-share and rate, and raise every ceiling, by a factor of %.4g",
                      rounded((limit){.ceiling = true, .stated = 1.001}, least));
@@ -214,57 +221,58 @@ static const char *unit_name(const gp_model *model)
 }
 
 /* NULL with no failure if each job's least size would fit. */
-static const char *size_shortfall(inquiry *ask)
+static const char *size_shortfall(diagnosis *self)
 {
-    int budget = ask->model->sizes[GP_ONLY_TYPE].budget, total = 0;
+    int budget = self->model->sizes[GP_ONLY_TYPE].budget, total = 0;
     const char *terms = "";
     bool services = false;
-    for (int i = 0; terms && i < ask->conflict_count; i++) {
-        if (try_jobs(ask, &ask->conflict[i], 1) != HAS_PLAN)
+    for (int i = 0; terms && i < self->conflict_count; i++) {
+        if (try_jobs(self, &self->conflict[i], 1) != HAS_PLAN)
             return NULL;
-        total += ask->units;
-        services |= ask->model->workload->jobs[ask->conflict[i]].rate > 0;
+        total += self->units;
+        services |= self->model->workload->jobs[self->conflict[i]].rate > 0;
         if (i <= NAMES_SHOWN)
             terms = i == NAMES_SHOWN
-                        ? gp_format(ask->ctx, "%s + ...", terms)
-                        : gp_format(ask->ctx, "%s%s%d", terms, i ? " + " : "", ask->units);
+                        ? gp_format(self->ctx, "%s + ...", terms)
+                        : gp_format(self->ctx, "%s%s%d", terms, i ? " + " : "", self->units);
     }
+    self->failed |= !terms;
+    if (!terms || total <= budget)
+        return NULL;
     const char *text =
-        !terms || total <= budget
-            ? terms
-            : gp_format(ask->ctx, "they need %d %s (%s) and it has %d, which is %d short%s", total,
-                        unit_name(ask->model), terms, budget, total - budget,
-                        services ? "; more replicas do not make it up" : "");
-    ask->failed |= !text;
-    return total > budget ? text : NULL;
+        gp_format(self->ctx, "they need %d %s (%s) and it has %d, which is %d short%s", total,
+                  unit_name(self->model), terms, budget, total - budget,
+                  services ? "; more replicas do not make it up" : "");
+    self->failed |= !text;
+    return text;
 }
 
-static const char *memory_shortfall(inquiry *ask, gp_excerpt *copy)
+static const char *memory_shortfall(diagnosis *self, gp_excerpt *copy)
 {
     gp_device device = *copy->type.device;
     double usable = gp_model_card_memory(&copy->model, GP_ONLY_TYPE), extra = 0;
     limit memory = {&device.memory_mib, true, .stated = device.memory_mib};
     copy->type.device = &device;
     double factor =
-        least_factor(ask, &copy->model, &memory, isfinite(usable) ? 1 : 0, LARGEST_CHANGE);
+        least_factor(self, &copy->model, &memory, isfinite(usable) ? 1 : 0, LARGEST_CHANGE);
     if (factor) {
         device.memory_mib = rounded(memory, factor);
-        try_model(ask, &copy->model);
-        extra = ask->memory_mib - usable;
+        try_model(self, &copy->model);
+        extra = self->memory_mib - usable;
     }
-    copy->type.device = ask->model->workload->types[GP_ONLY_TYPE].device;
+    copy->type.device = self->model->workload->types[GP_ONLY_TYPE].device;
     const char *text = extra > 0
-                           ? gp_format(ask->ctx,
+                           ? gp_format(self->ctx,
                                        "that takes %.9g MiB of memory, contexts included, and "
                                        "%.9g MiB is usable, which is %.9g MiB short",
-                                       ask->memory_mib, usable, extra)
+                                       self->memory_mib, usable, extra)
                            : NULL;
-    ask->failed |= extra > 0 && !text;
+    self->failed |= extra > 0 && !text;
     return text;
 }
 
 /* Whether the jobs have a plan on a card with other MPS limits. */
-static bool cured_by_device(inquiry *ask, gp_excerpt *copy, const gp_device *device)
+static bool cured_by_device(diagnosis *self, gp_excerpt *copy, const gp_device *device)
 {
     gp_excerpt trial = *copy;
     gp_sizes sizes;
@@ -272,12 +280,12 @@ static bool cured_by_device(inquiry *ask, gp_excerpt *copy, const gp_device *dev
     trial.workload.types = &trial.type;
     trial.model.workload = &trial.workload;
     trial.model.sizes = &sizes;
-    ask->failed |= !gp_legal_sizes(ask->ctx, device, trial.type.mechanism, &sizes);
-    return !ask->failed && try_model(ask, &trial.model) == HAS_PLAN;
+    self->failed |= !gp_legal_sizes(self->ctx, device, trial.type.mechanism, &sizes);
+    return !self->failed && try_model(self, &trial.model) == HAS_PLAN;
 }
 
 /* NULL with no failure if the limits of MPS are not the cause. */
-static const char *mps_obstacle(inquiry *ask, gp_excerpt *copy)
+static const char *mps_obstacle(diagnosis *self, gp_excerpt *copy)
 {
     const gp_device *stated = copy->type.device;
     if (gp_model_rules(&copy->model, GP_ONLY_TYPE)->unit != GP_UNIT_PERCENT)
@@ -285,42 +293,44 @@ static const char *mps_obstacle(inquiry *ask, gp_excerpt *copy)
     gp_device device = *stated;
     device.mps_clients = INT_MAX;
     const char *text;
-    if (cured_by_device(ask, copy, &device) && ask->clients > gp_mps_clients(stated, NULL)) {
-        text =
-            gp_format(ask->ctx, "that takes %d MPS clients, one for each process, and it allows %d",
-                      ask->clients, gp_mps_clients(stated, NULL));
+    if (cured_by_device(self, copy, &device) && self->clients > gp_mps_clients(stated, NULL)) {
+        text = gp_format(self->ctx,
+                         "that takes %d MPS clients, one for each process, and it allows %d",
+                         self->clients, gp_mps_clients(stated, NULL));
     } else {
         device.mps_min_sms = 1;
-        if (gp_mps_min_sms(stated) == 1 || !cured_by_device(ask, copy, &device))
+        if (gp_mps_min_sms(stated) == 1 || !cured_by_device(self, copy, &device))
             return NULL;
-        text = gp_format(ask->ctx, "each process is an MPS client, and needs at least %d SMs",
+        text = gp_format(self->ctx, "each process is an MPS client, and needs at least %d SMs",
                          gp_mps_min_sms(stated));
     }
-    ask->failed |= !text;
+    self->failed |= !text;
     return text;
 }
 
-static const char *find_reason(inquiry *ask)
+static const char *find_reason(diagnosis *self)
 {
     gp_excerpt *copy =
-        gp_excerpt_new(ask->ctx, ask->model, GP_ONLY_TYPE, ask->conflict, ask->conflict_count);
+        gp_excerpt_new(self->ctx, self->model, GP_ONLY_TYPE, self->conflict, self->conflict_count);
     if (!copy)
         return NULL;
-    const char *reason = ask->conflict_count > 1 ? size_shortfall(ask) : NULL;
-    const char *mps = mps_obstacle(ask, copy);
+    const char *reason = self->conflict_count > 1 ? size_shortfall(self) : NULL;
+    const char *mps = mps_obstacle(self, copy);
     if (mps)
-        return reason ? gp_format(ask->ctx, "%s; %s", reason, mps) : mps;
-    if (reason || (reason = memory_shortfall(ask, copy)))
+        return reason ? gp_format(self->ctx, "%s; %s", reason, mps) : mps;
+    if (!reason)
+        reason = memory_shortfall(self, copy);
+    if (reason)
         return reason;
     double cap_w = copy->type.power_cap_w;
     copy->type.power_cap_w = 0;
-    if (cap_w && try_model(ask, &copy->model) == HAS_PLAN)
-        return gp_format(ask->ctx, "that takes more than the power cap of %.9g W", cap_w);
-    if (ask->conflict_count == 1)
+    if (cap_w && try_model(self, &copy->model) == HAS_PLAN)
+        return gp_format(self->ctx, "that takes more than the power cap of %.9g W", cap_w);
+    if (self->conflict_count == 1)
         return "no size is enough";
     bool uncontended = false;
     copy->model.contended = &uncontended;
-    if (ask->model->contended[GP_ONLY_TYPE] && try_model(ask, &copy->model) == HAS_PLAN)
+    if (self->model->contended[GP_ONLY_TYPE] && try_model(self, &copy->model) == HAS_PLAN)
         return "they would slow each other past their limits";
     return "the SMs that they need are too many or too slow";
 }
@@ -355,17 +365,17 @@ bool gp_explain_conflict(gp_ctx *ctx, const gp_model *model, const gp_solve_opti
     GP_SCRATCH(scratch, ctx->error);
     const char *device = model->workload->types[GP_ONLY_TYPE].device->name;
     int jobs = model->workload->job_count, most = gp_most_jobs(model);
-    inquiry ask = {&scratch, model, *options, .conflict_count = jobs};
-    ask.options.solver = GP_SOLVER_HEURISTIC;
+    diagnosis self = {&scratch, model, *options, .conflict_count = jobs};
+    self.options.solver = GP_SOLVER_HEURISTIC;
     int *rest = GP_NEW(&scratch, int, jobs);
-    if (!rest || !(ask.all = GP_NEW(&scratch, int, jobs)) ||
-        !(ask.conflict = GP_NEW(&scratch, int, jobs)))
+    if (!rest || !(self.all = GP_NEW(&scratch, int, jobs)) ||
+        !(self.conflict = GP_NEW(&scratch, int, jobs)))
         return false;
     for (int job = 0; job < jobs; job++)
-        ask.all[job] = ask.conflict[job] = job;
+        self.all[job] = self.conflict[job] = job;
     if (jobs <= most)
-        narrow_conflict(&ask, rest);
-    const char *names = names_of(&ask, ask.conflict, ask.conflict_count);
+        deletion_filter(&self, rest);
+    const char *names = names_of(&self, self.conflict, self.conflict_count);
     if (names && jobs > most) {
         const char *cause = job_count_limit(&scratch, model);
         return cause && gp_fail(ctx, GP_INFEASIBLE,
@@ -373,9 +383,10 @@ bool gp_explain_conflict(gp_ctx *ctx, const gp_model *model, const gp_solve_opti
                                 "them to another GPU",
                                 names, device, jobs, cause, jobs - most);
     }
-    const char *reason = names ? find_reason(&ask) : NULL, *cure = reason ? find_cure(&ask) : NULL;
-    return cure && !ask.failed &&
+    const char *reason = names ? find_reason(&self) : NULL,
+               *cure = reason ? find_cure(&self) : NULL;
+    return cure && !self.failed &&
            gp_fail(ctx, GP_INFEASIBLE, "%s cannot %s on %s: %s. %s", names,
-                   ask.conflict_count == 1 ? "meet its limits" : "meet their limits together",
+                   self.conflict_count == 1 ? "meet its limits" : "meet their limits together",
                    device, reason, cure);
 }

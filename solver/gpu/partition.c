@@ -9,20 +9,22 @@
 #define FEW_SMS 10
 
 typedef struct {
-    double effort, patience;
+    double effort, feasibility_effort;
 } budget;
 
 static budget budget_of(const gp_solve_options *options)
 {
-    double patience = options->deadline ? INFINITY : 4 * GP_FULL_EFFORT;
+    double feasibility_effort = options->deadline ? INFINITY : 4 * GP_FULL_EFFORT;
     if (options->solver == GP_SOLVER_HEURISTIC)
-        return (budget){GP_QUICK_EFFORT, patience};
+        return (budget){GP_QUICK_EFFORT, feasibility_effort};
     if (options->deadline)
-        return (budget){INFINITY, patience};
-    return (budget){GP_FULL_EFFORT * (options->solver == GP_SOLVER_ILP ? 20 : 1), patience};
+        return (budget){INFINITY, feasibility_effort};
+    return (budget){GP_FULL_EFFORT * (options->solver == GP_SOLVER_ILP ? 20 : 1),
+                    feasibility_effort};
 }
 
-/* Needs no search: a curve stays under its best point, and gains at most in step with the clock. */
+/* An upper bound that needs no search: a curve stays under its best point, and gains at most in
+ * proportion to the clock. */
 static double share_ceiling(const gp_problem *problem, int job)
 {
     const gp_profile *profile = problem->jobs[job].profiles[GP_ONLY_TYPE];
@@ -59,7 +61,8 @@ typedef struct {
     double undecided_low, undecided_high;
 } level_range;
 
-/* 0 once there is nothing more to learn. */
+/* The next level to try, or 0 once the bisection is over. `close_above` asks for a level just above
+ * the best so far, which ends the bisection if it is infeasible. */
 static double next_level(level_range range, double gap, bool close_above)
 {
     double goal = range.met * (1 + gap);
@@ -76,9 +79,8 @@ static double next_level(level_range range, double gap, bool close_above)
     return below > above ? range.met + below / 2 : range.ceiling - above / 2;
 }
 
-/* Bisects on the fairness level with the card at one step, and lowers `ceiling` to what it proves.
- */
-static bool raise_level(gp_planner *planner, int step, budget spend, double *ceiling)
+/* Bisects on the fairness level at one clock step, and lowers `ceiling` to what it proves. */
+static bool bisect_level(gp_planner *planner, int step, budget spend, double *ceiling)
 {
     gp_search *search = &planner->search;
     bool exact = equal_clocks(&planner->problem) && !planner->problem.contended;
@@ -86,9 +88,10 @@ static bool raise_level(gp_planner *planner, int step, budget spend, double *cei
     bool had_plan = search->best.feasible;
     if (!had_plan) {
         gp_planner_set_goal(planner, (gp_goal){GP_AIM_ANY_PLAN, 0});
-        if (!gp_planner_pursue(planner, step, spend.effort, spend.patience, &bound))
+        if (!gp_planner_solve(planner, step, spend.effort, spend.feasibility_effort, &bound))
             return false;
-        *ceiling = isinf(bound) && bound < 0 ? bound : *ceiling;
+        if (bound == -INFINITY)
+            *ceiling = bound;
     }
     level_range range = {search->best.fairness, *ceiling, INFINITY, 0};
     double effort = fmin(spend.effort, GP_FULL_EFFORT) / (search->options->deadline ? 1 : 16);
@@ -98,7 +101,7 @@ static bool raise_level(gp_planner *planner, int step, budget spend, double *cei
         if (!level)
             break;
         gp_planner_set_goal(planner, (gp_goal){GP_AIM_ANY_PLAN, level});
-        if (!gp_planner_pursue(planner, step, effort, effort, &bound))
+        if (!gp_planner_solve(planner, step, effort, effort, &bound))
             return false;
         if (search->found) {
             range.met = fmax(search->best.fairness, level);
@@ -115,12 +118,12 @@ static bool raise_level(gp_planner *planner, int step, budget spend, double *cei
 static bool solve_fairness(gp_planner *planner, budget spend, double *bound)
 {
     gp_search *search = &planner->search;
-    double crude = value_ceiling(&planner->problem, GP_FAIRNESS), unused;
+    double trivial_bound = value_ceiling(&planner->problem, GP_FAIRNESS), unused;
     *bound = -INFINITY;
     for (int i = 0; i < planner->step_count; i++) {
-        double ceiling = crude;
+        double ceiling = trivial_bound;
         if ((i == 0 || !gp_search_must_end(search->options)) &&
-            !raise_level(planner, planner->steps[i], spend, &ceiling))
+            !bisect_level(planner, planner->steps[i], spend, &ceiling))
             return false;
         *bound = fmax(*bound, ceiling);
     }
@@ -128,7 +131,7 @@ static bool solve_fairness(gp_planner *planner, budget spend, double *bound)
         return true;
     gp_planner_set_goal(planner, (gp_goal){GP_AIM_THROUGHPUT, search->best.fairness * (1 - 1e-12)});
     double effort = fmin(spend.effort, GP_FULL_EFFORT) / 8;
-    if (!gp_planner_pursue(planner, GP_EVERY_STEP, effort, effort, &unused))
+    if (!gp_planner_solve(planner, GP_EVERY_STEP, effort, effort, &unused))
         return false;
     if (*bound <= search->best.fairness * (1 + 2 * LEVEL_PRECISION))
         *bound = search->best.fairness;
@@ -144,7 +147,7 @@ static bool solve_objective(gp_planner *planner, budget spend, double *bound)
         return solve_fairness(planner, spend, bound);
     gp_aim aim = gp_aim_of(workload->objective);
     gp_planner_set_goal(planner, (gp_goal){aim, 0});
-    if (!gp_planner_pursue(planner, GP_EVERY_STEP, spend.effort, spend.patience, bound))
+    if (!gp_planner_solve(planner, GP_EVERY_STEP, spend.effort, spend.feasibility_effort, bound))
         return false;
     if (!search->found)
         return true;
@@ -187,11 +190,11 @@ static bool search_card(gp_ctx *ctx, const gp_model *model, const gp_solve_optio
     plan->bound = bound;
     attempt->score =
         workload->objective == GP_FAIRNESS ? planner->search.best.fairness : planner->search.score;
-    return gp_share_leftovers(planner) &&
+    return gp_allocate_spare_capacity(planner) &&
            gp_solution_to_plan(ctx, problem, &planner->search.best, workload, plan);
 }
 
-/* GLPK may be cut short before it has a plan or a bound, so then the heuristic's are in hand. */
+/* GLPK may be stopped before it has a plan or a bound, so the heuristic runs first. */
 static bool search_with_fallback(gp_ctx *ctx, const gp_model *model,
                                  const gp_solve_options *options, gp_plan *plan,
                                  gp_attempt *attempt)
@@ -207,10 +210,10 @@ static bool search_with_fallback(gp_ctx *ctx, const gp_model *model,
     attempt->refuted |= quick.refuted;
     if (!quick.found)
         return true;
-    double bound = !attempt->found ? fallback.bound
-                   : gp_objective_minimises(model->workload->objective)
-                       ? fmax(plan->bound, fallback.bound)
-                       : fmin(plan->bound, fallback.bound);
+    double bound = fallback.bound;
+    if (attempt->found)
+        bound = gp_objective_minimises(model->workload->objective) ? fmax(plan->bound, bound)
+                                                                   : fmin(plan->bound, bound);
     if (!attempt->found || quick.score > attempt->score + LEVEL_PRECISION * fabs(quick.score)) {
         *plan = fallback;
         *attempt = quick;
@@ -224,9 +227,10 @@ bool gp_partition_solve(gp_ctx *ctx, const gp_model *model, const gp_solve_optio
 {
     gp_attempt attempt;
     bool may_be_cut_short = options->deadline || options->stop;
-    if (!(options->solver == GP_SOLVER_ILP && may_be_cut_short
-              ? search_with_fallback(ctx, model, options, plan, &attempt)
-              : search_card(ctx, model, options, budget_of(options), plan, &attempt)))
+    bool searched = options->solver == GP_SOLVER_ILP && may_be_cut_short
+                        ? search_with_fallback(ctx, model, options, plan, &attempt)
+                        : search_card(ctx, model, options, budget_of(options), plan, &attempt);
+    if (!searched)
         return false;
     if (attempt.refuted)
         return gp_explain_conflict(ctx, model, options);

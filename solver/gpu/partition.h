@@ -1,4 +1,5 @@
-/* The planner for one card whose partitions need no placing: sizes, batches, SMs and clocks. */
+/* The entry to the planner for one card under pin, green or mps. It chooses sizes, batches, SMs and
+ * clocks, and bisects on the level for the fairness objective. */
 #ifndef GP_SOLVER_GPU_PARTITION_H
 #define GP_SOLVER_GPU_PARTITION_H
 
@@ -11,7 +12,8 @@
 bool gp_partition_solve(gp_ctx *ctx, const gp_model *model, const gp_solve_options *options,
                         gp_plan *plan);
 
-/* In the search's steps of work: what is spent on a plan at once, and on a proof. */
+/* In steps of work, of about a nanosecond: a few milliseconds for a quick plan, and a second or two
+ * for a proof. */
 #define GP_QUICK_EFFORT 4e6
 #define GP_FULL_EFFORT 1.5e9
 

@@ -3,17 +3,19 @@
 #include "solver/gpu/branch/tree.h"
 #include "solver/gpu/milp/ilp.h"
 
-/* Each round gives every open step and solver this much more work than the last, so that none can
- * starve the others. */
+/* Each round gives every open step and solver GROWTH times the work of the last, so that none can
+ * starve the others and little work is repeated. The first takes about 60 ms. All four figures are
+ * heuristic. */
 #define FIRST_ALLOWANCE 6e7
 #define GROWTH 6
 /* In jobs × units. Larger problems are allowed more. */
 #define USUAL_SIZE 5000
+/* With less work than this, about 10 ms, GLPK is started only if there is no plan yet. */
 #define LEAST_FOR_GLPK 1e7
 
-static void close_space(void *planner)
+static void close_subproblem(void *planner)
 {
-    gp_ctx_close(&((gp_planner *)planner)->space_memory);
+    gp_ctx_close(&((gp_planner *)planner)->subproblem_memory);
 }
 
 static bool order_steps(gp_ctx *ctx, gp_planner *planner)
@@ -39,9 +41,9 @@ gp_planner *gp_planner_new(gp_ctx *ctx, const gp_model *model, const gp_solve_op
         return NULL;
     planner->search =
         (gp_search){.problem = &planner->problem, .options = options, .gap = options->gap};
-    planner->space_memory = gp_ctx_open(ctx->error);
+    planner->subproblem_memory = gp_ctx_open(ctx->error);
     bool made = gp_solution_make(ctx, &planner->problem, &planner->search.best) &&
-                order_steps(ctx, planner) && gp_defer(ctx, close_space, planner);
+                order_steps(ctx, planner) && gp_defer(ctx, close_subproblem, planner);
     return made ? planner : NULL;
 }
 
@@ -55,13 +57,14 @@ void gp_planner_set_goal(gp_planner *planner, gp_goal goal)
 
 bool gp_planner_use_step(gp_planner *planner, int step)
 {
-    if (planner->space.menus && planner->space.step == step)
+    if (planner->subproblem.lists && planner->subproblem.step == step)
         return true;
-    gp_ctx_close(&planner->space_memory);
-    if (!gp_space_make(&planner->space_memory, &planner->problem, step, &planner->space))
+    gp_ctx_close(&planner->subproblem_memory);
+    if (!gp_subproblem_make(&planner->subproblem_memory, &planner->problem, step,
+                            &planner->subproblem))
         return false;
     for (int job = 0; job < planner->problem.job_count; job++)
-        planner->search.work += 2.0 * GP_WORK_READING * planner->space.menus[job].single_count;
+        planner->search.work += 2.0 * GP_WORK_SAMPLE * planner->subproblem.lists[job].single_count;
     return true;
 }
 
@@ -71,43 +74,43 @@ typedef struct {
     bool cut_short; /* more work might get further */
 } round_of_search;
 
-static void allow(const round_of_search *round)
+static void set_work_limit(const round_of_search *round)
 {
     gp_search *search = &round->planner->search;
     search->work_limit = search->work + round->allowance;
     search->enumeration_left = round->allowance;
-    search->starved = false;
+    search->skipped_work = false;
 }
 
-static bool run_tree(round_of_search *round, gp_choice_kind kind, double *bound)
+static bool run_tree(round_of_search *round, gp_candidate_kind kind, double *bound)
 {
     gp_search *search = &round->planner->search;
     double proven;
-    allow(round);
-    if (!gp_tree_search(&round->planner->space, search, kind, &proven))
+    set_work_limit(round);
+    if (!gp_tree_search(&round->planner->subproblem, search, kind, &proven))
         return false;
     round->cut_short |= search->work > search->work_limit || search->enumeration_left < 0;
     *bound = fmin(*bound, proven);
     return true;
 }
 
-static bool run_ilp(round_of_search *round, gp_choice_kind kind, double *bound)
+static bool run_ilp(round_of_search *round, gp_candidate_kind kind, double *bound)
 {
     gp_search *search = &round->planner->search;
     double proven;
-    allow(round);
-    if (!gp_ilp_search(&round->planner->space, search, kind, &proven))
+    set_work_limit(round);
+    if (!gp_ilp_search(&round->planner->subproblem, search, kind, &proven))
         return false;
-    round->cut_short |= search->work > search->work_limit || search->starved;
+    round->cut_short |= search->work > search->work_limit || search->skipped_work;
     *bound = fmin(*bound, proven);
     return true;
 }
 
-/* Each solver hands what it cannot settle to the other. */
-static bool search_kind(round_of_search *round, gp_choice_kind kind, double *bound)
+/* Each solver passes what it cannot prove to the other. */
+static bool search_kind(round_of_search *round, gp_candidate_kind kind, double *bound)
 {
     const gp_search *search = &round->planner->search;
-    const gp_space *space = &round->planner->space;
+    const gp_subproblem *subproblem = &round->planner->subproblem;
     gp_solver_kind solver = search->options->solver;
     *bound = INFINITY;
     if (solver == GP_SOLVER_ILP && !run_ilp(round, kind, bound))
@@ -115,19 +118,20 @@ static bool search_kind(round_of_search *round, gp_choice_kind kind, double *bou
     if (*bound > gp_search_cutoff(search) && !run_tree(round, kind, bound))
         return false;
     if (solver == GP_SOLVER_AUTO && *bound > gp_search_cutoff(search) &&
-        gp_ilp_is_exact(space, kind) && (round->allowance >= LEAST_FOR_GLPK || !search->found) &&
+        gp_ilp_is_exact(subproblem, kind) &&
+        (round->allowance >= LEAST_FOR_GLPK || !search->found) &&
         !gp_search_must_end(search->options))
         return run_ilp(round, kind, bound);
     round->cut_short |= round->allowance < LEAST_FOR_GLPK;
     return true;
 }
 
-static bool lists_kind(const gp_space *space, gp_choice_kind kind)
+static bool lists_kind(const gp_subproblem *subproblem, gp_candidate_kind kind)
 {
-    for (const gp_menu *menu = space->menus; menu < space->menus + space->problem->job_count;
-         menu++)
-        for (int i = 0; i < menu->split_count; i++)
-            if (menu->splits[i].kind == kind)
+    for (const gp_job_candidates *list = subproblem->lists;
+         list < subproblem->lists + subproblem->problem->job_count; list++)
+        for (int i = 0; i < list->split_count; i++)
+            if (list->splits[i].kind == kind)
                 return true;
     return false;
 }
@@ -138,11 +142,11 @@ static bool search_step(round_of_search *round, int step, double *bound)
     gp_planner *planner = round->planner;
     if (!gp_planner_use_step(planner, step) || !search_kind(round, GP_SINGLE, bound))
         return false;
-    for (gp_choice_kind kind = GP_BUNDLE; kind <= GP_ENVELOPE; kind++) {
+    for (gp_candidate_kind kind = GP_BUNDLE; kind <= GP_ENVELOPE; kind++) {
         if (gp_search_cutoff(&planner->search) == INFINITY)
             return true;
-        if (!gp_space_add_splits(&planner->space, &planner->search) ||
-            (lists_kind(&planner->space, kind) && !search_kind(round, kind, bound)))
+        if (!gp_subproblem_add_splits(&planner->subproblem, &planner->search) ||
+            (lists_kind(&planner->subproblem, kind) && !search_kind(round, kind, bound)))
             return false;
     }
     return true;
@@ -169,21 +173,22 @@ static bool search_round(round_of_search *round, const int *steps, int count)
         !(problem->counts_power || problem->contended))
         return true;
     planner->search.work_limit = planner->search.work + round->allowance * count / 2;
-    return gp_polish_best(&planner->space_memory, &planner->search);
+    return gp_improve_incumbent(&planner->subproblem_memory, &planner->search);
 }
 
-/* Adds the lazy constraint on MPS clients. Without it, choices with fewer clients were dropped as
- * no better, so the bounds so far are void. */
+/* Adds the lazy constraint on MPS clients. Without it, candidates with fewer clients were dropped
+ * as dominated, so the bounds so far are void. */
 static bool price_clients(gp_planner *planner)
 {
     planner->problem.prices_clients = true;
     for (int i = 0; i < planner->step_count; i++)
         planner->bounds[i] = INFINITY;
-    planner->space.menus = NULL;
-    return gp_planner_use_step(planner, planner->space.step);
+    planner->subproblem.lists = NULL;
+    return gp_planner_use_step(planner, planner->subproblem.step);
 }
 
-bool gp_planner_pursue(gp_planner *planner, int step, double effort, double patience, double *bound)
+bool gp_planner_solve(gp_planner *planner, int step, double effort, double feasibility_effort,
+                      double *bound)
 {
     gp_search *search = &planner->search;
     const int *steps = step == GP_EVERY_STEP ? planner->steps : &step;
@@ -192,7 +197,7 @@ bool gp_planner_pursue(gp_planner *planner, int step, double effort, double pati
         fmax(1, (double)planner->problem.job_count * planner->problem.budget / USUAL_SIZE);
     double started = search->work, allowance = size * fmin(effort, FIRST_ALLOWANCE) / count;
     effort *= sqrt(size);
-    patience *= sqrt(size);
+    feasibility_effort *= sqrt(size);
     /* Restarting GLPK would lose its tree, and a user who names it wants its answer. */
     if (search->options->solver == GP_SOLVER_ILP)
         allowance = effort / count;
@@ -214,7 +219,7 @@ bool gp_planner_pursue(gp_planner *planner, int step, double effort, double pati
             *bound = fmax(*bound, planner->bounds[i]);
             open += planner->bounds[i] > gp_search_cutoff(search);
         }
-        double left = (search->found ? effort : patience) - (search->work - started);
+        double left = (search->found ? effort : feasibility_effort) - (search->work - started);
         if (!open || !round.cut_short || gp_search_must_end(search->options) ||
             left / open <= allowance)
             return true;

@@ -1,4 +1,5 @@
-/* Pursues one goal at a time, over the card's clock steps and with the chosen solver. */
+/* Runs branch and bound and the MILP for one goal at a time, at each of the card's clock steps, in
+ * rounds of growing work. */
 #ifndef GP_SOLVER_GPU_PLANNER_H
 #define GP_SOLVER_GPU_PLANNER_H
 
@@ -14,29 +15,29 @@ typedef struct {
     int *steps; /* of the whole card, in the order to try them: the top, then coarse to fine */
     int step_count;
     double *bounds; /* for each of them */
-    gp_ctx space_memory;
-    gp_space space; /* the last one used */
+    gp_ctx subproblem_memory;
+    gp_subproblem subproblem; /* the last one used */
 } gp_planner;
 
 gp_planner *gp_planner_new(gp_ctx *ctx, const gp_model *model, const gp_solve_options *options);
 
-/* The best draft so far stays, and counts as found if it meets the new goal. */
+/* The best solution so far stays, and counts as found if it meets the new goal. */
 void gp_planner_set_goal(gp_planner *planner, gp_goal goal);
 
-/* Makes `space` the one for this step. */
+/* Makes `subproblem` the one for this step. */
 bool gp_planner_use_step(gp_planner *planner, int step);
 
-/* Searches until the gap is closed or the effort is spent; with no plan yet, until `patience` is.
- * No plan at the step scores above `bound`, which is -INFINITY if there is none. */
-bool gp_planner_pursue(gp_planner *planner, int step, double effort, double patience,
-                       double *bound);
+/* Searches until the gap is closed or the effort is spent; with no plan yet, until
+ * `feasibility_effort` is. No plan at the step scores above `bound`, which is -INFINITY if there is
+ * none. */
+bool gp_planner_solve(gp_planner *planner, int step, double effort, double feasibility_effort,
+                      double *bound);
 
-/* A local search from the best draft, whose SMs must be named, until the search is spent. */
-bool gp_polish_best(gp_ctx *ctx, gp_search *search);
+/* Local search from the incumbent, whose SMs must be named, until the work runs out. */
+bool gp_improve_incumbent(gp_ctx *ctx, gp_search *search);
 
-/* Hands what the best draft leaves unused, clocks and units, to the jobs with the least headroom.
- */
-bool gp_share_leftovers(gp_planner *planner);
+/* Gives the incumbent's unused clocks and units to the jobs with the least headroom. */
+bool gp_allocate_spare_capacity(gp_planner *planner);
 
 /* The most jobs that the model's card could hold, however small they are. */
 int gp_most_jobs(const gp_model *model);

@@ -66,8 +66,9 @@ static bool list_steps(gp_ctx *ctx, gp_problem *problem)
     return unset;
 }
 
-/* Queues that differ only in speed share their simulations. With one batch all of a job's do, and
- * a setting's mostly do from one clock step to the next. */
+/* Queues that differ only in speed share their cached simulations. With one batch all of a job's
+ * do, and a setting's mostly do from one clock step to the next. Both figures are rough, and only
+ * enter the count of work. */
 static double part_simulated(const gp_problem *problem)
 {
     int most_variants = 0, count;

@@ -1,4 +1,4 @@
-/* One card and its jobs, in the terms that every stage of the search shares. */
+/* The data of the one-card problem: the jobs, the capacities, and the SMs sorted by clock. */
 #ifndef GP_SOLVER_GPU_PROBLEM_H
 #define GP_SOLVER_GPU_PROBLEM_H
 
@@ -15,12 +15,12 @@ typedef struct {
     int budget;               /* of the mechanism's units */
     double memory_mib, cap_w; /* INFINITY where they do not bind */
     int most_clients;         /* of MPS */
-    /* That limit seldom binds and pricing it costs time, so it is a lazy constraint: every draft is
-     * held to it, but the relaxation has it only once this is set. */
+    /* That limit seldom binds and pricing it costs time, so it is a lazy constraint: every solution
+     * is held to it, but the relaxation has it only once this is set. */
     bool prices_clients;
     bool names_sms, contended;
     bool queues;       /* some job has p99-ms */
-    double simulated;  /* of the simulations asked for, about what part is not remembered */
+    double simulated;  /* the estimated part of simulations that miss the cache */
     bool counts_power; /* under a cap, or for the energy objective */
 
     /* By rank, which runs from the fastest SM to the slowest. */

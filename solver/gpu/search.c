@@ -11,11 +11,11 @@ void gp_search_count_simulations(gp_search *search, double simulations)
         search->work_limit += work;
 }
 
-double gp_search_score(const gp_search *search, const gp_solution *draft)
+double gp_search_score(const gp_search *search, const gp_solution *solution)
 {
     if (search->goal.aim == GP_AIM_ANY_PLAN)
         return 0;
-    return search->goal.aim == GP_AIM_ENERGY ? -draft->power.mean_w : draft->throughput;
+    return search->goal.aim == GP_AIM_ENERGY ? -solution->power.mean_w : solution->throughput;
 }
 
 double gp_search_cutoff(const gp_search *search)
@@ -28,37 +28,38 @@ double gp_search_cutoff(const gp_search *search)
     return search->score + fmax(search->gap - 2 * GP_PRECISION, ROUNDING) * fabs(search->score);
 }
 
-static bool meets_goal(const gp_search *search, const gp_solution *draft)
+static bool meets_goal(const gp_search *search, const gp_solution *solution)
 {
-    return draft->feasible && draft->fairness >= search->goal.level * (1 - ROUNDING);
+    return solution->feasible && solution->fairness >= search->goal.level * (1 - ROUNDING);
 }
 
-double gp_judging_work(const gp_problem *problem, const gp_solution *draft)
+double gp_evaluation_work(const gp_problem *problem, const gp_solution *solution)
 {
-    bool splits = draft->count > problem->job_count;
-    double readings = (1 + problem->contended) * (1 + 2 * splits) + 10 * problem->queues;
-    return 4.0 * problem->sm_count + GP_WORK_READING * readings * draft->count;
+    bool splits = solution->count > problem->job_count;
+    double sample_count = (1 + problem->contended) * (1 + 2 * splits) + 10 * problem->queues;
+    return 4.0 * problem->sm_count + GP_WORK_SAMPLE * sample_count * solution->count;
 }
 
-bool gp_search_offer(gp_search *search, gp_solution *draft)
+bool gp_search_submit(gp_search *search, gp_solution *solution)
 {
     const gp_problem *problem = search->problem;
-    search->work += gp_judging_work(problem, draft);
-    gp_solution_judge(problem, draft, false);
-    search->broke_client_limit |= draft->clients > problem->most_clients;
-    double score = gp_search_score(search, draft);
-    if (!meets_goal(search, draft) ||
-        (search->found && score <= search->score + ROUNDING / 10 * fabs(score)))
-        return meets_goal(search, draft);
+    search->work += gp_evaluation_work(problem, solution);
+    gp_solution_evaluate(problem, solution, false);
+    search->broke_client_limit |= solution->clients > problem->most_clients;
+    double score = gp_search_score(search, solution);
+    if (!meets_goal(search, solution))
+        return false;
+    if (search->found && score <= search->score + ROUNDING / 10 * fabs(score))
+        return true;
 
     if (problem->queues)
-        gp_search_count_simulations(search, draft->count);
-    if ((problem->queues || draft->count > problem->job_count) &&
-        !gp_solution_judge(problem, draft, true))
+        gp_search_count_simulations(search, solution->count);
+    if ((problem->queues || solution->count > problem->job_count) &&
+        !gp_solution_evaluate(problem, solution, true))
         return false;
-    score = gp_search_score(search, draft);
+    score = gp_search_score(search, solution);
     if (!search->found || score > search->score) {
-        gp_solution_copy(problem, &search->best, draft);
+        gp_solution_copy(problem, &search->best, solution);
         search->found = true;
         search->score = score;
     }

@@ -1,4 +1,5 @@
-/* What one search looks for, the best that it has found, and what it may spend. */
+/* The state that the methods share: the goal, the incumbent (the best solution so far) and the
+ * limit on work. */
 #ifndef GP_SOLVER_GPU_SEARCH_H
 #define GP_SOLVER_GPU_SEARCH_H
 
@@ -26,27 +27,29 @@ typedef struct {
     gp_goal goal;
     double gap;
 
-    gp_solution best; /* may meet an earlier goal even when `found` is false */
+    gp_solution best; /* the incumbent; unless `found`, it may meet only an earlier goal */
     bool found;
     double score;
 
     /* Counted in steps of about a nanosecond, so that every machine stops at the same point. */
     double work, work_limit;
-    double enumeration_left; /* the part of it that may go on trying every placement */
-    bool starved;            /* something was left untried for want of work */
-    bool broke_client_limit; /* some draft had too many MPS clients */
-    bool abandoned; /* time ran out while choices were being rated, so the ratings prove nothing */
+    double enumeration_left; /* the work that exhaustive enumeration may still take */
+    bool skipped_work;       /* something was skipped for lack of work */
+    bool broke_client_limit; /* some solution had too many MPS clients */
+    bool interrupted;        /* time ran out during estimation, so the estimates prove nothing */
 } gp_search;
 
-/* Rough costs, in those steps. */
-enum { GP_WORK_READING = 150, GP_WORK_WINDOW = 40, GP_WORK_SIMULATION = 600000 };
+/* Rough costs in those steps of a model sample, a search for the best window and a queue
+ * simulation. Like all counts of work, they decide when a search stops and never whether a bound
+ * holds. */
+enum { GP_WORK_SAMPLE = 150, GP_WORK_WINDOW = 40, GP_WORK_SIMULATION = 600000 };
 
-/* Until there is a plan they do not bring the limit nearer, as a new start would need them too. */
+/* Until there is a plan, simulations also raise the limit, since a restart would need them too. */
 void gp_search_count_simulations(gp_search *search, double simulations);
 
-double gp_search_score(const gp_search *search, const gp_solution *draft);
+double gp_search_score(const gp_search *search, const gp_solution *solution);
 
-/* What cannot score above this is not worth finding. */
+/* The incumbent's score plus the gap: a node whose bound is no higher is pruned. */
 double gp_search_cutoff(const gp_search *search);
 
 static inline bool gp_search_spent(const gp_search *search)
@@ -54,9 +57,10 @@ static inline bool gp_search_spent(const gp_search *search)
     return search->work > search->work_limit || gp_search_must_end(search->options);
 }
 
-double gp_judging_work(const gp_problem *problem, const gp_solution *draft);
+double gp_evaluation_work(const gp_problem *problem, const gp_solution *solution);
 
-/* Judges the draft, and keeps it if it is the best so far. True if it meets the goal's limits. */
-bool gp_search_offer(gp_search *search, gp_solution *draft);
+/* Evaluates the solution, and makes it the incumbent if it is better. True if it meets the goal's
+ * limits. */
+bool gp_search_submit(gp_search *search, gp_solution *solution);
 
 #endif

@@ -77,7 +77,7 @@ TEST_LOOP(a_faster_sm_never_lowers_the_value, 12)
     }
 }
 
-/* GLPK shares the ratings with the tree, but neither its prices nor its search. */
+/* GLPK shares the estimates with the tree, but neither its prices nor its search. */
 TEST_LOOP(the_solvers_keep_within_each_others_bounds, 10)
 {
     gp_workload *workload = drawn_case(_i, 20, 4, _i % 2 ? GP_CLOCK_PER_SM : GP_CLOCK_PER_GPC, 0.8);
@@ -105,7 +105,7 @@ TEST(glpk_by_itself_equals_exhaustive_search)
         gp_planner_set_goal(planner, (gp_goal){GP_AIM_THROUGHPUT, 0});
         planner->search.work_limit = INFINITY;
         ck_assert(gp_planner_use_step(planner, 0) &&
-                  gp_ilp_search(&planner->space, &planner->search, GP_ENVELOPE, &bound));
+                  gp_ilp_search(&planner->subproblem, &planner->search, GP_ENVELOPE, &bound));
         exhaustive_answer best = exhaustive_search(model);
         ck_assert_msg(planner->search.found == best.feasible &&
                           (best.feasible ? fabs(planner->search.score - best.value) < 1e-7 &&

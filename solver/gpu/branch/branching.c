@@ -1,6 +1,9 @@
+/* The branching rules, in order: spatial branching on a resource's total pressure, the job whose
+ * picks are most fractional, and the job with the most open candidates. */
 #include "solver/gpu/branch/node.h"
 
-/* Below this, what a pressure's range leaves unsaid is not worth a branch. */
+/* A range of pressure that hides less slowdown than this, a fifth of the default gap, is not
+ * divided. */
 #define SMALLEST_EFFECT 2e-4
 
 static int job_count(const gp_bounder *bounder)
@@ -8,26 +11,29 @@ static int job_count(const gp_bounder *bounder)
     return bounder->search->problem->job_count;
 }
 
-/* The mean slowdown that the picks' ratings miss, were this pressure at `total`. */
-static double unrated_slowdown(const gp_bounder *bounder, int resource, double total)
+/* The mean slowdown that the picks' estimates miss, were this pressure at `total`. */
+static double missed_slowdown(const gp_bounder *bounder, int resource, double total)
 {
     const gp_relaxation *relaxation = &bounder->relaxation;
     double missed = 0;
     for (int job = 0; job < job_count(bounder); job++) {
         gp_pick pick = bounder->best_picks[job];
-        gp_crowd crowd = relaxation->crowds[job];
-        gp_model_sample rated, real;
-        if (!pick.choice->part_count)
+        gp_pressure_bound pressure_bound = relaxation->pressure_bounds[job];
+        gp_model_sample assumed, real;
+        if (!pick.candidate->part_count)
             continue;
-        /* An envelope's rating knows of one replica at a time. */
-        gp_part first = {pick.choice->parts->setting, 1};
-        gp_choice replica = {.job = job, .parts = &first, .part_count = 1};
-        const gp_choice *choice = pick.choice->kind == GP_ENVELOPE ? &replica : pick.choice;
-        if (!gp_read_choice(relaxation->space, (gp_goal){0}, choice, pick.mhz, &crowd, &rated))
+        /* An envelope is estimated one replica at a time. */
+        gp_part first = {pick.candidate->parts->setting, 1};
+        gp_gpu_candidate replica = {.job = job, .parts = &first, .part_count = 1};
+        const gp_gpu_candidate *candidate =
+            pick.candidate->kind == GP_ENVELOPE ? &replica : pick.candidate;
+        if (!gp_sample_candidate(relaxation->subproblem, (gp_goal){0}, candidate, pick.mhz,
+                                 &pressure_bound, &assumed))
             continue;
-        crowd.total.on[resource] = total;
-        gp_read_choice(relaxation->space, (gp_goal){0}, choice, pick.mhz, &crowd, &real);
-        missed += 1 - rated.slowdown / real.slowdown;
+        pressure_bound.total.on[resource] = total;
+        gp_sample_candidate(relaxation->subproblem, (gp_goal){0}, candidate, pick.mhz,
+                            &pressure_bound, &real);
+        missed += 1 - assumed.slowdown / real.slowdown;
     }
     return missed / job_count(bounder);
 }
@@ -41,11 +47,11 @@ static bool branch_on_pressure(const gp_bounder *bounder, const gp_tree_node *no
         double total = 0;
         for (int job = 0; job < job_count(bounder); job++) {
             gp_pick pick = bounder->best_picks[job];
-            total += gp_rating_at(pick.choice, pick.mhz).use[GP_USE_PRESSURE + r];
+            total += gp_estimate_at(pick.candidate, pick.mhz).use[GP_USE_PRESSURE + r];
         }
-        double low = fmax(node->low.on[r], relaxation->crowds[0].others.on[r]);
+        double low = fmax(node->low.on[r], relaxation->pressure_bounds[0].others.on[r]);
         double high = fmin(total, node->high.on[r]);
-        double effect = high > low ? unrated_slowdown(bounder, r, high) : 0;
+        double effect = high > low ? missed_slowdown(bounder, r, high) : 0;
         if (effect > largest) {
             largest = effect;
             *branch = (gp_branch){r, (low + high) / 2, .job = -1, .upper_first = true};
@@ -54,37 +60,37 @@ static bool branch_on_pressure(const gp_bounder *bounder, const gp_tree_node *no
     return branch->resource >= 0;
 }
 
-/* The planes' weights mix their picks into the best fractional answer. Gives how much the job's
- * picks differ in that mix, and their mean place. */
-static double disagreement(const gp_bounder *bounder, int job, double *mean_place)
+/* The cuts' multipliers combine their picks into a fractional solution. Gives the mean absolute
+ * deviation of the job's picks in it, mostly by size, and their mean place. */
+static double fractionality(const gp_bounder *bounder, int job, double *mean_place)
 {
-    const gp_level_bundle *descent = &bounder->descent;
+    const gp_level_bundle *dual = &bounder->dual;
     double weights = 0, places = 0, units = 0, spread = 0;
-    for (int p = 0; p < descent->plane_count; p++) {
-        if (descent->planes[p].weight <= 0)
+    for (int p = 0; p < dual->cut_count; p++) {
+        if (dual->cuts[p].weight <= 0)
             continue;
-        const gp_choice *choice = bounder->plane_picks[p * job_count(bounder) + job];
-        weights += descent->planes[p].weight;
-        places += descent->planes[p].weight * choice->place;
-        units += descent->planes[p].weight * choice->units;
+        const gp_gpu_candidate *candidate = bounder->cut_picks[p * job_count(bounder) + job];
+        weights += dual->cuts[p].weight;
+        places += dual->cuts[p].weight * candidate->place;
+        units += dual->cuts[p].weight * candidate->units;
     }
-    for (int p = 0; p < descent->plane_count; p++) {
-        if (descent->planes[p].weight <= 0)
+    for (int p = 0; p < dual->cut_count; p++) {
+        if (dual->cuts[p].weight <= 0)
             continue;
-        const gp_choice *choice = bounder->plane_picks[p * job_count(bounder) + job];
-        spread +=
-            descent->planes[p].weight / weights *
-            (fabs(choice->units - units / weights) + fabs(choice->place - places / weights) / 8);
+        const gp_gpu_candidate *candidate = bounder->cut_picks[p * job_count(bounder) + job];
+        spread += dual->cuts[p].weight / weights *
+                  (fabs(candidate->units - units / weights) +
+                   fabs(candidate->place - places / weights) / 8);
     }
     *mean_place = weights > 0 ? places / weights : 0;
     return spread;
 }
 
-static bool branch_on_disagreement(const gp_bounder *bounder, gp_branch *branch)
+static bool branch_on_most_fractional(const gp_bounder *bounder, gp_branch *branch)
 {
     double most = 1e-4;
     for (int job = 0; job < job_count(bounder); job++) {
-        double mean_place, spread = disagreement(bounder, job, &mean_place);
+        double mean_place, spread = fractionality(bounder, job, &mean_place);
         if (spread > most) {
             most = spread;
             branch->job = job;
@@ -94,7 +100,7 @@ static bool branch_on_disagreement(const gp_bounder *bounder, gp_branch *branch)
     return branch->job >= 0;
 }
 
-/* Cuts beside the pick, on the side with more choices. */
+/* Divides beside the pick, on the side with more candidates. */
 static bool branch_on_widest(const gp_bounder *bounder, gp_branch *branch)
 {
     const int *first = bounder->relaxation.first;
@@ -106,7 +112,7 @@ static bool branch_on_widest(const gp_bounder *bounder, gp_branch *branch)
     }
     if (branch->job < 0)
         return false;
-    const gp_choice *pick = bounder->best_picks[branch->job].choice;
+    const gp_gpu_candidate *pick = bounder->best_picks[branch->job].candidate;
     int low = first[branch->job], high = first[branch->job + 1];
     int place = gp_relaxation_is_open(&bounder->relaxation, pick) ? pick->place : (low + high) / 2;
     branch->place = place - low >= high - 1 - place ? place : place + 1;
@@ -118,14 +124,13 @@ bool gp_node_branch(gp_bounder *bounder, const gp_tree_node *node, gp_branch *br
     const gp_relaxation *relaxation = &bounder->relaxation;
     *branch = (gp_branch){.resource = -1, .job = -1};
     /* A leaf's pressure is still open if its clocks or its bundles are. */
-    bool settled = relaxation->count <= job_count(bounder) && relaxation->space->one_clock;
-    for (int i = 0; settled && i < relaxation->count; i++)
-        settled = relaxation->choices[i]->kind != GP_ENVELOPE;
-    if (bounder->search->problem->contended && !settled &&
-        branch_on_pressure(bounder, node, branch))
+    bool fixed = relaxation->count <= job_count(bounder) && relaxation->subproblem->one_clock;
+    for (int i = 0; fixed && i < relaxation->count; i++)
+        fixed = relaxation->candidates[i]->kind != GP_ENVELOPE;
+    if (bounder->search->problem->contended && !fixed && branch_on_pressure(bounder, node, branch))
         return true;
-    if (!branch_on_disagreement(bounder, branch) && !branch_on_widest(bounder, branch))
+    if (!branch_on_most_fractional(bounder, branch) && !branch_on_widest(bounder, branch))
         return false;
-    branch->upper_first = bounder->best_picks[branch->job].choice->place >= branch->place;
+    branch->upper_first = bounder->best_picks[branch->job].candidate->place >= branch->place;
     return true;
 }

@@ -2,12 +2,15 @@
 
 #include "solver/gpu/branch/node.h"
 
+/* The search stops when its open nodes take this much memory. This and the figures below are
+ * heuristic. */
 #define MOST_WAITING_BYTES (24 << 20)
 /* Diving finds plans, and taking the best node lowers the bound. */
 #define NODES_BETWEEN_DIVES 8
 /* Once the bound can fall no further, this many nodes may go by with no better plan. */
-#define PATIENCE 300
-/* The longer search for SMs gets this part of the work at a leaf, and at any other new picks. */
+#define STALL_NODES 300
+/* Strategic oscillation gets one part in this many of the work at a leaf, and at any other new
+ * picks. */
 #define LEAVES_IN_ALLOWANCE 30
 #define PICKS_IN_ALLOWANCE 1000
 
@@ -17,14 +20,14 @@ typedef struct {
     gp_tree_node *heap; /* the best bound first */
     int count;
     size_t bytes;
-    double stuck; /* the best bound among the nodes that could be neither settled nor divided */
+    double leaf_bound; /* the best bound among the nodes that could be neither pruned nor divided */
     int nodes, last_gain;
     double allowance; /* of work */
 } tree;
 
 static size_t node_bytes(const tree *search, const gp_tree_node *node)
 {
-    return 2 * sizeof *node + sizeof(gp_choice *) * node->count +
+    return 2 * sizeof *node + sizeof(gp_gpu_candidate *) * node->count +
            sizeof(double) * search->bounder.relaxation.price_count;
 }
 
@@ -48,8 +51,8 @@ static gp_tree_node pop(tree *search)
     gp_tree_node best = search->heap[0], last = search->heap[--search->count];
     int at = 0;
     for (int child = 1; child < search->count; at = child, child = 2 * at + 1) {
-        child +=
-            child + 1 < search->count && search->heap[child + 1].bound > search->heap[child].bound;
+        if (child + 1 < search->count && search->heap[child + 1].bound > search->heap[child].bound)
+            child++;
         if (search->heap[child].bound <= last.bound)
             break;
         search->heap[at] = search->heap[child];
@@ -59,23 +62,24 @@ static gp_tree_node pop(tree *search)
     return best;
 }
 
-/* A node like `parent` with the open choices, less those from `cut_from` up to `cut_to`. */
-static bool make_node(tree *search, const gp_tree_node *parent, int cut_from, int cut_to,
+/* A node like `parent` with the open candidates, less those from `skip_from` up to `skip_to`. */
+static bool make_node(tree *search, const gp_tree_node *parent, int skip_from, int skip_to,
                       gp_tree_node *node)
 {
     const gp_relaxation *relaxation = &search->bounder.relaxation;
     *node = *parent;
     node->memory = gp_ctx_open(search->ctx->error);
     node->count = 0;
-    node->choices = GP_NEW(&node->memory, gp_choice *, relaxation->count - (cut_to - cut_from));
+    node->candidates =
+        GP_NEW(&node->memory, gp_gpu_candidate *, relaxation->count - (skip_to - skip_from));
     node->prices = gp_copy(&node->memory, parent->prices, relaxation->price_count, sizeof(double));
-    if (!node->choices || !node->prices) {
+    if (!node->candidates || !node->prices) {
         gp_ctx_close(&node->memory);
         return false;
     }
     for (int i = 0; i < relaxation->count; i++)
-        if (i < cut_from || i >= cut_to)
-            node->choices[node->count++] = relaxation->choices[i];
+        if (i < skip_from || i >= skip_to)
+            node->candidates[node->count++] = relaxation->candidates[i];
     return true;
 }
 
@@ -88,38 +92,43 @@ static bool make_child(tree *search, const gp_tree_node *parent, gp_branch branc
                      : make_node(search, parent, branch.place, first[branch.job + 1], child);
     if (!make_node(search, parent, 0, 0, child))
         return false;
-    (upper ? &child->low : &child->high)->on[branch.resource] = branch.pressure;
+    if (upper)
+        child->low.on[branch.resource] = branch.pressure;
+    else
+        child->high.on[branch.resource] = branch.pressure;
     return true;
 }
 
-/* Whether the node has one choice for each job, and so few placements that all have been tried. */
+/* Whether the node has one candidate for each job, and so few placements that all have been tried.
+ */
 static bool enumerated(tree *search, const gp_tree_node *node)
 {
     gp_relaxation *relaxation = &search->bounder.relaxation;
-    return relaxation->count <= relaxation->space->problem->job_count &&
+    return relaxation->count <= relaxation->subproblem->problem->job_count &&
            (isinf(gp_relaxation_evaluate(relaxation, node->prices)) ||
-            gp_try_everything(&search->bounder.realiser, relaxation->picks));
+            gp_enumerate_leaf(&search->bounder.recovery, relaxation->picks));
 }
 
 /* A leaf that cannot be enumerated gets one long search, and keeps its bound. */
-static void give_up_on(tree *search, const gp_tree_node *node)
+static void search_open_leaf(tree *search, const gp_tree_node *node)
 {
-    gp_realiser *realiser = &search->bounder.realiser;
-    double persistence = realiser->persistence;
-    realiser->persistence = search->allowance / LEAVES_IN_ALLOWANCE;
-    realiser->hope = node->bound;
-    gp_realise(realiser, search->bounder.relaxation.picks);
-    realiser->persistence = persistence;
-    search->stuck = fmax(search->stuck, node->bound);
+    gp_recovery *recovery = &search->bounder.recovery;
+    double oscillation_work = recovery->oscillation_work;
+    recovery->oscillation_work = search->allowance / LEAVES_IN_ALLOWANCE;
+    recovery->bound = node->bound;
+    gp_recover(recovery, search->bounder.relaxation.picks);
+    recovery->oscillation_work = oscillation_work;
+    search->leaf_bound = fmax(search->leaf_bound, node->bound);
 }
 
 static bool must_stop(const tree *search)
 {
     const gp_search *state = search->bounder.search;
-    bool bound_is_final = state->found && search->count && search->heap->bound <= search->stuck;
+    bool bound_is_final =
+        state->found && search->count && search->heap->bound <= search->leaf_bound;
     return gp_search_spent(state) || search->bytes > MOST_WAITING_BYTES ||
            (bound_is_final && !state->options->deadline &&
-            search->nodes > search->last_gain + PATIENCE);
+            search->nodes > search->last_gain + STALL_NODES);
 }
 
 /* Takes the node. A dive goes on into one child each time, down to a leaf. */
@@ -130,14 +139,14 @@ static bool explore(tree *search, gp_tree_node node, bool dive)
         double score = state->found ? state->score : -INFINITY;
         bool open = gp_node_bound(&search->bounder, &node);
         search->nodes++;
-        search->bounder.realiser.persistence = search->allowance / PICKS_IN_ALLOWANCE;
+        search->bounder.recovery.oscillation_work = search->allowance / PICKS_IN_ALLOWANCE;
         if (state->found && state->score > score)
             search->last_gain = search->nodes;
         gp_branch branch;
         open = open && !enumerated(search, &node);
         if (!open || !gp_node_branch(&search->bounder, &node, &branch)) {
             if (open)
-                give_up_on(search, &node);
+                search_open_leaf(search, &node);
             gp_ctx_close(&node.memory);
             return true;
         }
@@ -170,17 +179,18 @@ static bool explore_all(tree *search)
     return true;
 }
 
-bool gp_tree_search(gp_space *space, gp_search *search, gp_choice_kind kind, double *bound)
+bool gp_tree_search(gp_subproblem *subproblem, gp_search *search, gp_candidate_kind kind,
+                    double *bound)
 {
-    GP_SCRATCH(scratch, space->ctx->error);
+    GP_SCRATCH(scratch, subproblem->ctx->error);
     tree *whole = GP_NEW(&scratch, tree, 1);
-    if (!whole || !gp_bounder_make(&scratch, space, search, kind, &whole->bounder))
+    if (!whole || !gp_bounder_make(&scratch, subproblem, search, kind, &whole->bounder))
         return false;
     whole->ctx = &scratch;
     whole->allowance = fmin(search->work_limit - search->work, 1e9);
-    whole->stuck = -INFINITY;
+    whole->leaf_bound = -INFINITY;
     bool searched = explore_all(whole);
-    *bound = fmax(whole->bounder.settled, whole->stuck);
+    *bound = fmax(whole->bounder.pruned_bound, whole->leaf_bound);
     if (whole->count)
         *bound = fmax(*bound, whole->heap->bound);
     if (search->found)

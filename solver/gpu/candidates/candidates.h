@@ -1,11 +1,12 @@
-/* All that each job could be given, with the card's one settable clock fixed. */
+/* The subproblem at one clock step of the card: for each job, the candidates that it could be
+ * given. A plan takes one candidate for each job. */
 #ifndef GP_SOLVER_GPU_CANDIDATES_CANDIDATES_H
 #define GP_SOLVER_GPU_CANDIDATES_CANDIDATES_H
 
 #include "solver/gpu/candidates/sms_by_clock.h"
 #include "solver/gpu/search.h"
 
-/* What the jobs draw on besides SMs. Each adds up over jobs. */
+/* The side constraints: what jobs use besides SMs. Each adds up over jobs. */
 enum {
     GP_USE_MEMORY,
     GP_USE_POWER,
@@ -26,55 +27,56 @@ typedef struct {
     int replicas;
 } gp_part;
 
-/* A job with a rate may have a bundle of replicas. Only likely bundles are listed; an envelope is
- * no real choice, but does at least as well as any bundle of its size, and so keeps bounds valid.
- */
-typedef enum { GP_SINGLE, GP_BUNDLE, GP_ENVELOPE } gp_choice_kind;
+/* A job with a rate may have a bundle of replicas. Only likely bundles are listed. An envelope is a
+ * relaxation of the rest: it cannot be run, but does at least as well as any bundle of its size,
+ * and so keeps bounds valid. */
+typedef enum { GP_SINGLE, GP_BUNDLE, GP_ENVELOPE } gp_candidate_kind;
 
 typedef struct {
-    gp_choice_kind kind;
+    gp_candidate_kind kind;
     int job, units, replicas;
     int units_end;  /* an envelope stands for bundles of fewer units than this, too */
-    gp_part *parts; /* of an envelope: the best bundle when it was last rated, or none */
+    gp_part *parts; /* of an envelope: the best bundle at its last estimate, or none */
     int part_count;
-    /* p99-ms is judged by simulation, which waits until the choice looks good. Under contention
-     * that holds for one node only, but a second look is mostly remembered. */
-    bool examined, examined_before;
+    /* p99-ms is checked lazily, by simulation, once the relaxation picks the candidate. Under
+     * contention a check holds for one node only, but a second one mostly hits the cache. */
+    bool p99_checked, p99_checked_before;
     double low_mhz, high_mhz; /* the mean clocks that it can have */
 
-    /* Its rating. In closed form, `worth` is its score and `use` is constant. Otherwise straight
-     * lines between the samples are optimistic, `worth` is a fit and `use` is the least. */
-    bool closed;
-    gp_worth share;   /* in closed form */
+    /* Its optimistic estimate. In closed form, `utility` is its score and `use` is constant.
+     * Otherwise it is piecewise linear through `estimates`, `utility` is a fit and `use` is the
+     * least. */
+    bool closed_form;
+    gp_utility share; /* in closed form */
     double mean_w;    /* in closed form */
     double limit_mhz; /* in closed form: the least clock for its own limits; INFINITY for none */
     double least_mhz; /* the same with the goal's level and the neighbours' pressure */
-    gp_worth worth;
+    gp_utility utility;
     double use[GP_USES];
-    gp_clock_estimate *samples;
-    int sample_count;
+    gp_clock_estimate *estimates;
+    int estimate_count;
 
-    int place; /* among the open choices, when it was last open */
-} gp_choice;
+    int place; /* among the open candidates, when it was last open */
+} gp_gpu_candidate;
 
 typedef struct {
-    gp_choice *singles; /* by ascending units */
+    gp_gpu_candidate *singles; /* by ascending units */
     int single_count;
-    gp_choice *splits; /* bundles and envelopes */
+    gp_gpu_candidate *splits; /* bundles and envelopes */
     int split_count;
-    struct gp_packer *packer; /* only where its envelopes are rated again as the search goes */
-    double *knots;            /* the clocks at which its choices are sampled, ascending */
+    struct gp_replica_knapsack *knapsack; /* only if nodes tighten its envelopes */
+    double *knots; /* the clocks at which its candidates are sampled, ascending */
     int knot_count;
-} gp_menu;
+} gp_job_candidates;
 
 typedef struct {
     gp_ctx *ctx;
     const gp_problem *problem;
-    int step;         /* of the whole card; the top one if groups are tuned */
-    gp_ladder ladder; /* where SMs are not named, each has the card's mean clock */
-    bool one_clock;   /* every partition has the same mean clock */
+    int step;                 /* of the whole card; the top one if groups are tuned */
+    gp_sms_by_clock by_clock; /* where SMs are not named, each has the card's mean clock */
+    bool one_clock;           /* every partition has the same mean clock */
     double lowest_mhz;
-    gp_menu *menus; /* by job */
+    gp_job_candidates *lists; /* by job */
     bool splits_listed;
 
     /* The card's idle power is at least idle_w, and idle_slope for each MHz that any SM runs above
@@ -83,18 +85,19 @@ typedef struct {
     /* The lower convex hull of the power scale over the clocks that an SM can have. */
     double *hull_mhz, *hull_scale;
     int hull_count;
-} gp_space;
+} gp_subproblem;
 
-/* Lists the single partitions. The space keeps the context. */
-bool gp_space_make(gp_ctx *ctx, const gp_problem *problem, int step, gp_space *space);
+/* Lists the single partitions. The subproblem keeps the context. */
+bool gp_subproblem_make(gp_ctx *ctx, const gp_problem *problem, int step,
+                        gp_subproblem *subproblem);
 /* Adds the bundles and envelopes, once. */
-bool gp_space_add_splits(gp_space *space, gp_search *search);
+bool gp_subproblem_add_splits(gp_subproblem *subproblem, gp_search *search);
 
-/* Completes a choice whose kind, job and parts are set. */
-bool gp_choice_finish(gp_space *space, gp_choice *choice);
-void gp_choice_set_range(const gp_space *space, gp_choice *choice);
+/* Completes a candidate whose kind, job and parts are set. */
+bool gp_finish_candidate(gp_subproblem *subproblem, gp_gpu_candidate *candidate);
+void gp_set_clock_range(const gp_subproblem *subproblem, gp_gpu_candidate *candidate);
 
 /* The least that gp_power_mix can be for a partition with this mean clock. */
-double gp_space_least_mix(const gp_space *space, double mhz);
+double gp_least_power_mix(const gp_subproblem *subproblem, double mhz);
 
 #endif

@@ -2,108 +2,114 @@
 
 #include "solver/gpu/candidates/replica_knapsack.h"
 
-/* Prices on capacity, over the one at which the first replica breaks even. */
+/* Prices on capacity, over the one at which the first replica breaks even. A short heuristic list,
+ * since it is tried at every node; any price gives a valid bound. */
 static const double markups[] = {2, 1.3, 1.1, 1.03, 1, 0.7, 0};
 
-static bool is_envelope(const gp_choice *choice)
+static bool is_envelope(const gp_gpu_candidate *candidate)
 {
-    return choice && choice->kind == GP_ENVELOPE;
+    return candidate && candidate->kind == GP_ENVELOPE;
 }
 
-static void take_parts(const gp_packer *split, gp_choice *envelope)
+static void take_parts(const gp_replica_knapsack *knapsack, gp_gpu_candidate *envelope)
 {
-    envelope->part_count = gp_pack_parts(split, envelope->units, envelope->parts);
+    envelope->part_count = gp_replicas_parts(knapsack, envelope->units, envelope->parts);
 }
 
-static double *least_of(gp_choice *envelope, gp_summed_figure counted)
+static double *least_of(gp_gpu_candidate *envelope, gp_summed_figure counted)
 {
     return counted == GP_MEAN_SUM ? &envelope->mean_w
                                   : &envelope->use[GP_USE_PRESSURE + counted - GP_PRESSURE_SUM];
 }
 
-/* As when they were listed, any price on capacity gives a lower bound. The thriftiest bundle
- * is that of the lowest price at which it suffices. */
-static void bound_quantity(gp_packer *split, gp_choice **choices, int count,
+/* A Lagrangian bound on the quantity. For energy, an envelope also keeps the bundle of the lowest
+ * price that serves the rate. */
+static void bound_quantity(gp_replica_knapsack *knapsack, gp_gpu_candidate **candidates, int count,
                            gp_summed_figure counted)
 {
-    double lowest = gp_pack_lowest_price(split, counted);
+    double lowest = gp_replicas_lowest_price(knapsack, counted);
     for (int m = 0; m < GP_LENGTH(markups) && isfinite(lowest); m++) {
-        double price = lowest * markups[m], earned = price * split->rate * (1 - GP_PRECISION);
-        gp_pack(split, counted, price);
+        double price = lowest * markups[m], earned = price * knapsack->rate * (1 - GP_PRECISION);
+        gp_replicas_solve(knapsack, counted, price);
         for (int i = 0; i < count; i++) {
-            if (!is_envelope(choices[i]))
+            if (!is_envelope(candidates[i]))
                 continue;
-            double *least = least_of(choices[i], counted);
-            *least = fmax(*least, earned - split->several[choices[i]->units].profit);
-            if (counted == GP_MEAN_SUM && gp_pack_suffices(split, choices[i]->units))
-                take_parts(split, choices[i]);
+            double *least = least_of(candidates[i], counted);
+            *least = fmax(*least, earned - knapsack->several[candidates[i]->units].profit);
+            if (counted == GP_MEAN_SUM && gp_replicas_suffice(knapsack, candidates[i]->units))
+                take_parts(knapsack, candidates[i]);
         }
     }
 }
 
-static void apply_packer(gp_packer *split, gp_choice **choices, int count)
+static void tighten_envelopes(gp_replica_knapsack *knapsack, gp_gpu_candidate **candidates,
+                              int count)
 {
     bool any = false;
-    gp_pack(split, GP_QUANTITIES, 0);
+    gp_replicas_solve(knapsack, GP_QUANTITIES, 0);
     for (int i = 0; i < count; i++) {
-        if (!is_envelope(choices[i]))
+        if (!is_envelope(candidates[i]))
             continue;
-        if (!gp_pack_suffices(split, choices[i]->units)) {
-            choices[i] = NULL;
+        if (!gp_replicas_suffice(knapsack, candidates[i]->units)) {
+            candidates[i] = NULL;
             continue;
         }
         any = true;
-        take_parts(split, choices[i]);
+        take_parts(knapsack, candidates[i]);
     }
     for (int r = 0; r < GP_RESOURCE_COUNT && any; r++)
-        bound_quantity(split, choices, count, GP_PRESSURE_SUM + r);
-    if (!any || split->search->goal.aim != GP_AIM_ENERGY)
+        bound_quantity(knapsack, candidates, count, GP_PRESSURE_SUM + r);
+    if (!any || knapsack->search->goal.aim != GP_AIM_ENERGY)
         return;
-    bound_quantity(split, choices, count, GP_MEAN_SUM);
+    bound_quantity(knapsack, candidates, count, GP_MEAN_SUM);
     for (int i = 0; i < count; i++)
-        if (is_envelope(choices[i]))
-            gp_rate_choice(split->space, split->search, choices[i], NULL);
+        if (is_envelope(candidates[i]))
+            gp_estimate_candidate(knapsack->subproblem, knapsack->search, candidates[i], NULL);
 }
 
-void gp_reset_envelope(const gp_packer *split, gp_choice *envelope)
+void gp_reset_envelope(const gp_replica_knapsack *knapsack, gp_gpu_candidate *envelope)
 {
-    envelope->examined = !split->space->problem->jobs[split->job].p99_ms;
-    envelope->mean_w = split->least[GP_MEAN_SUM][envelope->units];
+    envelope->p99_checked = !knapsack->subproblem->problem->jobs[knapsack->job].p99_ms;
+    envelope->mean_w = knapsack->least[GP_MEAN_SUM][envelope->units];
     for (int r = 0; r < GP_RESOURCE_COUNT; r++)
         envelope->use[GP_USE_PRESSURE + r] = 0;
 }
 
-void gp_rate_envelopes(gp_packer *split, gp_choice **choices, int count, const gp_crowd *crowd)
+void gp_estimate_envelopes(gp_replica_knapsack *knapsack, gp_gpu_candidate **candidates, int count,
+                           const gp_pressure_bound *pressure_bound)
 {
-    while (count > 0 && !is_envelope(choices[count - 1]))
+    while (count > 0 && !is_envelope(candidates[count - 1]))
         count--;
     if (count == 0)
         return;
-    gp_packer_rate(split, crowd, choices[count - 1]->units);
-    apply_packer(split, choices, count);
+    gp_replicas_estimate(knapsack, pressure_bound, candidates[count - 1]->units);
+    tighten_envelopes(knapsack, candidates, count);
 }
 
 /* Simulates until the best bundle of the largest size is known, or known not to be enough. */
-static bool settle_bundle(gp_packer *split, gp_summed_figure counted, double price)
+static bool simulate_best_bundle(gp_replica_knapsack *knapsack, gp_summed_figure counted,
+                                 double price)
 {
     for (;;) {
-        gp_pack(split, counted, price);
-        if (counted == GP_QUANTITIES && !gp_pack_suffices(split, split->largest))
+        gp_replicas_solve(knapsack, counted, price);
+        if (counted == GP_QUANTITIES && !gp_replicas_suffice(knapsack, knapsack->largest))
             return false;
-        if (gp_search_spent(split->search) || !gp_pack_learn(split, split->largest))
+        if (gp_search_spent(knapsack->search) || !gp_replicas_simulate(knapsack, knapsack->largest))
             return true;
     }
 }
 
-void gp_examine_envelope(gp_packer *split, gp_choice **choices, int count, int units)
+void gp_check_envelope_p99(gp_replica_knapsack *knapsack, gp_gpu_candidate **candidates, int count,
+                           int units)
 {
-    int largest = split->largest;
-    gp_packer_narrow(split, units);
-    if (settle_bundle(split, GP_QUANTITIES, 0) && split->search->goal.aim == GP_AIM_ENERGY) {
-        double lowest = gp_pack_lowest_price(split, GP_MEAN_SUM);
+    int largest = knapsack->largest;
+    gp_replicas_limit_size(knapsack, units);
+    if (simulate_best_bundle(knapsack, GP_QUANTITIES, 0) &&
+        knapsack->search->goal.aim == GP_AIM_ENERGY) {
+        double lowest = gp_replicas_lowest_price(knapsack, GP_MEAN_SUM);
         for (int m = 0; m < GP_LENGTH(markups) && markups[m] > 1 && isfinite(lowest); m++)
-            settle_bundle(split, GP_MEAN_SUM, lowest * markups[m]);
+            simulate_best_bundle(knapsack, GP_MEAN_SUM, lowest * markups[m]);
     }
-    gp_packer_narrow(split, largest);
-    apply_packer(split, choices, count);
+    gp_replicas_limit_size(knapsack, largest);
+    tighten_envelopes(knapsack, candidates, count);
 }

@@ -1,19 +1,20 @@
-/* Envelopes whose capacity depends on the neighbours or on a queue. These take one job's packer and
- * its open choices, and set those that they close to NULL. */
+/* Tightens, at a node, the envelopes whose capacity depends on co-runners or on a queue. These take
+ * one job's replica knapsack and open candidates, and set those that they close to NULL. */
 #ifndef GP_SOLVER_GPU_CANDIDATES_ENVELOPES_H
 #define GP_SOLVER_GPU_CANDIDATES_ENVELOPES_H
 
 #include "solver/gpu/candidates/estimates.h"
 
-/* Takes back what was found in another crowd. */
-void gp_reset_envelope(const struct gp_packer *split, gp_choice *envelope);
+/* Undoes the tightening of another node. */
+void gp_reset_envelope(const struct gp_replica_knapsack *knapsack, gp_gpu_candidate *envelope);
 
-/* Closes the envelopes that cannot serve the rate in this crowd, and raises the pressure and power
- * of the rest to the least that they can have in it. */
-void gp_rate_envelopes(struct gp_packer *split, gp_choice **choices, int count,
-                       const gp_crowd *crowd);
+/* Closes the envelopes that cannot serve the rate under this pressure, and raises the pressure and
+ * power of the rest to their lower bounds. */
+void gp_estimate_envelopes(struct gp_replica_knapsack *knapsack, gp_gpu_candidate **candidates,
+                           int count, const gp_pressure_bound *pressure_bound);
 
 /* The same again, after simulating the queues that decide whether this size is enough. */
-void gp_examine_envelope(struct gp_packer *split, gp_choice **choices, int count, int units);
+void gp_check_envelope_p99(struct gp_replica_knapsack *knapsack, gp_gpu_candidate **candidates,
+                           int count, int units);
 
 #endif

@@ -2,303 +2,322 @@
 
 #include <string.h>
 
+/* Relative, and a tenth of GP_PRECISION, within which limits are held. */
 #define CLOCK_PRECISION 1e-10
 
-static const gp_crowd nobody;
+static const gp_pressure_bound no_pressure;
 
-static void slow_parts(const gp_problem *problem, const gp_choice *choice, const gp_crowd *crowd,
-                       gp_tenant *tenants, gp_model_sample *reading)
+static void slow_parts(const gp_problem *problem, const gp_gpu_candidate *candidate,
+                       const gp_pressure_bound *pressure_bound, gp_tenant *tenants,
+                       gp_model_sample *sample)
 {
-    double rate = problem->jobs[choice->job].rate, alone = 0;
+    double rate = problem->jobs[candidate->job].rate, alone = 0;
     gp_pressure own = {0};
-    for (int p = 0; p < choice->part_count; p++)
-        alone += choice->parts[p].replicas * tenants[p].outcome.alone.throughput;
-    for (int p = 0; p < choice->part_count; p++) {
+    for (int p = 0; p < candidate->part_count; p++)
+        alone += candidate->parts[p].replicas * tenants[p].outcome.alone.throughput;
+    for (int p = 0; p < candidate->part_count; p++) {
         tenants[p].demand =
             gp_demand_of(problem->device, &tenants[p].outcome.alone, tenants[p].setting.size.sms,
                          gp_pressing_time(problem->model, rate, alone));
         for (int r = 0; r < GP_RESOURCE_COUNT; r++)
-            own.on[r] += choice->parts[p].replicas * tenants[p].demand.pressure.on[r];
+            own.on[r] += candidate->parts[p].replicas * tenants[p].demand.pressure.on[r];
     }
-    gp_pressure total = gp_pressure_plus(own, crowd->others);
+    gp_pressure total = gp_pressure_plus(own, pressure_bound->others);
     for (int r = 0; r < GP_RESOURCE_COUNT; r++) {
-        total.on[r] = total.on[r] > crowd->total.on[r] ? total.on[r] : crowd->total.on[r];
-        reading->sample.use[GP_USE_PRESSURE + r] = own.on[r];
+        total.on[r] =
+            total.on[r] > pressure_bound->total.on[r] ? total.on[r] : pressure_bound->total.on[r];
+        sample->estimate.use[GP_USE_PRESSURE + r] = own.on[r];
     }
-    for (gp_tenant *tenant = tenants; tenant < tenants + choice->part_count; tenant++) {
+    for (gp_tenant *tenant = tenants; tenant < tenants + candidate->part_count; tenant++) {
         tenant->slowdown = gp_slowdown(problem->device, &tenant->demand,
                                        gp_pressure_minus(total, tenant->demand.pressure));
-        gp_outcome_slow(problem->model, choice->job, GP_ONLY_TYPE, tenant->slowdown,
+        gp_outcome_slow(problem->model, candidate->job, GP_ONLY_TYPE, tenant->slowdown,
                         &tenant->outcome);
     }
 }
 
-/* Even the fast model of a queue costs many readings, so it too waits for an examination. */
-static double part_capacity(const gp_model *model, const gp_choice *choice, const gp_tenant *tenant)
+/* Even the fast model of a queue costs many model samples, so it too waits for the p99 check. */
+static double part_capacity(const gp_model *model, const gp_gpu_candidate *candidate,
+                            const gp_tenant *tenant)
 {
-    return choice->examined ? gp_tenant_capacity(model, tenant, choice->kind != GP_SINGLE)
-                            : tenant->outcome.throughput * (1 - tenant->outcome.margin);
+    return candidate->p99_checked ? gp_tenant_capacity(model, tenant, candidate->kind != GP_SINGLE)
+                                  : tenant->outcome.throughput * (1 - tenant->outcome.margin);
 }
 
-static void read_limits(const gp_problem *problem, gp_goal goal, const gp_choice *choice,
-                        gp_tenant *tenants, gp_model_sample *reading)
+static void sample_limits(const gp_problem *problem, gp_goal goal,
+                          const gp_gpu_candidate *candidate, gp_tenant *tenants,
+                          gp_model_sample *sample)
 {
     const gp_model *model = problem->model;
-    const gp_job *job = &problem->jobs[choice->job];
-    bool single = choice->kind == GP_SINGLE;
-    reading->share = job->rate ? job->rate / model->solo[choice->job] : tenants->outcome.share;
-    reading->slowdown = tenants->slowdown;
-    reading->headroom = goal.level ? reading->share / (goal.level * job->weight) : INFINITY;
-    reading->allowed = reading->headroom >= 1;
-    for (int p = 0; p < choice->part_count; p++) {
+    const gp_job *job = &problem->jobs[candidate->job];
+    bool single = candidate->kind == GP_SINGLE;
+    sample->share = job->rate ? job->rate / model->solo[candidate->job] : tenants->outcome.share;
+    sample->slowdown = tenants->slowdown;
+    sample->headroom = goal.level ? sample->share / (goal.level * job->weight) : INFINITY;
+    sample->allowed = sample->headroom >= 1;
+    for (int p = 0; p < candidate->part_count; p++) {
         double headroom =
             gp_limit_headroom(model, tenants[p].job, &tenants[p].outcome) / (1 - GP_PRECISION);
-        reading->headroom = headroom < reading->headroom ? headroom : reading->headroom;
-        reading->allowed &= tenants[p].outcome.within_limits;
+        sample->headroom = headroom < sample->headroom ? headroom : sample->headroom;
+        sample->allowed &= tenants[p].outcome.within_limits;
         if (job->rate)
-            reading->capacity +=
-                choice->parts[p].replicas * part_capacity(model, choice, &tenants[p]);
+            sample->capacity +=
+                candidate->parts[p].replicas * part_capacity(model, candidate, &tenants[p]);
     }
     if (!job->rate)
         return;
     tenants->rate = job->rate;
-    reading->allowed =
-        reading->allowed && gp_at_most(job->rate, reading->capacity) &&
-        (!single || !job->p99_ms || !choice->examined || gp_tenant_holds(model, tenants, true));
-    if (reading->capacity > 0)
-        reading->headroom =
-            fmin(reading->headroom, reading->capacity * (1 + GP_PRECISION) / job->rate);
+    sample->allowed &= gp_at_most(job->rate, sample->capacity);
+    if (sample->allowed && single && job->p99_ms && candidate->p99_checked)
+        sample->allowed = gp_tenant_holds(model, tenants, true);
+    if (sample->capacity > 0)
+        sample->headroom =
+            fmin(sample->headroom, sample->capacity * (1 + GP_PRECISION) / job->rate);
 }
 
 /* Gives the mean power, and records the peak. */
-static double read_power(const gp_space *space, const gp_choice *choice, const gp_tenant *tenants,
-                         gp_clock_estimate *sample)
+static double sample_power(const gp_subproblem *subproblem, const gp_gpu_candidate *candidate,
+                           const gp_tenant *tenants, gp_clock_estimate *estimate)
 {
-    double rate = space->problem->jobs[choice->job].rate, peak = 0, throughput = 0;
-    for (int p = 0; p < choice->part_count; p++) {
-        peak += choice->parts[p].replicas * gp_tenant_power(&tenants[p]);
-        throughput += choice->parts[p].replicas * tenants[p].outcome.throughput;
+    double rate = subproblem->problem->jobs[candidate->job].rate, peak = 0, throughput = 0;
+    for (int p = 0; p < candidate->part_count; p++) {
+        peak += candidate->parts[p].replicas * gp_tenant_power(&tenants[p]);
+        throughput += candidate->parts[p].replicas * tenants[p].outcome.throughput;
     }
-    peak *= gp_space_least_mix(space, sample->mhz);
-    double idle = space->idle_slope * choice->units * (sample->mhz - space->lowest_mhz);
-    sample->use[GP_USE_POWER] = peak + idle;
+    peak *= gp_least_power_mix(subproblem, estimate->mhz);
+    double idle =
+        subproblem->idle_slope * candidate->units * (estimate->mhz - subproblem->lowest_mhz);
+    estimate->use[GP_USE_POWER] = peak + idle;
     return peak * (rate ? fmin(rate / throughput, 1) : 1) + idle;
 }
 
-bool gp_read_choice(const gp_space *space, gp_goal goal, const gp_choice *choice, double mhz,
-                    const gp_crowd *crowd, gp_model_sample *reading)
+bool gp_sample_candidate(const gp_subproblem *subproblem, gp_goal goal,
+                         const gp_gpu_candidate *candidate, double mhz,
+                         const gp_pressure_bound *pressure_bound, gp_model_sample *sample)
 {
-    const gp_problem *problem = space->problem;
+    const gp_problem *problem = subproblem->problem;
     gp_tenant tenants[GP_MOST_PARTS];
-    *reading = (gp_model_sample){.sample.mhz = mhz};
+    *sample = (gp_model_sample){.estimate.mhz = mhz};
     int p = 0;
     do {
         gp_tenant *tenant = &tenants[p];
-        tenant->job = choice->job;
-        tenant->setting = choice->parts[p].setting;
+        tenant->job = candidate->job;
+        tenant->setting = candidate->parts[p].setting;
         tenant->mhz = mhz;
         tenant->power_mix = tenant->slowdown = 1;
-        if (!gp_model_outcome(problem->model, choice->job, GP_ONLY_TYPE, tenant->setting, mhz, 1,
+        if (!gp_model_outcome(problem->model, candidate->job, GP_ONLY_TYPE, tenant->setting, mhz, 1,
                               &tenant->outcome))
             return false;
-        reading->sample.use[GP_USE_MEMORY] +=
-            choice->parts[p].replicas * tenant->outcome.memory_mib;
-        reading->sample.use[GP_USE_CLIENTS] +=
-            choice->parts[p].replicas * gp_setting_clients(tenant->setting);
-    } while (++p < choice->part_count);
+        sample->estimate.use[GP_USE_MEMORY] +=
+            candidate->parts[p].replicas * tenant->outcome.memory_mib;
+        sample->estimate.use[GP_USE_CLIENTS] +=
+            candidate->parts[p].replicas * gp_setting_clients(tenant->setting);
+    } while (++p < candidate->part_count);
     if (problem->contended)
-        slow_parts(problem, choice, crowd ? crowd : &nobody, tenants, reading);
-    read_limits(problem, goal, choice, tenants, reading);
+        slow_parts(problem, candidate, pressure_bound ? pressure_bound : &no_pressure, tenants,
+                   sample);
+    sample_limits(problem, goal, candidate, tenants, sample);
     double mean_w =
-        problem->counts_power ? read_power(space, choice, tenants, &reading->sample) : 0;
+        problem->counts_power ? sample_power(subproblem, candidate, tenants, &sample->estimate) : 0;
     if (goal.aim == GP_AIM_THROUGHPUT)
-        reading->sample.score = problem->jobs[choice->job].weight * reading->share;
+        sample->estimate.score = problem->jobs[candidate->job].weight * sample->share;
     if (goal.aim == GP_AIM_ENERGY)
-        reading->sample.score = -mean_w;
+        sample->estimate.score = -mean_w;
     return true;
 }
 
 typedef struct {
-    const gp_space *space;
+    const gp_subproblem *subproblem;
     gp_goal goal;
-    gp_choice *choice;
-    const gp_crowd *crowd;
-    int readings;
-} reader;
+    gp_gpu_candidate *candidate;
+    const gp_pressure_bound *pressure_bound;
+    int sample_count;
+} sampler;
 
-static bool read_at(reader *from, double mhz, gp_model_sample *reading)
+static bool sample_at(sampler *from, double mhz, gp_model_sample *sample)
 {
-    from->readings++;
-    return gp_read_choice(from->space, from->goal, from->choice, mhz, from->crowd, reading);
+    from->sample_count++;
+    return gp_sample_candidate(from->subproblem, from->goal, from->candidate, mhz,
+                               from->pressure_bound, sample);
 }
 
-/* The highest clock known not to be allowed, between one that is not and one that is. Time is
- * linear in 1 / clock under the usual formula, so the first guess is mostly right. */
-static double find_edge(reader *from, gp_model_sample barred, gp_model_sample allowed)
+/* The highest clock known to be infeasible, by regula falsi with a bisection at every fourth step.
+ * Time is linear in 1 / clock under the usual formula, so the first guess is mostly right. */
+static double find_least_clock(sampler *from, gp_model_sample infeasible, gp_model_sample allowed)
 {
     for (int round = 1;; round++) {
-        double low = barred.sample.mhz, high = allowed.sample.mhz, least = CLOCK_PRECISION * high;
+        double low = infeasible.estimate.mhz, high = allowed.estimate.mhz,
+               least = CLOCK_PRECISION * high;
         if (high - low <= 2 * least)
             return low;
-        double along = (1 / barred.headroom - 1) / (1 / barred.headroom - 1 / allowed.headroom);
+        double along =
+            (1 / infeasible.headroom - 1) / (1 / infeasible.headroom - 1 / allowed.headroom);
         if (round % 4 == 0 || !(along >= 0 && along <= 1))
             along = 0.5;
         double guess = 1 / ((1 - along) / low + along / high);
-        gp_model_sample reading;
-        read_at(from, fmin(fmax(guess, low + least), high - least), &reading);
-        *(reading.allowed ? &allowed : &barred) = reading;
+        gp_model_sample sample;
+        sample_at(from, fmin(fmax(guess, low + least), high - least), &sample);
+        if (sample.allowed)
+            allowed = sample;
+        else
+            infeasible = sample;
     }
 }
 
-static gp_worth constant(double value)
+static gp_utility constant(double value)
 {
-    return (gp_worth){.gain = value, .fixed = 1};
+    return (gp_utility){.gain = value, .fixed = 1};
 }
 
-bool gp_rate_closed_form(const gp_space *space, gp_choice *choice)
+bool gp_estimate_closed_form(const gp_subproblem *subproblem, gp_gpu_candidate *candidate)
 {
-    const gp_problem *problem = space->problem;
+    const gp_problem *problem = subproblem->problem;
     const gp_model *model = problem->model;
     gp_clock_term term = {0};
-    choice->closed = !problem->contended &&
-                     (space->one_clock ||
-                      (!problem->counts_power &&
-                       gp_curve_clock_term(gp_model_curve(model, choice->job, GP_ONLY_TYPE),
-                                           gp_setting_query(choice->parts->setting, 0), &term)));
-    if (!choice->closed)
+    candidate->closed_form = !problem->contended && subproblem->one_clock;
+    if (!problem->contended && !subproblem->one_clock && !problem->counts_power)
+        candidate->closed_form =
+            gp_curve_clock_term(gp_model_curve(model, candidate->job, GP_ONLY_TYPE),
+                                gp_setting_query(candidate->parts->setting, 0), &term);
+    if (!candidate->closed_form)
         return false;
 
-    reader from = {.space = space, .goal.aim = GP_AIM_ENERGY, .choice = choice};
+    sampler from = {.subproblem = subproblem, .goal.aim = GP_AIM_ENERGY, .candidate = candidate};
     gp_model_sample slowest, fastest;
-    read_at(&from, choice->low_mhz, &slowest);
-    choice->limit_mhz = slowest.allowed ? choice->low_mhz : INFINITY;
-    if (!slowest.allowed && !space->one_clock && read_at(&from, choice->high_mhz, &fastest) &&
-        fastest.allowed)
-        choice->limit_mhz = find_edge(&from, slowest, fastest);
-    memcpy(choice->use, slowest.sample.use, sizeof choice->use);
-    choice->mean_w = -slowest.sample.score;
-    choice->share = space->one_clock || problem->jobs[choice->job].rate
-                        ? constant(slowest.share)
-                        : (gp_worth){1 / model->solo[choice->job], term.fixed, term.clocked};
+    sample_at(&from, candidate->low_mhz, &slowest);
+    candidate->limit_mhz = slowest.allowed ? candidate->low_mhz : INFINITY;
+    if (!slowest.allowed && !subproblem->one_clock &&
+        sample_at(&from, candidate->high_mhz, &fastest) && fastest.allowed)
+        candidate->limit_mhz = find_least_clock(&from, slowest, fastest);
+    memcpy(candidate->use, slowest.estimate.use, sizeof candidate->use);
+    candidate->mean_w = -slowest.estimate.score;
+    candidate->share =
+        subproblem->one_clock || problem->jobs[candidate->job].rate
+            ? constant(slowest.share)
+            : (gp_utility){1 / model->solo[candidate->job], term.fixed, term.clocked};
     return true;
 }
 
-static bool apply_goal(const gp_problem *problem, gp_goal goal, gp_choice *choice)
+static bool apply_goal(const gp_problem *problem, gp_goal goal, gp_gpu_candidate *candidate)
 {
-    gp_worth share = choice->share;
-    double weight = problem->jobs[choice->job].weight, least_share = goal.level * weight;
-    choice->least_mhz = INFINITY;
-    if (isinf(choice->limit_mhz) || gp_worth_at(share, choice->high_mhz) < least_share)
+    gp_utility share = candidate->share;
+    double weight = problem->jobs[candidate->job].weight, least_share = goal.level * weight;
+    candidate->least_mhz = INFINITY;
+    if (isinf(candidate->limit_mhz) || gp_utility_at(share, candidate->high_mhz) < least_share)
         return false;
-    choice->least_mhz = choice->limit_mhz;
-    if (gp_worth_at(share, choice->limit_mhz) < least_share)
-        choice->least_mhz =
-            fmin(share.clocked / (share.gain / least_share - share.fixed), choice->high_mhz);
+    candidate->least_mhz = candidate->limit_mhz;
+    if (gp_utility_at(share, candidate->limit_mhz) < least_share)
+        candidate->least_mhz =
+            fmin(share.clocked / (share.gain / least_share - share.fixed), candidate->high_mhz);
     share.gain *= weight;
-    choice->worth = goal.aim == GP_AIM_THROUGHPUT ? share
-                    : goal.aim == GP_AIM_ENERGY   ? constant(-choice->mean_w)
-                                                  : constant(0);
+    candidate->utility = goal.aim == GP_AIM_THROUGHPUT ? share
+                         : goal.aim == GP_AIM_ENERGY   ? constant(-candidate->mean_w)
+                                                       : constant(0);
     return true;
 }
 
 /* Samples from the least allowed clock up. */
-static void take_samples(reader *from)
+static void take_samples(sampler *from)
 {
-    gp_choice *choice = from->choice;
-    const gp_menu *menu = &from->space->menus[choice->job];
-    gp_model_sample previous = {0}, reading, edge;
-    choice->sample_count = 0;
-    for (int k = -1; k <= menu->knot_count; k++) {
-        double mhz = k < 0 ? choice->low_mhz : k < menu->knot_count ? menu->knots[k] : INFINITY;
-        mhz = fmin(mhz, choice->high_mhz);
-        if (mhz <= previous.sample.mhz)
+    gp_gpu_candidate *candidate = from->candidate;
+    const gp_job_candidates *list = &from->subproblem->lists[candidate->job];
+    gp_model_sample previous = {0}, sample, edge;
+    candidate->estimate_count = 0;
+    for (int k = -1; k <= list->knot_count; k++) {
+        double mhz = candidate->high_mhz;
+        if (k < list->knot_count)
+            mhz = fmin(k < 0 ? candidate->low_mhz : list->knots[k], mhz);
+        if (mhz <= previous.estimate.mhz)
             continue;
-        bool runs = read_at(from, mhz, &reading);
-        if (reading.allowed && !choice->sample_count && k >= 0 &&
-            read_at(from, find_edge(from, previous, reading), &edge))
-            choice->samples[choice->sample_count++] = edge.sample;
-        if (reading.allowed || (runs && choice->sample_count))
-            choice->samples[choice->sample_count++] = reading.sample;
-        previous = reading;
+        bool runs = sample_at(from, mhz, &sample);
+        if (sample.allowed && !candidate->estimate_count && k >= 0 &&
+            sample_at(from, find_least_clock(from, previous, sample), &edge))
+            candidate->estimates[candidate->estimate_count++] = edge.estimate;
+        if (sample.allowed || (runs && candidate->estimate_count))
+            candidate->estimates[candidate->estimate_count++] = sample.estimate;
+        previous = sample;
     }
 }
 
-static void shift_sample(gp_clock_estimate *sample, const gp_clock_estimate *a,
-                         const gp_clock_estimate *b)
+static void shift_estimate(gp_clock_estimate *estimate, const gp_clock_estimate *a,
+                           const gp_clock_estimate *b)
 {
-    sample->score += a->score > b->score ? a->score : b->score;
+    estimate->score += a->score > b->score ? a->score : b->score;
     for (int u = 0; u < GP_USES; u++)
-        sample->use[u] -= a->use[u] > b->use[u] ? a->use[u] : b->use[u];
+        estimate->use[u] -= a->use[u] > b->use[u] ? a->use[u] : b->use[u];
 }
 
-/* Moves each line to the optimistic side by twice its miss at the middle, which is the most that a
- * curve bending one way can be off anywhere along it. */
-static void cover_curvature(reader *from)
+/* Moves each segment to the optimistic side by twice its error at the middle, which bounds the
+ * error of a convex or concave curve anywhere along it. */
+static void cover_curvature(sampler *from)
 {
-    gp_choice *choice = from->choice;
+    gp_gpu_candidate *candidate = from->candidate;
     gp_clock_estimate before = {0};
-    for (int s = 0; s < choice->sample_count; s++) {
-        gp_clock_estimate *left = &choice->samples[s], *right = left + 1, miss = {0};
+    for (int s = 0; s < candidate->estimate_count; s++) {
+        gp_clock_estimate *left = &candidate->estimates[s], *right = left + 1, error = {0};
         gp_model_sample middle;
-        if (s + 1 < choice->sample_count && read_at(from, (left->mhz + right->mhz) / 2, &middle)) {
-            miss.score = fmax(0, 2 * middle.sample.score - left->score - right->score);
+        if (s + 1 < candidate->estimate_count &&
+            sample_at(from, (left->mhz + right->mhz) / 2, &middle)) {
+            error.score = fmax(0, 2 * middle.estimate.score - left->score - right->score);
             for (int u = 0; u < GP_USES; u++) {
-                double under = left->use[u] + right->use[u] - 2 * middle.sample.use[u];
-                miss.use[u] = under > 0 ? under : 0;
+                double under = left->use[u] + right->use[u] - 2 * middle.estimate.use[u];
+                error.use[u] = under > 0 ? under : 0;
             }
         }
-        shift_sample(left, &before, &miss);
-        before = miss;
+        shift_estimate(left, &before, &error);
+        before = error;
     }
 }
 
-static gp_worth fit_worth(const gp_clock_estimate *slow, const gp_clock_estimate *fast)
+static gp_utility fit_utility(const gp_clock_estimate *slow, const gp_clock_estimate *fast)
 {
     if (slow->score <= 0 || fast->score <= slow->score)
         return constant(fmax(fast->score, 0));
     double clocked = (1 / slow->score - 1 / fast->score) / (1 / slow->mhz - 1 / fast->mhz);
-    return (gp_worth){1, fmax(0, 1 / fast->score - clocked / fast->mhz), clocked};
+    return (gp_utility){1, fmax(0, 1 / fast->score - clocked / fast->mhz), clocked};
 }
 
-bool gp_rate_choice(const gp_space *space, gp_search *search, gp_choice *choice,
-                    const gp_crowd *crowd)
+bool gp_estimate_candidate(const gp_subproblem *subproblem, gp_search *search,
+                           gp_gpu_candidate *candidate, const gp_pressure_bound *pressure_bound)
 {
-    if (choice->closed)
-        return apply_goal(space->problem, search->goal, choice);
-    if ((search->abandoned = gp_search_must_end(search->options)))
+    if (candidate->closed_form)
+        return apply_goal(subproblem->problem, search->goal, candidate);
+    search->interrupted = gp_search_must_end(search->options);
+    if (search->interrupted)
         return false;
-    reader from = {space, search->goal, choice, crowd, 0};
+    sampler from = {subproblem, search->goal, candidate, pressure_bound, 0};
     take_samples(&from);
     cover_curvature(&from);
-    search->work += (double)from.readings * GP_WORK_READING * choice->part_count;
-    choice->least_mhz = INFINITY;
-    if (!choice->sample_count)
+    search->work += (double)from.sample_count * GP_WORK_SAMPLE * candidate->part_count;
+    candidate->least_mhz = INFINITY;
+    if (!candidate->estimate_count)
         return false;
-    choice->least_mhz = choice->samples->mhz;
-    choice->worth = fit_worth(choice->samples, &choice->samples[choice->sample_count - 1]);
-    for (int s = 0; s < choice->sample_count && !crowd; s++)
+    candidate->least_mhz = candidate->estimates->mhz;
+    candidate->utility =
+        fit_utility(candidate->estimates, &candidate->estimates[candidate->estimate_count - 1]);
+    for (int s = 0; s < candidate->estimate_count && !pressure_bound; s++)
         for (int u = 0; u < GP_USES; u++)
-            if (s == 0 || choice->samples[s].use[u] < choice->use[u])
-                choice->use[u] = choice->samples[s].use[u];
+            if (s == 0 || candidate->estimates[s].use[u] < candidate->use[u])
+                candidate->use[u] = candidate->estimates[s].use[u];
     return true;
 }
 
-gp_clock_estimate gp_rating_at(const gp_choice *choice, double mhz)
+gp_clock_estimate gp_estimate_at(const gp_gpu_candidate *candidate, double mhz)
 {
-    gp_clock_estimate sample = {.mhz = mhz};
-    if (choice->closed) {
-        sample.score = gp_worth_at(choice->worth, mhz);
-        memcpy(sample.use, choice->use, sizeof sample.use);
-        return sample;
+    gp_clock_estimate estimate = {.mhz = mhz};
+    if (candidate->closed_form) {
+        estimate.score = gp_utility_at(candidate->utility, mhz);
+        memcpy(estimate.use, candidate->use, sizeof estimate.use);
+        return estimate;
     }
-    const gp_clock_estimate *left = choice->samples;
-    if (choice->sample_count == 1)
+    const gp_clock_estimate *left = candidate->estimates;
+    if (candidate->estimate_count == 1)
         return *left;
-    for (int span = choice->sample_count - 1; span > 1; span -= span / 2)
+    for (int span = candidate->estimate_count - 1; span > 1; span -= span / 2)
         left += left[span / 2].mhz <= mhz ? span / 2 : 0;
     double along = (mhz - left->mhz) / (left[1].mhz - left->mhz);
-    sample.score = left->score + along * (left[1].score - left->score);
+    estimate.score = left->score + along * (left[1].score - left->score);
     for (int u = 0; u < GP_USES; u++)
-        sample.use[u] = left->use[u] + along * (left[1].use[u] - left->use[u]);
-    return sample;
+        estimate.use[u] = left->use[u] + along * (left[1].use[u] - left->use[u]);
+    return estimate;
 }

@@ -1,34 +1,36 @@
-/* What a choice scores and uses at each mean clock, never on the pessimistic side of the model. */
+/* Optimistic estimates of what a candidate scores and uses at each mean clock: its score is never
+ * under the model's, and its use never over. */
 #ifndef GP_SOLVER_GPU_CANDIDATES_ESTIMATES_H
 #define GP_SOLVER_GPU_CANDIDATES_ESTIMATES_H
 
 #include "solver/gpu/candidates/candidates.h"
 
-/* What is known of a job's neighbours: at least this pressure from them, and in all. */
+/* Lower bounds on the pressure of a job's co-runners, and on the card's total. */
 typedef struct {
     gp_pressure others, total;
-} gp_crowd;
+} gp_pressure_bound;
 
 typedef struct {
-    gp_clock_estimate sample;
+    gp_clock_estimate estimate;
     bool allowed;
     double headroom; /* about 1 where `allowed` changes */
     double share, capacity, slowdown;
 } gp_model_sample;
 
-/* One look at the model, for a single or a bundle. False if it cannot run at this clock. */
-bool gp_read_choice(const gp_space *space, gp_goal goal, const gp_choice *choice, double mhz,
-                    const gp_crowd *crowd, gp_model_sample *reading);
+/* Evaluates the model for a single or a bundle. False if it cannot run at this clock. */
+bool gp_sample_candidate(const gp_subproblem *subproblem, gp_goal goal,
+                         const gp_gpu_candidate *candidate, double mhz,
+                         const gp_pressure_bound *pressure_bound, gp_model_sample *sample);
 
-/* Does the part of the rating that no goal changes, if the choice has a closed form. */
-bool gp_rate_closed_form(const gp_space *space, gp_choice *choice);
+/* Does the part of the estimate that no goal changes, if the candidate has a closed form. */
+bool gp_estimate_closed_form(const gp_subproblem *subproblem, gp_gpu_candidate *candidate);
 
-/* False if the choice cannot meet the goal at any clock. `use` changes only with no crowd, so that
- * it holds throughout a search. */
-bool gp_rate_choice(const gp_space *space, gp_search *search, gp_choice *choice,
-                    const gp_crowd *crowd);
+/* False if the candidate cannot meet the goal at any clock. `use` changes only when
+ * `pressure_bound` is NULL, so that it holds at every node. */
+bool gp_estimate_candidate(const gp_subproblem *subproblem, gp_search *search,
+                           gp_gpu_candidate *candidate, const gp_pressure_bound *pressure_bound);
 
-/* The rating at a clock within the choice's range. */
-gp_clock_estimate gp_rating_at(const gp_choice *choice, double mhz);
+/* The estimate at a clock within the candidate's range. */
+gp_clock_estimate gp_estimate_at(const gp_gpu_candidate *candidate, double mhz);
 
 #endif

@@ -1,51 +1,54 @@
 #include "solver/gpu/candidates/replica_knapsack.h"
 
-/* Where only speed counts. */
-#define NARROW_COVER 5e-5
+/* As GP_KNOT_ALLOWANCE, where only speed counts. */
+#define SPEED_KNOT_ALLOWANCE 5e-5
 /* Under p99-ms, with more batches than this, a replica also stands for the larger batches that gain
- * less than LIKE_BATCH_GAIN on it. Their queues would cost most of the search to tell apart. */
+ * less than LIKE_BATCH_GAIN on it. Their queues would cost most of the search to tell apart. Both
+ * are heuristic, and docs/planner.md states what the bound then assumes. */
 #define MANY_BATCHES 32
 #define LIKE_BATCH_GAIN 1.01
 
 /* A replica's own pressure is at most that of the job's whole rate, and the rest is on it. */
-static void slow_replica(const gp_packer *split, gp_tenant *tenant)
+static void slow_replica(const gp_replica_knapsack *knapsack, gp_tenant *tenant)
 {
-    const gp_problem *problem = split->space->problem;
+    const gp_problem *problem = knapsack->subproblem->problem;
     const gp_prediction *alone = &tenant->outcome.alone;
-    tenant->demand = gp_demand_of(problem->device, alone, tenant->setting.size.sms,
-                                  gp_pressing_time(problem->model, split->rate, alone->throughput));
-    gp_pressure others = gp_pressure_minus(split->crowd.total, tenant->demand.pressure);
+    tenant->demand =
+        gp_demand_of(problem->device, alone, tenant->setting.size.sms,
+                     gp_pressing_time(problem->model, knapsack->rate, alone->throughput));
+    gp_pressure others = gp_pressure_minus(knapsack->pressure_bound.total, tenant->demand.pressure);
     for (int r = 0; r < GP_RESOURCE_COUNT; r++)
-        others.on[r] = fmax(others.on[r], split->crowd.others.on[r]);
+        others.on[r] = fmax(others.on[r], knapsack->pressure_bound.others.on[r]);
     tenant->slowdown = gp_slowdown(problem->device, &tenant->demand, others);
-    gp_outcome_slow(problem->model, split->job, GP_ONLY_TYPE, tenant->slowdown, &tenant->outcome);
+    gp_outcome_slow(problem->model, knapsack->job, GP_ONLY_TYPE, tenant->slowdown,
+                    &tenant->outcome);
 }
 
-static double replica_capacity(const gp_packer *split, const gp_replica_option *item, int k,
-                               const gp_outcome *outcome)
+static double replica_capacity(const gp_replica_knapsack *knapsack, const gp_replica_option *item,
+                               int k, const gp_outcome *outcome)
 {
     double sustained = outcome->within_limits ? outcome->throughput * (1 - outcome->margin) : 0;
     if (!item->simulated || !sustained)
         return sustained;
     double full_ms = gp_batch_reciprocal(item->setting->batch, item->setting->procs, sustained);
-    double limit_ms = split->space->problem->jobs[split->job].p99_ms;
+    double limit_ms = knapsack->subproblem->problem->jobs[knapsack->job].p99_ms;
     return sustained * gp_queue_most_load(&item->p99_bounds[k], limit_ms / full_ms);
 }
 
-static void rate_point(const gp_packer *split, gp_replica_option *item, int k)
+static void estimate_point(const gp_replica_knapsack *knapsack, gp_replica_option *item, int k)
 {
-    const gp_problem *problem = split->space->problem;
+    const gp_problem *problem = knapsack->subproblem->problem;
     gp_replica_point *point = &item->points[k];
-    gp_tenant tenant = {split->job, *item->setting, point->mhz, .slowdown = 1};
+    gp_tenant tenant = {knapsack->job, *item->setting, point->mhz, .slowdown = 1};
     *point = (gp_replica_point){point->mhz, .slowdown = 1};
-    if (!gp_model_outcome(problem->model, split->job, GP_ONLY_TYPE, tenant.setting, point->mhz, 1,
-                          &tenant.outcome))
+    if (!gp_model_outcome(problem->model, knapsack->job, GP_ONLY_TYPE, tenant.setting, point->mhz,
+                          1, &tenant.outcome))
         return;
     if (problem->contended)
-        slow_replica(split, &tenant);
-    double power = gp_tenant_power(&tenant) * gp_space_least_mix(split->space, point->mhz);
+        slow_replica(knapsack, &tenant);
+    double power = gp_tenant_power(&tenant) * gp_least_power_mix(knapsack->subproblem, point->mhz);
     point->slowdown = tenant.slowdown;
-    point->capacity = item->credit * replica_capacity(split, item, k, &tenant.outcome);
+    point->capacity = item->credit * replica_capacity(knapsack, item, k, &tenant.outcome);
     point->totals[GP_CLOCK_SUM] = tenant.setting.size.sms * point->mhz;
     point->totals[GP_MEMORY_SUM] = tenant.outcome.memory_mib;
     point->totals[GP_PEAK_SUM] = power;
@@ -60,12 +63,12 @@ static void rate_point(const gp_packer *split, gp_replica_option *item, int k)
 }
 
 /* Where capacity may jump or turn between two knots, the lower is credited with the higher's. */
-static void cover_between_knots(const gp_packer *split, gp_replica_option *item)
+static void allow_between_knots(const gp_replica_knapsack *knapsack, gp_replica_option *item)
 {
-    const gp_problem *problem = split->space->problem;
+    const gp_problem *problem = knapsack->subproblem->problem;
     for (int k = 0; k + 1 < item->point_count; k++) {
         gp_replica_point *point = &item->points[k];
-        if ((point->capacity > 0 && !problem->jobs[split->job].p99_ms && point->slowdown == 1) ||
+        if ((point->capacity > 0 && !problem->jobs[knapsack->job].p99_ms && point->slowdown == 1) ||
             point[1].capacity <= point->capacity)
             continue;
         point->totals[GP_MEAN_SUM] = point[1].totals[GP_MEAN_SUM] * point->totals[GP_PEAK_SUM] /
@@ -75,49 +78,51 @@ static void cover_between_knots(const gp_packer *split, gp_replica_option *item)
     }
     for (int k = 0; k + 1 < item->point_count; k++)
         item->points[k].capacity *=
-            1 + (problem->counts_power || problem->contended ? GP_WIDE_COVER : NARROW_COVER);
+            1 + (problem->counts_power || problem->contended ? GP_KNOT_ALLOWANCE
+                                                             : SPEED_KNOT_ALLOWANCE);
 }
 
-static void rate_replica(gp_packer *split, gp_replica_option *item)
+static void estimate_replica(gp_replica_knapsack *knapsack, gp_replica_option *item)
 {
     for (int k = 0; k < item->point_count; k++)
-        rate_point(split, item, k);
-    cover_between_knots(split, item);
-    split->search->work += item->point_count * GP_WORK_READING;
+        estimate_point(knapsack, item, k);
+    allow_between_knots(knapsack, item);
+    knapsack->search->work += item->point_count * GP_WORK_SAMPLE;
 }
 
 /* A bundle has at least two replicas, so each leaves room for the smallest. */
-void gp_packer_narrow(gp_packer *split, int largest)
+void gp_replicas_limit_size(gp_replica_knapsack *knapsack, int largest)
 {
-    gp_replica_option *first = split->replicas, *end = first + split->replica_count;
+    gp_replica_option *first = knapsack->replicas, *end = first + knapsack->replica_count;
     while (end > first && end[-1].setting->size.units + first->setting->size.units > largest)
         end--;
-    split->largest = largest;
-    split->end = end;
+    knapsack->largest = largest;
+    knapsack->end = end;
 }
 
-void gp_packer_rate(gp_packer *split, const gp_crowd *crowd, int largest)
+void gp_replicas_estimate(gp_replica_knapsack *knapsack, const gp_pressure_bound *pressure_bound,
+                          int largest)
 {
-    split->crowd = *crowd;
-    gp_packer_narrow(split, largest);
-    for (gp_replica_option *item = split->replicas; item < split->end; item++)
-        rate_replica(split, item);
+    knapsack->pressure_bound = *pressure_bound;
+    gp_replicas_limit_size(knapsack, largest);
+    for (gp_replica_option *item = knapsack->replicas; item < knapsack->end; item++)
+        estimate_replica(knapsack, item);
 }
 
 /* Whether a replica that is sent nothing adds nothing to the quantity. */
-static bool follows_traffic(const gp_packer *split, gp_summed_figure counted)
+static bool follows_traffic(const gp_replica_knapsack *knapsack, gp_summed_figure counted)
 {
     return counted == GP_MEAN_SUM || (counted >= GP_PRESSURE_SUM && counted < GP_QUANTITIES &&
-                                      !split->space->problem->model->limits_tails);
+                                      !knapsack->subproblem->problem->model->limits_tails);
 }
 
-static void price_replicas(gp_packer *split, gp_summed_figure counted, double price)
+static void price_replicas(gp_replica_knapsack *knapsack, gp_summed_figure counted, double price)
 {
-    for (int units = 0; units <= split->largest; units++)
-        split->one[units] = (gp_bundle_packing){.profit = -INFINITY};
-    bool may_idle = follows_traffic(split, counted);
-    for (const gp_replica_option *item = split->replicas; item < split->end; item++) {
-        gp_bundle_packing *best = &split->one[item->setting->size.units];
+    for (int units = 0; units <= knapsack->largest; units++)
+        knapsack->one[units] = (gp_bundle_packing){.profit = -INFINITY};
+    bool may_idle = follows_traffic(knapsack, counted);
+    for (const gp_replica_option *item = knapsack->replicas; item < knapsack->end; item++) {
+        gp_bundle_packing *best = &knapsack->one[item->setting->size.units];
         for (const gp_replica_point *point = item->points; point < item->points + item->point_count;
              point++) {
             double profit = counted == GP_QUANTITIES
@@ -131,97 +136,102 @@ static void price_replicas(gp_packer *split, gp_summed_figure counted, double pr
     }
 }
 
-void gp_pack(gp_packer *split, gp_summed_figure counted, double price)
+void gp_replicas_solve(gp_replica_knapsack *knapsack, gp_summed_figure counted, double price)
 {
-    price_replicas(split, counted, price);
+    price_replicas(knapsack, counted, price);
     int useful = 0;
-    for (int units = 1; units <= split->largest; units++) {
+    for (int units = 1; units <= knapsack->largest; units++) {
         gp_bundle_packing best = {.profit = -INFINITY};
         for (int i = useful - 1; i >= 0; i--) {
-            const gp_bundle_packing *last = &split->one[split->useful_units[i]];
-            const gp_bundle_packing *rest = &split->any[units - split->useful_units[i]];
+            const gp_bundle_packing *last = &knapsack->one[knapsack->useful_units[i]];
+            const gp_bundle_packing *rest = &knapsack->any[units - knapsack->useful_units[i]];
             double profit = last->profit + rest->profit;
             if (profit - 1e-12 * fabs(profit) > best.profit)
                 best = (gp_bundle_packing){profit, last->capacity + rest->capacity, last->last};
         }
-        split->several[units] = split->any[units] = best;
-        if (split->one[units].last &&
-            split->one[units].profit >= best.profit - 1e-12 * fabs(best.profit)) {
-            split->any[units] = split->one[units];
-            split->useful_units[useful++] = units;
+        knapsack->several[units] = knapsack->any[units] = best;
+        if (knapsack->one[units].last &&
+            knapsack->one[units].profit >= best.profit - 1e-12 * fabs(best.profit)) {
+            knapsack->any[units] = knapsack->one[units];
+            knapsack->useful_units[useful++] = units;
         }
     }
-    split->search->work +=
-        (double)split->largest * useful + 5.0 * (double)(split->end - split->replicas);
+    knapsack->search->work +=
+        (double)knapsack->largest * useful + 5.0 * (double)(knapsack->end - knapsack->replicas);
 }
 
-bool gp_pack_suffices(const gp_packer *split, int units)
+bool gp_replicas_suffice(const gp_replica_knapsack *knapsack, int units)
 {
-    return split->several[units].last && gp_at_most(split->rate, split->several[units].capacity);
+    return knapsack->several[units].last &&
+           gp_at_most(knapsack->rate, knapsack->several[units].capacity);
 }
 
-int gp_pack_smallest(const gp_packer *split)
+int gp_replicas_least_size(const gp_replica_knapsack *knapsack)
 {
     int units = 1;
-    while (units <= split->largest && !gp_pack_suffices(split, units))
+    while (units <= knapsack->largest && !gp_replicas_suffice(knapsack, units))
         units++;
     return units;
 }
 
-int gp_pack_parts(const gp_packer *split, int units, gp_part parts[GP_MOST_PARTS])
+int gp_replicas_parts(const gp_replica_knapsack *knapsack, int units, gp_part parts[GP_MOST_PARTS])
 {
     const gp_replica_option *sources[GP_MOST_PARTS];
     int count = 0;
-    for (const gp_bundle_packing *at = &split->several[units]; units > 0; at = &split->any[units]) {
+    for (const gp_bundle_packing *at = &knapsack->several[units]; units > 0;
+         at = &knapsack->any[units]) {
         int p = 0;
         while (p < count && sources[p] != at->last)
             p++;
         if (p == GP_MOST_PARTS)
             return 0;
-        if (p == count)
-            parts[count++] = (gp_part){*(sources[p] = at->last)->setting, 0};
+        if (p == count) {
+            sources[count] = at->last;
+            parts[count++] = (gp_part){*at->last->setting, 0};
+        }
         parts[p].replicas++;
         units -= at->last->setting->size.units;
     }
     return count;
 }
 
-static bool learn_replica(gp_packer *split, gp_replica_option *item)
+static bool tighten_p99_bounds(gp_replica_knapsack *knapsack, gp_replica_option *item)
 {
-    const gp_model *model = split->space->problem->model;
+    const gp_model *model = knapsack->subproblem->problem->model;
     double simulations = 0;
     for (int k = 0; k < item->point_count; k++) {
         gp_replica_queue queue;
-        if (gp_queue_make(model, split->job, GP_ONLY_TYPE, *item->setting, item->points[k].mhz,
+        if (gp_queue_make(model, knapsack->job, GP_ONLY_TYPE, *item->setting, item->points[k].mhz,
                           item->points[k].slowdown, &queue))
-            simulations += gp_queue_tighten(&queue, model->workload->jobs[split->job].p99_ms,
+            simulations += gp_queue_tighten(&queue, model->workload->jobs[knapsack->job].p99_ms,
                                             &item->p99_bounds[k]);
     }
-    gp_search_count_simulations(split->search, simulations);
+    gp_search_count_simulations(knapsack->search, simulations);
 
     item->simulated = true;
-    rate_replica(split, item);
+    estimate_replica(knapsack, item);
     return simulations > 0;
 }
 
-bool gp_pack_learn(gp_packer *split, int units)
+bool gp_replicas_simulate(gp_replica_knapsack *knapsack, int units)
 {
-    bool learnt = false;
+    bool tightened = false;
     const gp_replica_option *previous = NULL;
-    for (const gp_bundle_packing *at = &split->several[units]; units > 0 && at->last;
-         at = &split->any[units]) {
+    for (const gp_bundle_packing *at = &knapsack->several[units]; units > 0 && at->last;
+         at = &knapsack->any[units]) {
         if (at->last != previous)
-            learnt |= learn_replica(split, &split->replicas[at->last - split->replicas]);
+            tightened |=
+                tighten_p99_bounds(knapsack, &knapsack->replicas[at->last - knapsack->replicas]);
         previous = at->last;
         units -= at->last->setting->size.units;
     }
-    return learnt;
+    return tightened;
 }
 
-double gp_pack_lowest_price(const gp_packer *split, gp_summed_figure counted)
+double gp_replicas_lowest_price(const gp_replica_knapsack *knapsack, gp_summed_figure counted)
 {
     double lowest = INFINITY;
-    for (const gp_replica_option *item = split->replicas; item < split->end; item++)
+    for (const gp_replica_option *item = knapsack->replicas; item < knapsack->end; item++)
         for (int k = 0; k < item->point_count; k++) {
             const gp_replica_point *point = &item->points[k];
             if (point->capacity > 0 && point->totals[counted] > 0)
@@ -230,26 +240,27 @@ double gp_pack_lowest_price(const gp_packer *split, gp_summed_figure counted)
     return lowest;
 }
 
-static void list_points(const gp_packer *split, gp_replica_option *item)
+static void list_points(const gp_replica_knapsack *knapsack, gp_replica_option *item)
 {
-    const gp_menu *menu = &split->space->menus[split->job];
-    gp_choice range = {.units = item->setting->size.units};
-    gp_choice_set_range(split->space, &range);
+    const gp_job_candidates *list = &knapsack->subproblem->lists[knapsack->job];
+    gp_gpu_candidate range = {.units = item->setting->size.units};
+    gp_set_clock_range(knapsack->subproblem, &range);
     if (range.low_mhz < range.high_mhz)
         item->points[item->point_count++].mhz = range.low_mhz;
-    for (int k = 0; k < menu->knot_count; k++)
-        if (menu->knots[k] > range.low_mhz && menu->knots[k] < range.high_mhz)
-            item->points[item->point_count++].mhz = menu->knots[k];
+    for (int k = 0; k < list->knot_count; k++)
+        if (list->knots[k] > range.low_mhz && list->knots[k] < range.high_mhz)
+            item->points[item->point_count++].mhz = list->knots[k];
     item->points[item->point_count++].mhz = range.high_mhz;
 }
 
 /* The throughput of the larger batch over the smaller's; INFINITY if it saves anything else. */
-static double batch_gain(const gp_packer *split, gp_setting smaller, gp_setting larger, double mhz)
+static double batch_gain(const gp_replica_knapsack *knapsack, gp_setting smaller, gp_setting larger,
+                         double mhz)
 {
-    const gp_model *model = split->space->problem->model;
+    const gp_model *model = knapsack->subproblem->problem->model;
     gp_outcome small, large;
-    if (!gp_model_outcome(model, split->job, GP_ONLY_TYPE, smaller, mhz, 1, &small) ||
-        !gp_model_outcome(model, split->job, GP_ONLY_TYPE, larger, mhz, 1, &large))
+    if (!gp_model_outcome(model, knapsack->job, GP_ONLY_TYPE, smaller, mhz, 1, &small) ||
+        !gp_model_outcome(model, knapsack->job, GP_ONLY_TYPE, larger, mhz, 1, &large))
         return INFINITY;
     bool saves = large.latency_ms < small.latency_ms || large.memory_mib < small.memory_mib ||
                  large.alone.power_w < small.alone.power_w ||
@@ -260,16 +271,16 @@ static double batch_gain(const gp_packer *split, gp_setting smaller, gp_setting 
 }
 
 /* True if the last listed replica of the same size and processes can stand for this one. */
-static bool merge_with_smaller_batch(gp_packer *split, const gp_choice *single)
+static bool merge_with_smaller_batch(gp_replica_knapsack *knapsack, const gp_gpu_candidate *single)
 {
     gp_setting setting = single->parts->setting;
-    for (int i = split->replica_count - 1;
-         i >= 0 && split->replicas[i].setting->size.units == single->units; i--) {
-        gp_replica_option *item = &split->replicas[i];
+    for (int i = knapsack->replica_count - 1;
+         i >= 0 && knapsack->replicas[i].setting->size.units == single->units; i--) {
+        gp_replica_option *item = &knapsack->replicas[i];
         if (item->setting->procs != setting.procs)
             continue;
-        double gain = fmax(batch_gain(split, *item->setting, setting, single->low_mhz),
-                           batch_gain(split, *item->setting, setting, single->high_mhz));
+        double gain = fmax(batch_gain(knapsack, *item->setting, setting, single->low_mhz),
+                           batch_gain(knapsack, *item->setting, setting, single->high_mhz));
         if (gain > LIKE_BATCH_GAIN)
             return false;
         item->credit = fmax(item->credit, gain);
@@ -278,47 +289,47 @@ static bool merge_with_smaller_batch(gp_packer *split, const gp_choice *single)
     return false;
 }
 
-static bool has_many_batches(const gp_packer *split)
+static bool has_many_batches(const gp_replica_knapsack *knapsack)
 {
     int count, batches = 1;
     const gp_variant *variants = gp_curve_variants(
-        gp_model_curve(split->space->problem->model, split->job, GP_ONLY_TYPE), &count);
+        gp_model_curve(knapsack->subproblem->problem->model, knapsack->job, GP_ONLY_TYPE), &count);
     for (int i = 1; i < count; i++)
         batches += variants[i].batch != variants[i - 1].batch;
     return batches > MANY_BATCHES;
 }
 
-bool gp_packer_prepare(gp_packer *split, gp_ctx *ctx)
+bool gp_replicas_prepare(gp_replica_knapsack *knapsack, gp_ctx *ctx)
 {
-    const gp_menu *menu = &split->space->menus[split->job];
-    int sizes = split->largest + 1, count = 0;
-    size_t knots = split->space->one_clock ? 1 : menu->knot_count + 2;
-    while (count < menu->single_count && menu->singles[count].units < split->largest)
+    const gp_job_candidates *list = &knapsack->subproblem->lists[knapsack->job];
+    int sizes = knapsack->largest + 1, count = 0;
+    size_t knots = knapsack->subproblem->one_clock ? 1 : list->knot_count + 2;
+    while (count < list->single_count && list->singles[count].units < knapsack->largest)
         count++;
-    bool queues = split->space->problem->jobs[split->job].p99_ms > 0;
+    bool queues = knapsack->subproblem->problem->jobs[knapsack->job].p99_ms > 0;
     gp_replica_point *points = GP_NEW(ctx, gp_replica_point, count * knots);
     /* One block, since the pages of those that are never simulated then cost nothing. */
     gp_p99_bounds *p99_bounds = GP_NEW(ctx, gp_p99_bounds, queues ? count * knots : 0);
-    if (!points || !p99_bounds || !(split->one = GP_NEW(ctx, gp_bundle_packing, sizes)) ||
-        !(split->any = GP_NEW(ctx, gp_bundle_packing, sizes)) ||
-        !(split->several = GP_NEW(ctx, gp_bundle_packing, sizes)) ||
-        !(split->useful_units = GP_NEW(ctx, int, sizes)) ||
-        !(split->enough = GP_NEW(ctx, bool, sizes)) ||
-        !(split->replicas = GP_NEW(ctx, gp_replica_option, count)))
+    if (!points || !p99_bounds || !(knapsack->one = GP_NEW(ctx, gp_bundle_packing, sizes)) ||
+        !(knapsack->any = GP_NEW(ctx, gp_bundle_packing, sizes)) ||
+        !(knapsack->several = GP_NEW(ctx, gp_bundle_packing, sizes)) ||
+        !(knapsack->useful_units = GP_NEW(ctx, int, sizes)) ||
+        !(knapsack->enough = GP_NEW(ctx, bool, sizes)) ||
+        !(knapsack->replicas = GP_NEW(ctx, gp_replica_option, count)))
         return false;
     for (int q = 0; q < GP_PRESSURE_SUM; q++)
-        if (!(split->least[q] = GP_NEW(ctx, double, sizes)))
+        if (!(knapsack->least[q] = GP_NEW(ctx, double, sizes)))
             return false;
-    bool merges = queues && has_many_batches(split);
-    for (const gp_choice *single = menu->singles; single < menu->singles + count; single++) {
-        if (merges && merge_with_smaller_batch(split, single))
+    bool merges = queues && has_many_batches(knapsack);
+    for (const gp_gpu_candidate *single = list->singles; single < list->singles + count; single++) {
+        if (merges && merge_with_smaller_batch(knapsack, single))
             continue;
-        int i = split->replica_count++;
-        split->replicas[i] =
+        int i = knapsack->replica_count++;
+        knapsack->replicas[i] =
             (gp_replica_option){&single->parts->setting, points + i * knots, .credit = 1,
                                 .p99_bounds = queues ? p99_bounds + i * knots : NULL};
-        list_points(split, &split->replicas[i]);
+        list_points(knapsack, &knapsack->replicas[i]);
     }
-    gp_packer_rate(split, &(gp_crowd){0}, split->largest);
+    gp_replicas_estimate(knapsack, &(gp_pressure_bound){0}, knapsack->largest);
     return true;
 }

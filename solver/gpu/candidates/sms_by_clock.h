@@ -7,20 +7,20 @@
 
 #include "models/core/context.h"
 
-/* What a mean clock earns: gain / (fixed + clocked / mhz). It is concave in the clock. */
+/* The utility of a mean clock: gain / (fixed + clocked / mhz). It is concave in the clock. */
 typedef struct {
     double gain, fixed, clocked;
-} gp_worth;
+} gp_utility;
 
-static inline double gp_worth_at(gp_worth worth, double mhz)
+static inline double gp_utility_at(gp_utility utility, double mhz)
 {
-    return worth.gain * mhz / (worth.fixed * mhz + worth.clocked);
+    return utility.gain * mhz / (utility.fixed * mhz + utility.clocked);
 }
 
-static inline double gp_worth_slope(gp_worth worth, double mhz)
+static inline double gp_utility_slope(gp_utility utility, double mhz)
 {
-    double time = worth.fixed * mhz + worth.clocked;
-    return worth.gain * worth.clocked / (time * time);
+    double time = utility.fixed * mhz + utility.clocked;
+    return utility.gain * utility.clocked / (time * time);
 }
 
 typedef struct {
@@ -31,54 +31,57 @@ typedef struct {
     int drop_count;
     double *price, *price_before;
     double *slope; /* of the price against the clock, at each rank */
-} gp_ladder;
+} gp_sms_by_clock;
 
 /* `mhz` descends, and is kept. */
-bool gp_ladder_make(gp_ctx *ctx, const double *mhz, int count, gp_ladder *ladder);
+bool gp_sms_by_clock_make(gp_ctx *ctx, const double *mhz, int count, gp_sms_by_clock *by_clock);
 
-static inline double gp_ladder_mean(const gp_ladder *ladder, int start, int sms)
+static inline double gp_window_mean(const gp_sms_by_clock *by_clock, int start, int sms)
 {
-    if (ladder->mhz[start] == ladder->mhz[start + sms - 1])
-        return ladder->mhz[start];
-    return (ladder->mhz_before[start + sms] - ladder->mhz_before[start]) / sms;
+    if (by_clock->mhz[start] == by_clock->mhz[start + sms - 1])
+        return by_clock->mhz[start];
+    return (by_clock->mhz_before[start + sms] - by_clock->mhz_before[start]) / sms;
 }
 
-static inline double gp_ladder_fall(const gp_ladder *ladder, int drop)
+static inline double gp_drop_mhz(const gp_sms_by_clock *by_clock, int drop)
 {
-    return ladder->mhz[ladder->drops[drop] - 1] - ladder->mhz[ladder->drops[drop]];
+    return by_clock->mhz[by_clock->drops[drop] - 1] - by_clock->mhz[by_clock->drops[drop]];
 }
 
 /* SMs of one clock make a tier, and tiers count from the fastest. */
-static inline int gp_tier_start(const gp_ladder *ladder, int tier)
+static inline int gp_tier_start(const gp_sms_by_clock *by_clock, int tier)
 {
-    return tier == 0 ? 0 : tier > ladder->drop_count ? ladder->count : ladder->drops[tier - 1];
+    return tier == 0                     ? 0
+           : tier > by_clock->drop_count ? by_clock->count
+                                         : by_clock->drops[tier - 1];
 }
 
 /* The SMs from this rank on, with their prices: good for means and windows only. */
-static inline gp_ladder gp_ladder_from(const gp_ladder *ladder, int rank)
+static inline gp_sms_by_clock gp_sms_from_rank(const gp_sms_by_clock *by_clock, int rank)
 {
-    return (gp_ladder){.count = ladder->count - rank,
-                       .mhz = ladder->mhz + rank,
-                       .mhz_before = ladder->mhz_before + rank,
-                       .drop_count = ladder->drop_count,
-                       .price = ladder->price + rank,
-                       .price_before = ladder->price_before + rank,
-                       .slope = ladder->slope + rank};
+    return (gp_sms_by_clock){.count = by_clock->count - rank,
+                             .mhz = by_clock->mhz + rank,
+                             .mhz_before = by_clock->mhz_before + rank,
+                             .drop_count = by_clock->drop_count,
+                             .price = by_clock->price + rank,
+                             .price_before = by_clock->price_before + rank,
+                             .slope = by_clock->slope + rank};
 }
 
-/* Across each drop the price rises by unit × (slopes[drop] - tilt) for each MHz, and the cheapest
- * SM is free. The slopes must not increase. Gives that SM's rank. */
-int gp_ladder_set_prices(gp_ladder *ladder, const double *slopes, double tilt, double unit);
+/* Across each drop the price rises by unit × (slopes[drop] - slope_offset) for each MHz, and the
+ * cheapest SM is free. The slopes must not increase. Gives that SM's rank. */
+int gp_set_sm_prices(gp_sms_by_clock *by_clock, const double *slopes, double slope_offset,
+                     double unit);
 
 typedef struct {
-    double profit; /* worth less price */
+    double profit; /* utility less price */
     double mhz;
     double start; /* a rank, with a fraction */
 } gp_window;
 
 /* The most profitable mean clock from `low` to `high` for this many SMs. Below the slowest window
  * the price is that window's, as clocks can be set lower but not higher. */
-gp_window gp_ladder_best_window(const gp_ladder *ladder, int sms, gp_worth worth, double low,
-                                double high);
+gp_window gp_best_window(const gp_sms_by_clock *by_clock, int sms, gp_utility utility, double low,
+                         double high);
 
 #endif

@@ -5,7 +5,8 @@
 
 #include <string.h>
 
-/* In jobs evaluated, which take about half a microsecond each. */
+/* In jobs evaluated, which take about half a microsecond each. These and the next two are
+ * heuristic. */
 enum { FIRST_EFFORT = 1500000, EFFORT_FOR_A_HINT = 100000 };
 /* Up to this many jobs, there is time to tune all groups after every move. With more, only the
  * job's new group is tuned, and only if the move by itself keeps this part of the score. */

@@ -7,7 +7,7 @@
 #include "solver/gpu/colocate/grouping.h"
 #include "solver/gpu/partition.h"
 
-/* Sharing gives up isolation and is harder to predict, so it must gain at least this much. */
+/* A policy: sharing gives up isolation and is harder to predict, so it must gain this much. */
 #define LEAST_GAIN 1.02
 /* The model's mean error on the simulator is larger, so a closer proof would tell little. */
 #define USEFUL_GAP 0.04

@@ -4,12 +4,12 @@
 
 #include <string.h>
 
-/* Rows are padded to whole lanes, so that the compiler vectorises the inner loop. */
-#define LANES 4
+/* Rows are padded to a multiple of this, so that the compiler vectorises the inner loop. */
+#define VECTOR_WIDTH 4
 
 bool gp_knapsack_prepare(gp_ctx *ctx, gp_knapsack *knapsack)
 {
-    size_t width = gp_max(knapsack->budget - knapsack->groups, 0) + LANES;
+    size_t width = gp_max(knapsack->budget - knapsack->groups, 0) + VECTOR_WIDTH;
     return (knapsack->forward = GP_NEW(ctx, double, width *(knapsack->groups + 1))) &&
            (knapsack->backward[0] = GP_NEW(ctx, double, width)) &&
            (knapsack->backward[1] = GP_NEW(ctx, double, width));
@@ -22,9 +22,9 @@ static int extra_units(const gp_knapsack *knapsack, int group, int item)
 
 static void raise_row(double *restrict row, const double *restrict from, double profit, int count)
 {
-    for (int at = 0; at < count; at += LANES, row += LANES, from += LANES)
-        for (int lane = 0; lane < LANES; lane++)
-            row[lane] = from[lane] + profit > row[lane] ? from[lane] + profit : row[lane];
+    for (int at = 0; at < count; at += VECTOR_WIDTH, row += VECTOR_WIDTH, from += VECTOR_WIDTH)
+        for (int i = 0; i < VECTOR_WIDTH; i++)
+            row[i] = from[i] + profit > row[i] ? from[i] + profit : row[i];
 }
 
 static void add_group(const gp_knapsack *knapsack, int group, const double *before, double *after)
@@ -34,10 +34,10 @@ static void add_group(const gp_knapsack *knapsack, int group, const double *befo
     double best_smaller = -INFINITY;
     for (int item = knapsack->first[group]; item < knapsack->first[group + 1]; item++) {
         int extra = extra_units(knapsack, group, item);
-        if (extra > knapsack->room || knapsack->profits[item] <= best_smaller)
+        if (extra > knapsack->slack || knapsack->profits[item] <= best_smaller)
             continue;
         best_smaller = knapsack->profits[item];
-        raise_row(after + extra, before, best_smaller, knapsack->room + 1 - extra);
+        raise_row(after + extra, before, best_smaller, knapsack->slack + 1 - extra);
     }
 }
 
@@ -46,7 +46,7 @@ static double *forward_row(const gp_knapsack *knapsack, int groups_done)
     return knapsack->forward + (size_t)groups_done * knapsack->width;
 }
 
-static bool measure_room(gp_knapsack *knapsack)
+static bool find_slack(gp_knapsack *knapsack)
 {
     int spare = knapsack->budget, usable = 0;
     for (int group = 0; group < knapsack->groups; group++) {
@@ -55,8 +55,8 @@ static bool measure_room(gp_knapsack *knapsack)
         spare -= knapsack->units[knapsack->first[group]];
         usable += extra_units(knapsack, group, knapsack->first[group + 1] - 1);
     }
-    knapsack->room = gp_min(spare, usable);
-    knapsack->width = knapsack->room + LANES;
+    knapsack->slack = gp_min(spare, usable);
+    knapsack->width = knapsack->slack + VECTOR_WIDTH;
     return spare >= 0;
 }
 
@@ -77,21 +77,21 @@ static int best_item(const gp_knapsack *knapsack, int group, int spent)
 
 double gp_knapsack_solve(gp_knapsack *knapsack, int *picks)
 {
-    if (!measure_room(knapsack))
+    if (!find_slack(knapsack))
         return -INFINITY;
     memset(knapsack->forward, 0, sizeof(double) * knapsack->width);
     for (int group = 0; group < knapsack->groups; group++)
         add_group(knapsack, group, forward_row(knapsack, group), forward_row(knapsack, group + 1));
 
     const double *last = forward_row(knapsack, knapsack->groups);
-    int spent = knapsack->room;
+    int spent = knapsack->slack;
     while (spent > 0 && last[spent - 1] == last[spent])
         spent--;
     for (int group = knapsack->groups - 1; group >= 0; group--) {
         picks[group] = best_item(knapsack, group, spent);
         spent -= extra_units(knapsack, group, picks[group]);
     }
-    return last[knapsack->room];
+    return last[knapsack->slack];
 }
 
 static double best_split(const double *before, const double *after, int units)
@@ -110,7 +110,7 @@ void gp_knapsack_marginals(gp_knapsack *knapsack, double *best_with)
     memset(after, 0, sizeof(double) * knapsack->width);
     for (int group = knapsack->groups - 1; group >= 0; group--) {
         for (int item = knapsack->first[group]; item < knapsack->first[group + 1]; item++) {
-            int left = knapsack->room - extra_units(knapsack, group, item);
+            int left = knapsack->slack - extra_units(knapsack, group, item);
             best_with[item] =
                 knapsack->profits[item] + best_split(forward_row(knapsack, group), after, left);
         }

@@ -1,4 +1,5 @@
-/* The dynamic programme over sizes: one item from each group, within a budget of units. */
+/* The multiple-candidate knapsack, by dynamic programming: one item from each group, within a
+ * budget of units. */
 #ifndef GP_SOLVER_GPU_LAGRANGIAN_KNAPSACK_H
 #define GP_SOLVER_GPU_LAGRANGIAN_KNAPSACK_H
 
@@ -11,8 +12,8 @@ typedef struct {
     const int *first, *units;
     const double *profits;
 
-    /* Rows count the units spent beyond each group's smallest item, from 0 to `room`. */
-    int room, width;
+    /* Rows count the units spent beyond each group's smallest item, from 0 to `slack`. */
+    int slack, width;
     double *forward, *backward[2];
 } gp_knapsack;
 

@@ -1,8 +1,9 @@
-/* Small changes to the best draft, judged by the model itself. They find what ratings cannot see:
- * jobs that share a clock group, unequal clocks within a partition, and slow SMs saving power. */
+/* Local search from the incumbent, under the full model: it transfers or swaps an SM, or moves
+ * clocks by a step. That finds what estimates cannot see: jobs that share a clock group, unequal
+ * clocks within a partition, and slow SMs saving power. */
 #include "solver/gpu/planner.h"
 
-/* A step up in one group may take this many down in another to pay for. */
+/* Heuristic: a step up in one group is paired with up to this many down in another. */
 #define MOST_STEPS_DOWN 3
 
 typedef struct {
@@ -10,42 +11,42 @@ typedef struct {
     const gp_problem *problem;
     gp_solution trial;
     bool improved;
-} polisher;
+} local_search;
 
-static void offer(polisher *polish)
+static void submit(local_search *self)
 {
-    double score = polish->search->score;
-    gp_search_offer(polish->search, &polish->trial);
-    polish->improved |= polish->search->score > score;
-    gp_solution_copy(polish->problem, &polish->trial, &polish->search->best);
+    double score = self->search->score;
+    gp_search_submit(self->search, &self->trial);
+    self->improved |= self->search->score > score;
+    gp_solution_copy(self->problem, &self->trial, &self->search->best);
 }
 
-static bool shift_step(polisher *polish, int group, int by)
+static bool shift_step(local_search *self, int group, int by)
 {
-    int step = polish->trial.steps[group] + by;
-    bool exists = step >= 0 && step < polish->problem->step_count;
+    int step = self->trial.steps[group] + by;
+    bool exists = step >= 0 && step < self->problem->step_count;
     if (exists)
-        polish->trial.steps[group] = step;
+        self->trial.steps[group] = step;
     return exists;
 }
 
-/* Whether the SM before it in rank could not just as well be changed. */
-static bool stands_out(const polisher *polish, int rank)
+/* Symmetry breaking: false if changing the SM before it in rank would do the same. */
+static bool differs_from_previous(const local_search *self, int rank)
 {
-    const gp_problem *problem = polish->problem;
-    const gp_solution *best = &polish->search->best;
+    const gp_problem *problem = self->problem;
+    const gp_solution *best = &self->search->best;
     bool own_groups = problem->group_count == problem->sm_count;
     return rank == 0 || best->owners[rank] != best->owners[rank - 1] ||
            gp_solution_mhz(problem, best, rank) != gp_solution_mhz(problem, best, rank - 1) ||
            (!own_groups && problem->group[rank] != problem->group[rank - 1]);
 }
 
-static bool resize(polisher *polish, int owner, int by)
+static bool resize(local_search *self, int owner, int by)
 {
     if (owner == GP_IDLE)
         return true;
-    const gp_sizes *sizes = &polish->problem->model->sizes[GP_ONLY_TYPE];
-    gp_size *size = &polish->trial.tenants[owner].setting.size;
+    const gp_sizes *sizes = &self->problem->model->sizes[GP_ONLY_TYPE];
+    gp_size *size = &self->trial.tenants[owner].setting.size;
     int sms = size->sms + by;
     if (sms >= 1)
         *size = sizes->sizes[sms - 1];
@@ -53,66 +54,67 @@ static bool resize(polisher *polish, int owner, int by)
 }
 
 /* Tries the SM with each other owner, alone and with its clock a step up or down. */
-static void try_handing_over(polisher *polish, int rank)
+static void try_transfers(local_search *self, int rank)
 {
-    gp_solution *trial = &polish->trial;
-    int nudge = gp_tunes_groups(polish->problem);
+    gp_solution *trial = &self->trial;
+    int most_steps = gp_tunes_groups(self->problem);
     for (int owner = GP_IDLE; owner < trial->count; owner++) {
-        for (int by = -nudge; by <= nudge && owner != trial->owners[rank]; by++) {
-            if (!resize(polish, trial->owners[rank], -1))
+        for (int by = -most_steps; by <= most_steps && owner != trial->owners[rank]; by++) {
+            if (!resize(self, trial->owners[rank], -1))
                 return;
-            resize(polish, owner, 1);
+            resize(self, owner, 1);
             trial->owners[rank] = owner;
-            shift_step(polish, polish->problem->group[rank], by);
-            offer(polish);
+            shift_step(self, self->problem->group[rank], by);
+            submit(self);
         }
     }
 }
 
-static void try_pair(polisher *polish, int rank, int other)
+static void try_pair(local_search *self, int rank, int other)
 {
-    gp_solution *trial = &polish->trial;
-    int owner = trial->owners[rank], group = polish->problem->group[rank];
+    gp_solution *trial = &self->trial;
+    int owner = trial->owners[rank], group = self->problem->group[rank];
     if (rank < other && owner != trial->owners[other]) {
         trial->owners[rank] = trial->owners[other];
         trial->owners[other] = owner;
-        offer(polish);
+        submit(self);
     }
-    int partner = polish->problem->group[other];
+    int partner = self->problem->group[other];
     for (int down = 1; down <= MOST_STEPS_DOWN && partner != group; down++) {
-        if (trial->steps[partner] < down || !shift_step(polish, group, 1))
+        if (trial->steps[partner] < down || !shift_step(self, group, 1))
             return;
-        shift_step(polish, partner, -down);
-        offer(polish);
+        shift_step(self, partner, -down);
+        submit(self);
     }
 }
 
-static void try_single_changes(polisher *polish)
+static void try_single_changes(local_search *self)
 {
-    for (int group = 0; group < polish->problem->group_count; group++)
+    for (int group = 0; group < self->problem->group_count; group++)
         for (int by = -1; by <= 1; by += 2)
-            if (shift_step(polish, group, by))
-                offer(polish);
-    for (int rank = 0; rank < polish->problem->sm_count && !gp_search_spent(polish->search); rank++)
-        if (stands_out(polish, rank))
-            try_handing_over(polish, rank);
+            if (shift_step(self, group, by))
+                submit(self);
+    for (int rank = 0; rank < self->problem->sm_count && !gp_search_spent(self->search); rank++)
+        if (differs_from_previous(self, rank))
+            try_transfers(self, rank);
 }
 
-bool gp_polish_best(gp_ctx *ctx, gp_search *search)
+bool gp_improve_incumbent(gp_ctx *ctx, gp_search *search)
 {
     GP_SCRATCH(scratch, ctx->error);
     const gp_problem *problem = search->problem;
-    polisher polish = {search, problem, .improved = true};
-    if (!gp_solution_make(&scratch, problem, &polish.trial))
+    local_search self = {search, problem, .improved = true};
+    if (!gp_solution_make(&scratch, problem, &self.trial))
         return false;
-    gp_solution_copy(problem, &polish.trial, &search->best);
-    while (polish.improved && !gp_search_spent(search)) {
-        polish.improved = false;
-        try_single_changes(&polish);
+    gp_solution_copy(problem, &self.trial, &search->best);
+    while (self.improved && !gp_search_spent(search)) {
+        self.improved = false;
+        try_single_changes(&self);
         for (int rank = 0; rank < problem->sm_count; rank++)
-            for (int other = 0; other < problem->sm_count && stands_out(&polish, rank); other++)
-                if (stands_out(&polish, other) && !gp_search_spent(search))
-                    try_pair(&polish, rank, other);
+            for (int other = 0; other < problem->sm_count && differs_from_previous(&self, rank);
+                 other++)
+                if (differs_from_previous(&self, other) && !gp_search_spent(search))
+                    try_pair(&self, rank, other);
     }
     return true;
 }

@@ -1,185 +1,193 @@
 #include "solver/gpu/primal/recovery.h"
 
+/* Heuristic: the rounds of repair for one set of picks, and how far below the incumbent an
+ * assignment may score and still get strategic oscillation. */
 #define REPAIRS 4
 #define NEAR_MISS 0.004
-/* A few SMs have only so many assignments to search. */
+/* A heuristic cap on oscillation, since a few SMs have only so many assignments. */
 #define WORK_PER_SM_CUBED 400
-/* A least clock is the last one known to fail. */
-#define PAST_THE_EDGE (1 + 3e-10)
+/* A least clock is the highest known to fail, within 2e-10 of one that holds. */
+#define JUST_ABOVE (1 + 3e-10)
 
-bool gp_realiser_make(gp_ctx *ctx, const gp_space *space, gp_search *search, gp_realiser *realiser)
+bool gp_recovery_make(gp_ctx *ctx, const gp_subproblem *subproblem, gp_search *search,
+                      gp_recovery *recovery)
 {
-    const gp_problem *problem = space->problem;
-    int room = gp_max(problem->budget, problem->job_count);
-    *realiser = (gp_realiser){.space = space, .search = search};
-    if (!gp_solution_make(ctx, problem, &realiser->draft) ||
-        !gp_assigner_make(ctx, &space->ladder, problem->job_count, &realiser->assigner) ||
-        !(realiser->sums = GP_NEW(ctx, double, room)) ||
-        !(realiser->counts = GP_NEW(ctx, int, room)) ||
-        !(realiser->group_first = GP_NEW(ctx, int, problem->group_count + 2)) ||
-        !(realiser->group_ranks = GP_NEW(ctx, int, problem->sm_count)))
+    const gp_problem *problem = subproblem->problem;
+    int length = gp_max(problem->budget, problem->job_count);
+    *recovery = (gp_recovery){.subproblem = subproblem, .search = search};
+    if (!gp_solution_make(ctx, problem, &recovery->solution) ||
+        !gp_assigner_make(ctx, &subproblem->by_clock, problem->job_count, &recovery->assigner) ||
+        !(recovery->sums = GP_NEW(ctx, double, length)) ||
+        !(recovery->counts = GP_NEW(ctx, int, length)) ||
+        !(recovery->group_first = GP_NEW(ctx, int, problem->group_count + 2)) ||
+        !(recovery->group_ranks = GP_NEW(ctx, int, problem->sm_count)))
         return false;
-    int *first = realiser->group_first;
+    /* A counting sort of the ranks by group. */
+    int *first = recovery->group_first;
     for (int rank = 0; rank < problem->sm_count; rank++)
         first[problem->group[rank] + 2]++;
     for (int group = 0; group < problem->group_count; group++)
         first[group + 2] += first[group + 1];
     for (int rank = 0; rank < problem->sm_count; rank++)
-        realiser->group_ranks[first[problem->group[rank] + 1]++] = rank;
-    realiser->draft.steps[0] = space->step;
+        recovery->group_ranks[first[problem->group[rank] + 1]++] = rank;
+    recovery->solution.steps[0] = subproblem->step;
     return true;
 }
 
 /* Each SM goes to the replica that most lacks clock, so that all come near the job's mean. */
-static void seat_replicas(gp_realiser *realiser, const gp_claim *claim, int first, int count)
+static void assign_replicas(gp_recovery *recovery, const gp_sm_request *request, int first,
+                            int count)
 {
-    gp_solution *draft = &realiser->draft;
-    double *lacking = realiser->sums;
-    int *seats = realiser->counts;
+    gp_solution *solution = &recovery->solution;
+    double *lacking = recovery->sums;
+    int *unassigned = recovery->counts;
     for (int r = 0; r < count; r++) {
-        seats[r] = draft->tenants[first + r].setting.size.sms;
-        lacking[r] = seats[r] * claim->mhz;
+        unassigned[r] = solution->tenants[first + r].setting.size.sms;
+        lacking[r] = unassigned[r] * request->mhz;
     }
-    for (int s = 0; s < claim->sms; s++) {
+    for (int s = 0; s < request->sms; s++) {
         int neediest = -1;
         for (int r = 0; r < count; r++)
-            if (seats[r] &&
-                (neediest < 0 || lacking[r] * seats[neediest] > lacking[neediest] * seats[r]))
+            if (unassigned[r] && (neediest < 0 || lacking[r] * unassigned[neediest] >
+                                                      lacking[neediest] * unassigned[r]))
                 neediest = r;
-        draft->owners[claim->ranks[s]] = first + neediest;
-        lacking[neediest] -= realiser->space->ladder.mhz[claim->ranks[s]];
-        seats[neediest]--;
+        solution->owners[request->ranks[s]] = first + neediest;
+        lacking[neediest] -= recovery->subproblem->by_clock.mhz[request->ranks[s]];
+        unassigned[neediest]--;
     }
 }
 
-static void seat_claims(gp_realiser *realiser)
+static void assign_owners(gp_recovery *recovery)
 {
-    const gp_problem *problem = realiser->space->problem;
+    const gp_problem *problem = recovery->subproblem->problem;
     for (int rank = 0; rank < problem->sm_count; rank++)
-        realiser->draft.owners[rank] = GP_IDLE;
+        recovery->solution.owners[rank] = GP_IDLE;
     for (int job = 0, first = 0; job < problem->job_count; job++) {
-        int count = gp_solution_replicas(&realiser->draft, first);
-        seat_replicas(realiser, &realiser->assigner.claims[job], first, count);
+        int count = gp_solution_replicas(&recovery->solution, first);
+        assign_replicas(recovery, &recovery->assigner.requests[job], first, count);
         first += count;
     }
 }
 
-static void stake_claims(gp_realiser *realiser, const gp_pick *picks)
+static void make_requests(gp_recovery *recovery, const gp_pick *picks)
 {
-    for (int job = 0; job < realiser->space->problem->job_count; job++) {
-        const gp_choice *choice = picks[job].choice;
-        gp_claim *claim = &realiser->assigner.claims[job];
-        *claim =
-            (gp_claim){.sms = choice->units, .worth = choice->worth, .wanted_mhz = picks[job].mhz};
-        if (choice->least_mhz > choice->low_mhz)
-            claim->least_mhz = fmin(choice->least_mhz * PAST_THE_EDGE, choice->high_mhz);
+    for (int job = 0; job < recovery->subproblem->problem->job_count; job++) {
+        const gp_gpu_candidate *candidate = picks[job].candidate;
+        gp_sm_request *request = &recovery->assigner.requests[job];
+        *request = (gp_sm_request){
+            .sms = candidate->units, .utility = candidate->utility, .wanted_mhz = picks[job].mhz};
+        if (candidate->least_mhz > candidate->low_mhz)
+            request->least_mhz = fmin(candidate->least_mhz * JUST_ABOVE, candidate->high_mhz);
         /* One that will be slowed down has no use for faster SMs. */
-        if (claim->worth.gain < 0 ||
-            (gp_tunes_groups(realiser->space->problem) &&
-             picks[job].mhz < realiser->space->ladder.mhz[realiser->space->ladder.count - 1]))
-            claim->worth.gain = 0;
+        if (request->utility.gain < 0 ||
+            (gp_tunes_groups(recovery->subproblem->problem) &&
+             picks[job].mhz <
+                 recovery->subproblem->by_clock.mhz[recovery->subproblem->by_clock.count - 1]))
+            request->utility.gain = 0;
     }
 }
 
-/* Ratings are optimistic, so a job may fall short after all. True if any now asks for more. */
-static bool raise_claims(gp_realiser *realiser)
+/* Estimates are optimistic, so a job may fall short after all. It then asks for 5% more than a
+ * linear extrapolation says that it lacks. True if any does. */
+static bool raise_requests(gp_recovery *recovery)
 {
-    const gp_problem *problem = realiser->space->problem;
-    const gp_solution *draft = &realiser->draft;
+    const gp_problem *problem = recovery->subproblem->problem;
+    const gp_solution *solution = &recovery->solution;
     bool raised = false;
-    for (int t = 0; t < draft->count; t++) {
-        const gp_tenant *tenant = &draft->tenants[t];
-        gp_claim *claim = &realiser->assigner.claims[tenant->job];
-        double headroom = draft->headroom[tenant->job];
-        double least_share = realiser->search->goal.level * problem->jobs[tenant->job].weight;
+    for (int t = 0; t < solution->count; t++) {
+        const gp_tenant *tenant = &solution->tenants[t];
+        gp_sm_request *request = &recovery->assigner.requests[tenant->job];
+        double headroom = solution->headroom[tenant->job];
+        double least_share = recovery->search->goal.level * problem->jobs[tenant->job].weight;
         if (least_share && !tenant->rate)
             headroom = fmin(headroom, tenant->outcome.share / least_share);
         if (headroom <= 0 || gp_at_least(headroom, 1) || (t && tenant[-1].job == tenant->job))
             continue;
         double clock_share = fmax(tenant->outcome.alone.clock_share, 0.05);
-        double mhz = gp_tunes_groups(problem) ? tenant->mhz : claim->mhz;
-        claim->least_mhz =
-            fmax(claim->least_mhz, mhz) * (1 + 1.05 * (1 / headroom - 1) / clock_share);
+        double mhz = gp_tunes_groups(problem) ? tenant->mhz : request->mhz;
+        request->least_mhz =
+            fmax(request->least_mhz, mhz) * (1 + 1.05 * (1 / headroom - 1) / clock_share);
         raised = true;
     }
     return raised;
 }
 
-static bool claims_are_met(const gp_assigner *assigner)
+static bool requests_are_met(const gp_assigner *assigner)
 {
     for (int i = 0; i < assigner->count; i++)
-        if (gp_claim_is_short(&assigner->claims[i]))
+        if (gp_request_is_short(&assigner->requests[i]))
             return false;
     return true;
 }
 
-/* Searching on is worth it for picks that might beat the best plan, but for their least clocks. */
-static void persist(gp_realiser *realiser)
+/* Only for picks that have least clocks, and that might beat the incumbent. */
+static void oscillate_if_promising(gp_recovery *recovery)
 {
-    gp_search *search = realiser->search;
-    gp_assigner *assigner = &realiser->assigner;
+    gp_search *search = recovery->search;
+    gp_assigner *assigner = &recovery->assigner;
     bool scores = search->goal.aim == GP_AIM_THROUGHPUT && !gp_tunes_groups(search->problem);
     bool floors = false;
-    double worth = 0;
-    for (const gp_claim *claim = assigner->claims; claim < assigner->claims + assigner->count;
-         claim++) {
-        floors |= claim->least_mhz > 0;
-        worth += gp_worth_at(claim->worth, claim->mhz);
+    double utility = 0;
+    for (const gp_sm_request *request = assigner->requests;
+         request < assigner->requests + assigner->count; request++) {
+        floors |= request->least_mhz > 0;
+        utility += gp_utility_at(request->utility, request->mhz);
     }
-    if (!floors || (scores && search->found && worth < search->score * (1 - NEAR_MISS)))
+    if (!floors || (scores && search->found && utility < search->score * (1 - NEAR_MISS)))
         return;
-    double most = WORK_PER_SM_CUBED * pow(assigner->ladder->count, 3);
-    double enough = scores ? realiser->hope / (1 + search->gap) : 0;
-    search->work += gp_assign_oscillate(assigner, enough, fmin(realiser->persistence, most));
+    double most = WORK_PER_SM_CUBED * pow(assigner->by_clock->count, 3);
+    double enough = scores ? recovery->bound / (1 + search->gap) : 0;
+    search->work += gp_assign_oscillate(assigner, enough, fmin(recovery->oscillation_work, most));
 }
 
-static bool place_and_offer(gp_realiser *realiser, const gp_pick *picks)
+static bool assign_and_repair(gp_recovery *recovery, const gp_pick *picks)
 {
-    const gp_problem *problem = realiser->space->problem;
-    gp_assigner *assigner = &realiser->assigner;
-    gp_solution *draft = &realiser->draft;
-    double power_w = problem->cap_w - realiser->space->idle_w;
-    bool judged = false;
-    stake_claims(realiser, picks);
+    const gp_problem *problem = recovery->subproblem->problem;
+    gp_assigner *assigner = &recovery->assigner;
+    gp_solution *solution = &recovery->solution;
+    double power_w = problem->cap_w - recovery->subproblem->idle_w;
+    bool submitted = false;
+    make_requests(recovery, picks);
     for (int round = 0; round < REPAIRS && gp_assign_is_possible(assigner); round++) {
         if (round == 0)
-            gp_assign_deal(assigner);
+            gp_assign_windows(assigner);
         /* Swaps would scatter a job over groups that have to be set together. */
         if (!gp_tunes_groups(problem) || problem->group_count == problem->sm_count ||
-            !claims_are_met(assigner))
-            realiser->search->work += gp_assign_improve(assigner);
-        if (realiser->persistence > 0)
-            persist(realiser);
-        seat_claims(realiser);
+            !requests_are_met(assigner))
+            recovery->search->work += gp_assign_improve(assigner);
+        if (recovery->oscillation_work > 0)
+            oscillate_if_promising(recovery);
+        assign_owners(recovery);
         if (gp_tunes_groups(problem))
-            gp_tune_clocks(realiser, picks, power_w);
-        judged = true;
-        if (gp_search_offer(realiser->search, draft) || !claims_are_met(assigner))
+            gp_tune_clocks(recovery, picks, power_w);
+        submitted = true;
+        if (gp_search_submit(recovery->search, solution) || !requests_are_met(assigner))
             break;
-        bool too_hungry = gp_tunes_groups(problem) && draft->power.peak_w > problem->cap_w;
-        if (too_hungry)
-            power_w -= (1 << round) * 1.05 * (draft->power.peak_w - problem->cap_w);
-        if (!raise_claims(realiser) && !too_hungry)
+        bool over_cap = gp_tunes_groups(problem) && solution->power.peak_w > problem->cap_w;
+        if (over_cap)
+            power_w -= (1 << round) * 1.05 * (solution->power.peak_w - problem->cap_w);
+        if (!raise_requests(recovery) && !over_cap)
             break;
     }
-    return judged;
+    return submitted;
 }
 
-bool gp_realise(gp_realiser *realiser, const gp_pick *picks)
+bool gp_recover(gp_recovery *recovery, const gp_pick *picks)
 {
-    const gp_problem *problem = realiser->space->problem;
-    gp_solution *draft = &realiser->draft;
-    draft->count = 0;
+    const gp_problem *problem = recovery->subproblem->problem;
+    gp_solution *solution = &recovery->solution;
+    solution->count = 0;
     for (int job = 0; job < problem->job_count; job++) {
-        const gp_choice *choice = picks[job].choice;
-        if (!choice->part_count)
+        const gp_gpu_candidate *candidate = picks[job].candidate;
+        if (!candidate->part_count)
             return false;
-        for (int p = 0; p < choice->part_count; p++)
-            gp_solution_add(draft, job, choice->parts[p].setting, choice->parts[p].replicas);
+        for (int p = 0; p < candidate->part_count; p++)
+            gp_solution_add(solution, job, candidate->parts[p].setting,
+                            candidate->parts[p].replicas);
     }
-    if (!realiser->space->one_clock)
-        return place_and_offer(realiser, picks);
-    gp_solution_seat_in_order(problem, draft);
-    gp_search_offer(realiser->search, draft);
+    if (!recovery->subproblem->one_clock)
+        return assign_and_repair(recovery, picks);
+    gp_solution_assign_in_order(problem, solution);
+    gp_search_submit(recovery->search, solution);
     return true;
 }

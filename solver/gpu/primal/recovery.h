@@ -1,4 +1,5 @@
-/* From the relaxation's picks to real plans. */
+/* Primal recovery: turns the relaxation's picks into feasible solutions, by assigning SMs and
+ * clocks and repairing what falls short. */
 #ifndef GP_SOLVER_GPU_PRIMAL_RECOVERY_H
 #define GP_SOLVER_GPU_PRIMAL_RECOVERY_H
 
@@ -6,29 +7,30 @@
 #include "solver/gpu/primal/sm_assignment.h"
 
 typedef struct {
-    const gp_space *space;
+    const gp_subproblem *subproblem;
     gp_search *search;
-    gp_solution draft; /* the last one tried */
+    gp_solution solution; /* the last one tried */
     gp_assigner assigner;
-    double persistence; /* the work that a longer search for SMs may take */
-    double hope;        /* a bound on the score of the picks */
-    double *sums;       /* by tenant or by job */
+    double oscillation_work; /* the work that strategic oscillation may take */
+    double bound;            /* a bound on the score of the picks */
+    double *sums;            /* by tenant or by job */
     int *counts;
     int *group_first, *group_ranks; /* each group's ranks */
-} gp_realiser;
+} gp_recovery;
 
-bool gp_realiser_make(gp_ctx *ctx, const gp_space *space, gp_search *search, gp_realiser *realiser);
+bool gp_recovery_make(gp_ctx *ctx, const gp_subproblem *subproblem, gp_search *search,
+                      gp_recovery *recovery);
 
-/* Finds SMs and clocks for one pick a job, and offers the result to the search. False if no draft
- * could be made of them. */
-bool gp_realise(gp_realiser *realiser, const gp_pick *picks);
+/* Finds SMs and clocks for one pick a job, and submits the result to the search. False if no
+ * solution could be made of them. */
+bool gp_recover(gp_recovery *recovery, const gp_pick *picks);
 
-/* Sets the groups' steps in the realiser's draft, whose SMs are dealt, for the best score within
- * the picks' least clocks and this much power. */
-void gp_tune_clocks(gp_realiser *realiser, const gp_pick *picks, double power_w);
+/* Sets the groups' steps in the recovery's solution, whose SMs are assigned, for the best score
+ * within the picks' least clocks and this much power. */
+void gp_tune_clocks(gp_recovery *recovery, const gp_pick *picks, double power_w);
 
-/* Offers every bundle, placement and setting of clocks that the picks stand for. True if that
- * settles them; false if there are too many. */
-bool gp_try_everything(gp_realiser *realiser, const gp_pick *picks);
+/* Submits every bundle, placement and setting of clocks that the picks stand for. True if that was
+ * exhaustive; false if there are too many. */
+bool gp_enumerate_leaf(gp_recovery *recovery, const gp_pick *picks);
 
 #endif

@@ -1,4 +1,5 @@
-/* Deals SMs of unequal clocks to jobs whose counts are settled. */
+/* Assigns SMs of unequal clocks to jobs whose sizes are fixed: windows of ranks first, then
+ * pairwise swaps. */
 #ifndef GP_SOLVER_GPU_PRIMAL_SM_ASSIGNMENT_H
 #define GP_SOLVER_GPU_PRIMAL_SM_ASSIGNMENT_H
 
@@ -8,51 +9,52 @@
 
 typedef struct {
     int sms;
-    gp_worth worth;
+    gp_utility utility;
     double least_mhz;  /* the mean clock that its limits need */
-    double wanted_mhz; /* orders the first deal */
+    double wanted_mhz; /* orders the first assignment */
 
     /* Results. */
     int *ranks; /* ascending */
     double mhz;
 
-    double fine;   /* for each summed MHz that it is short */
-    bool restless; /* a swap might now suit it */
-} gp_claim;
+    double penalty; /* for each summed MHz that it is short */
+    bool dirty;     /* a swap might now suit it */
+} gp_sm_request;
 
-/* In summed MHz, like all transfers between claims. */
-static inline double gp_claim_surplus(const gp_claim *claim)
+/* In summed MHz, like all transfers between requests. */
+static inline double gp_request_surplus(const gp_sm_request *request)
 {
-    return claim->sms * (claim->mhz - claim->least_mhz);
+    return request->sms * (request->mhz - request->least_mhz);
 }
 
-static inline bool gp_claim_is_short(const gp_claim *claim)
+static inline bool gp_request_is_short(const gp_sm_request *request)
 {
-    return claim->mhz < claim->least_mhz * (1 - 1e-12);
+    return request->mhz < request->least_mhz * (1 - 1e-12);
 }
 
-/* `given` and `taken` are places in the two claims' ranks. */
-void gp_claims_swap(const double *mhz, gp_claim *a, int given, gp_claim *b, int taken);
+/* `given` and `taken` are places in the two requests' ranks. */
+void gp_requests_swap(const double *mhz, gp_sm_request *a, int given, gp_sm_request *b, int taken);
 
 typedef struct {
-    const gp_ladder *ladder;
-    gp_claim *claims, **order;
+    const gp_sms_by_clock *by_clock;
+    gp_sm_request *requests, **order;
     int count;
     int *ranks, *best_ranks;
     uint64_t random;
 } gp_assigner;
 
-bool gp_assigner_make(gp_ctx *ctx, const gp_ladder *ladder, int count, gp_assigner *assigner);
+bool gp_assigner_make(gp_ctx *ctx, const gp_sms_by_clock *by_clock, int count,
+                      gp_assigner *assigner);
 
 /* Whether the least clocks could all be met if SMs could be divided. */
 bool gp_assign_is_possible(gp_assigner *assigner);
-/* Gives each claim a window of ranks, the fastest to those that want the most. */
-void gp_assign_deal(gp_assigner *assigner);
-/* Swaps SMs between claims to meet the least clocks, and then to raise the total worth. Gives the
- * work that it took, in steps of about a nanosecond. */
+/* Gives each request a window of ranks, the fastest to those that want the most. */
+void gp_assign_windows(gp_assigner *assigner);
+/* Swaps SMs between requests to meet the least clocks, and then to raise the total utility. Gives
+ * the work that it took, in steps of about a nanosecond. */
 double gp_assign_improve(gp_assigner *assigner);
-/* Searches on from there, until the least clocks are met with `enough` worth, or for this much
- * work. Gives the work done. */
+/* Strategic oscillation from there, until the least clocks are met with `enough` utility, or for
+ * this much work. Gives the work done. */
 double gp_assign_oscillate(gp_assigner *assigner, double enough, double work_limit);
 
 #endif
