@@ -130,15 +130,15 @@ void gp_contention_terms(const gp_contention *fit, const gp_demand *demand, gp_p
 
 gp_term gp_hidden_term(const double *weights, const double *terms)
 {
-    return weights[GP_TERM_DRAM_LIMIT] * terms[GP_TERM_DRAM_LIMIT] >
-                   weights[GP_TERM_DRAM_LATENCY] * terms[GP_TERM_DRAM_LATENCY]
-               ? GP_TERM_DRAM_LATENCY
-               : GP_TERM_DRAM_LIMIT;
+    double limit = weights[GP_TERM_DRAM_LIMIT] * terms[GP_TERM_DRAM_LIMIT];
+    double latency = weights[GP_TERM_DRAM_LATENCY] * terms[GP_TERM_DRAM_LATENCY];
+    return limit > latency ? GP_TERM_DRAM_LATENCY : GP_TERM_DRAM_LIMIT;
 }
 
 double gp_weigh_terms(const double *weights, const double *terms)
 {
-    gp_term shown = GP_TERM_DRAM_LIMIT + GP_TERM_DRAM_LATENCY - gp_hidden_term(weights, terms);
+    bool limit_hidden = gp_hidden_term(weights, terms) == GP_TERM_DRAM_LIMIT;
+    gp_term shown = limit_hidden ? GP_TERM_DRAM_LATENCY : GP_TERM_DRAM_LIMIT;
     double slowdown = 1 + weights[shown] * terms[shown];
     for (gp_term term = GP_TERM_DRAM_WAIT; term < GP_TERM_COUNT; term++)
         slowdown += weights[term] * terms[term];

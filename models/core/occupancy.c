@@ -88,7 +88,10 @@ int gp_occupancy(const gp_device *device, const gp_block_use *block)
     for (int too_many = gp_min(device->limits.blocks_per_sm, GP_MOST_RESIDENT) + 1;
          too_many - fits > 1;) {
         int middle = (fits + too_many) / 2;
-        *(gp_blocks_fit(device, &block, &middle, 1) ? &fits : &too_many) = middle;
+        if (gp_blocks_fit(device, &block, &middle, 1))
+            fits = middle;
+        else
+            too_many = middle;
     }
     return fits;
 }

@@ -49,7 +49,10 @@ static double middle_exponent(const gp_sample *middle)
     double low = 1, high = 4;
     for (int step = 0; step < 6; step++) {
         double guess = (low + high) / 2;
-        *(middle_error(middle, guess) > 0 ? &low : &high) = guess;
+        if (middle_error(middle, guess) > 0)
+            low = guess;
+        else
+            high = guess;
     }
     return ((low + high) / 2 + usual_exponent) / 2;
 }
@@ -92,7 +95,7 @@ static gp_clock_span fit_middles(gp_curve *curve, double host_ms, double *expone
 }
 
 /* A span takes the mean of what its two ends showed. */
-static void settle_spans(gp_knot *knot, gp_clock_span usual)
+static void average_spans(gp_knot *knot, gp_clock_span usual)
 {
     for (int i = 0; i < knot->sample_count - 1; i++) {
         gp_clock_span *span = &knot->samples[i].span, next = knot->samples[i + 1].span;
@@ -153,14 +156,14 @@ static void find_host_limits(const gp_curve *curve, gp_knot *knot, double host_m
 /* The slope of log time against log clock, just inside each span. */
 static void set_clock_shares(gp_knot *knot)
 {
-    const double nudge = 0.02;
+    const double inset = 0.02;
     for (int i = 0; i < knot->sample_count; i++) {
         gp_sample *sample = &knot->samples[i];
         bool upward = spans(knot, i, 2);
         if (sample->share_given || !(upward || spans(knot, i - 1, 2)))
             continue;
         const gp_sample *from = upward ? sample : sample - 1;
-        double mhz = sample->mhz + (upward ? nudge : -nudge) * (from[1].mhz - from->mhz);
+        double mhz = sample->mhz + (upward ? inset : -inset) * (from[1].mhz - from->mhz);
         double share = log(batch_time(sample) / time_between(from, from + 1, from->span, mhz)) /
                        log(mhz / sample->mhz);
         sample->figures.clock_share = fmin(1, fmax(0, share));
@@ -185,7 +188,7 @@ bool gp_fit_clocks(gp_ctx *ctx, gp_curve *curve)
 
     gp_clock_span usual = fit_middles(curve, host_ms, work);
     for (gp_knot *knot = curve->knots; knot < end; knot++)
-        settle_spans(knot, usual);
+        average_spans(knot, usual);
     fit_typical(curve, work, work + sample_count);
     for (gp_knot *knot = curve->knots; knot < end; knot++) {
         if (curve->has_typical && knot->hindered)

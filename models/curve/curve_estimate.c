@@ -47,7 +47,10 @@ static bool settle(const bracket *around, int wanted, gp_prediction *figures)
     } else {
         double ratio = (double)wanted / (low ? low : high);
         *figures = low ? *below : *above;
-        *(low ? &figures->latency_ms : &figures->throughput) *= ratio;
+        if (low)
+            figures->latency_ms *= ratio;
+        else
+            figures->throughput *= ratio;
         figures->memory_mib = NAN;
         figures->measured = false;
         figures->extrapolated = true;

@@ -61,9 +61,12 @@ void gp_least_squares_solve(const gp_least_squares *problem, double *coefficient
         if (!solve_for(problem, in_use, coefficients))
             break;
         int term = problem->count - 1;
-        while (term >= 0 &&
-               !(in_use[term] ? coefficients[term] < 0 : would_help(problem, coefficients, term)))
-            term--;
+        for (; term >= 0; term--) {
+            bool violated =
+                in_use[term] ? coefficients[term] < 0 : would_help(problem, coefficients, term);
+            if (violated)
+                break;
+        }
         if (term < 0)
             return;
         in_use[term] = !in_use[term];

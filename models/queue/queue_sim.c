@@ -33,8 +33,10 @@ static void draw_arrivals(void)
 {
     unsigned short seed[3] = {1, 2, 1080};
     double time = 0;
-    for (int i = 0; i < REQUESTS; i++)
-        arrivals[i] = time -= log(1 - erand48(seed));
+    for (int i = 0; i < REQUESTS; i++) {
+        time -= log(1 - erand48(seed));
+        arrivals[i] = time;
+    }
     for (int i = REQUESTS; i < GP_LENGTH(arrivals); i++)
         arrivals[i] = INFINITY;
     for (int i = 0; arrivals[i] + 1 < REQUESTS; i++)

@@ -78,7 +78,10 @@ static bool expand(gp_ctx *ctx, gp_workload *workload)
     gp_job *prefill = &workload->jobs[GP_PREFILL];
     prefill->rate = llm->rate;
     prefill->batch = llm->prefill_batch || llm->rate ? llm->prefill_batch : 1;
-    *(llm->rate ? &prefill->p99_ms : &prefill->max_service_ms) = llm->ttft_ms;
+    if (llm->rate)
+        prefill->p99_ms = llm->ttft_ms;
+    else
+        prefill->max_service_ms = llm->ttft_ms;
     workload->jobs[GP_DECODE].max_service_ms = llm->tbt_ms;
     return true;
 }
