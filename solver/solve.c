@@ -51,8 +51,8 @@ bool gp_finish_plan(gp_ctx *ctx, const gp_model *model, const gp_solve_options *
     if (!gp_evaluate_plan(ctx, model, plan))
         return false;
 
-    double slack = gp_objective_minimises(plan->objective) ? plan->value - plan->bound
-                                                           : plan->bound - plan->value;
+    double slack = gp_signed_value(plan->objective, plan->bound) -
+                   gp_signed_value(plan->objective, plan->value);
     if (!isfinite(slack) || slack < -BOUND_SLACK * plan->value)
         return gp_fail(ctx, GP_SYSTEM_FAILED,
                        "internal error: the bound %.9g does not hold for a plan of value %.9g",

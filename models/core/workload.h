@@ -14,6 +14,12 @@ static inline bool gp_objective_minimises(gp_objective objective)
     return objective == GP_COST || objective == GP_ENERGY;
 }
 
+/* A value of the objective, signed so that more is better. It is its own inverse. */
+static inline double gp_signed_value(gp_objective objective, double value)
+{
+    return gp_objective_minimises(objective) ? -value : value;
+}
+
 /* How requests wait at a replica that has several processes. */
 typedef enum { GP_QUEUE_PER_PROCESS, GP_QUEUE_SHARED } gp_queueing;
 extern const char *const gp_queueing_names[];

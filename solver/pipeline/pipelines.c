@@ -61,7 +61,7 @@ typedef struct {
 
 static double score(const search *self, double value)
 {
-    return gp_score(self->budgets->model->workload->objective, value);
+    return gp_signed_value(self->budgets->model->workload->objective, value);
 }
 
 /* The allowance for rounding is a fraction of the whole limit, which a short stage needs. */

@@ -84,7 +84,7 @@ static void judge(enumeration *all)
     if (!gp_check_decisions(&scratch, all->model, &plan, &findings))
         ck_abort_msg("%s", error.message);
     if (!findings.count && gp_evaluate_plan(&scratch, all->model, &plan))
-        all->best = fmax(all->best, gp_score(plan.objective, plan.value));
+        all->best = fmax(all->best, gp_signed_value(plan.objective, plan.value));
 }
 
 static void place_from(enumeration *all, int index, int first_free_sm);
@@ -177,8 +177,8 @@ static void hold_to_enumeration(const gp_model *model, double most_shortfall)
                       test_ctx->error->message);
         return;
     }
-    ck_assert_double_ge(gp_score(plan.objective, plan.bound), best - 1e-6 * fabs(best));
-    ck_assert_double_ge(gp_score(plan.objective, plan.value),
+    ck_assert_double_ge(gp_signed_value(plan.objective, plan.bound), best - 1e-6 * fabs(best));
+    ck_assert_double_ge(gp_signed_value(plan.objective, plan.value),
                         expected - most_shortfall * fabs(expected));
 }
 

@@ -87,11 +87,6 @@ static subset_result *result_of(const enumeration *self, int type, int subset)
     return &self->results[type * (self->all + 1) + self->canonical[subset]];
 }
 
-static double signed_for(const enumeration *self, double value_or_score)
-{
-    return gp_objective_minimises(self->goal->objective) ? -value_or_score : value_or_score;
-}
-
 static bool solve_subset(enumeration *self, int type, int subset, double effort)
 {
     GP_SCRATCH(scratch, self->ctx->error);
@@ -112,9 +107,10 @@ static bool solve_subset(enumeration *self, int type, int subset, double effort)
     self->work += attempt.work;
     if (attempt.refuted || attempt.found)
         scores[BOUND] =
-            fmin(scores[BOUND], attempt.found ? signed_for(self, plan.bound) : -INFINITY);
-    if (attempt.found && signed_for(self, plan.value) > scores[ACHIEVED]) {
-        scores[ACHIEVED] = signed_for(self, plan.value);
+            fmin(scores[BOUND],
+                 attempt.found ? gp_signed_value(self->goal->objective, plan.bound) : -INFINITY);
+    if (attempt.found && gp_signed_value(self->goal->objective, plan.value) > scores[ACHIEVED]) {
+        scores[ACHIEVED] = gp_signed_value(self->goal->objective, plan.value);
         result->card = plan.gpus;
     }
     return true;
@@ -274,8 +270,9 @@ static double score_of(const enumeration *self, const gp_plan *plan)
 {
     if (!plan->gpus)
         return -INFINITY;
-    return self->goal->objective == plan->objective ? signed_for(self, plan->value)
-                                                    : gp_plan_throughput(self->workload, plan);
+    return self->goal->objective == plan->objective
+               ? gp_signed_value(self->goal->objective, plan->value)
+               : gp_plan_throughput(self->workload, plan);
 }
 
 bool gp_enumerate_subsets(gp_ctx *ctx, const gp_card_goal *goal, const gp_solve_options *options,
@@ -311,6 +308,7 @@ bool gp_enumerate_subsets(gp_ctx *ctx, const gp_card_goal *goal, const gp_solve_
         return true;
     double bound = best_partition(&self, BOUND).score;
     *refuted = bound == -INFINITY;
-    plan->bound = signed_for(&self, fmin(signed_for(&self, plan->bound), bound));
+    plan->bound = gp_signed_value(self.goal->objective,
+                                  fmin(gp_signed_value(self.goal->objective, plan->bound), bound));
     return true;
 }

@@ -1,3 +1,5 @@
+/* After the search: merges a job's replicas, and gives the space left on the cards in use to the
+ * jobs with the least headroom. */
 #include "solver/fleet/packing/first_fit.h"
 
 #include "solver/fleet/packing/nodes.h"

@@ -60,7 +60,7 @@ bool gp_revise_coupled(gp_ctx *ctx, const gp_model *model, gp_revision_request r
         return false;
 
     gp_objective objective = model->workload->objective;
-    double least_score = (gp_objective_minimises(objective) ? -1 : 1) * request.allowed_value;
+    double least_score = gp_signed_value(objective, request.allowed_value);
     gp_annealing annealing = {{objective},
                               .enough = INFINITY,
                               .change_penalty = 1,

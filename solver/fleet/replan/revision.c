@@ -170,7 +170,10 @@ static bool release_fewest(reviser *revise, int *released)
         bool enough;
         if (!try_releasing(revise, next, &enough))
             return false;
-        *(enough ? released : &too_few) = next;
+        if (enough)
+            *released = next;
+        else
+            too_few = next;
     }
     return true;
 }

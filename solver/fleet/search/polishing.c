@@ -27,7 +27,7 @@ static bool polish_card(gp_ctx *ctx, const gp_card_goal *goal, const gp_solve_op
         !gp_partition_attempt(ctx, model, options, effort, &after, &attempt) ||
         (attempt.found && !gp_evaluate_plan(&scratch, model, &after)))
         return false;
-    double gain = (after.value - before.value) * (gp_objective_minimises(goal->objective) ? -1 : 1);
+    double gain = gp_signed_value(goal->objective, after.value - before.value);
     if (attempt.found && gain > GP_PRECISION * before.value) {
         after.gpus->index = gpu->index;
         *gpu = *after.gpus;
