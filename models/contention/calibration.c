@@ -181,19 +181,19 @@ static bool set_errors(gp_ctx *ctx, observations all, gp_contention *fit)
 
 static void set_typical_use(const gp_device *device, gp_coruns coruns, gp_contention *fit)
 {
-    double dram[2] = {0}, cache[2] = {0};
+    double dram_use = 0, dram_activity = 0, cache_use = 0, cache_activity = 0;
     for (const gp_corun *corun = coruns.items; corun < coruns.items + coruns.count; corun++) {
         for (const gp_corunner *each = corun->runners; each < corun->runners + corun->count;
              each++) {
             double activity = gp_demand_of(device, &each->alone, each->sms, 1).use.on[GP_LAUNCH];
-            dram[0] += fmax(each->alone.dram_pct / 100, 0);
-            dram[1] += isnan(each->alone.dram_pct) ? 0 : activity;
-            cache[0] += fmax(each->alone.l2_pct / 100, 0);
-            cache[1] += isnan(each->alone.l2_pct) ? 0 : activity;
+            dram_use += fmax(each->alone.dram_pct / 100, 0);
+            dram_activity += isnan(each->alone.dram_pct) ? 0 : activity;
+            cache_use += fmax(each->alone.l2_pct / 100, 0);
+            cache_activity += isnan(each->alone.l2_pct) ? 0 : activity;
         }
     }
-    fit->typical_dram = dram[1] > 0 ? fmin(dram[0] / dram[1], 10) : 0;
-    fit->typical_cache = cache[1] > 0 ? fmin(cache[0] / cache[1], 10) : 0;
+    fit->typical_dram = dram_activity > 0 ? fmin(dram_use / dram_activity, 10) : 0;
+    fit->typical_cache = cache_activity > 0 ? fmin(cache_use / cache_activity, 10) : 0;
 }
 
 /* Sets the knee, and gives the stiffness. */

@@ -1,6 +1,6 @@
-/* Fitting the way between measured clocks. A batch takes the longer of the host's time, which is
- * the same for every setting, and the device's, which is a p-norm of a part that follows the clock
- * and a part that does not. */
+/* Fits the interpolation between measured clocks. A batch takes the longer of the host's time,
+ * which is the same for every setting, and the device's, which is a p-norm of a part that follows
+ * the clock and a part that does not. */
 #include "models/core/number.h"
 #include "models/curve/curve_data.h"
 

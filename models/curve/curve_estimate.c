@@ -14,7 +14,7 @@ typedef struct {
     gp_prediction figures[2];
 } bracket;
 
-static void offer(bracket *around, int wanted, int value, const gp_prediction *figures)
+static void narrow_bracket(bracket *around, int wanted, int value, const gp_prediction *figures)
 {
     int side = value > wanted, held = around->values[side];
     if (held && (side ? value > held : value < held))
@@ -25,7 +25,7 @@ static void offer(bracket *around, int wanted, int value, const gp_prediction *f
 
 /* A batch's time is linear between measured batches, as in the queueing model. Above the measured
  * range, throughput is flat; below it, a batch takes the smallest one's time. */
-static bool settle(const bracket *around, int wanted, gp_prediction *figures)
+static bool interpolate(const bracket *around, int wanted, gp_prediction *figures)
 {
     int low = around->values[0], high = around->values[1];
     const gp_prediction *below = &around->figures[0], *above = &around->figures[1];
@@ -80,14 +80,14 @@ static bool at_procs(const gp_curve *curve, gp_query query, int procs, gp_predic
         if (curve->variants[l].procs != procs)
             continue;
         if (line_answer(curve, &curve->lines[l], query, figures))
-            offer(&batches, query.batch, curve->variants[l].batch, figures);
+            narrow_bracket(&batches, query.batch, curve->variants[l].batch, figures);
         else
             too_small |= curve->variants[l].batch == query.batch;
     }
     /* Below a batch's own smallest size, only batches on both sides of it can speak for it. */
     if (too_small && !(batches.values[0] && batches.values[1]))
         return false;
-    if (!settle(&batches, query.batch, figures))
+    if (!interpolate(&batches, query.batch, figures))
         figures->throughput = 0;
     return batches.values[0] || batches.values[1];
 }
@@ -134,8 +134,8 @@ bool gp_curve_estimate(gp_ctx *ctx, const gp_curve *curve, gp_query query,
     for (int side = 0; side < 2; side++)
         if (nearest[side] && (side == 0 || nearest[0] != query.procs) &&
             at_procs(curve, query, nearest[side], prediction))
-            offer(&procs, query.procs, nearest[side], prediction);
-    if (settle(&procs, query.procs, prediction))
+            narrow_bracket(&procs, query.procs, nearest[side], prediction);
+    if (interpolate(&procs, query.procs, prediction))
         return true;
     return gp_fail(ctx, GP_BAD_INPUT, "%s=%g at batch %d is %s", gp_unit_names[query.unit],
                    query.size, query.batch,

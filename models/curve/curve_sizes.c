@@ -1,5 +1,5 @@
-/* The way between measured sizes: a mixture of three shapes, weighted by how well each predicts the
- * profile's own points when they are left out. */
+/* Interpolation between measured sizes: a mixture of three shapes, weighted by cross-validation on
+ * the profile's own points. */
 #include "models/core/number.h"
 #include "models/curve/curve_data.h"
 #include "models/curve/least_squares.h"

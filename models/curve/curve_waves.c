@@ -12,7 +12,7 @@ enum { LOAD, SCARCITY, PARTS, SWEEPS = 4 };
 typedef struct {
     double x[PARTS], part_ms[PARTS];
     double work, time_ms, weight;
-} reading;
+} observation;
 
 /* Neighbours in one part's order that take one value. */
 typedef struct {
@@ -44,7 +44,7 @@ bool gp_waves_know_size(const gp_waves *waves, double size)
 }
 
 /* Starts from the smooth fit, and takes the cost of the items out of the times. */
-static int take_readings(const gp_curve *curve, reading *readings)
+static int list_observations(const gp_curve *curve, observation *observations)
 {
     int count = 0;
     gp_least_squares smooth = {.count = 4};
@@ -52,11 +52,11 @@ static int take_readings(const gp_curve *curve, reading *readings)
         for (const gp_knot *knot = line->knots; knot < line->knots + line->knot_count; knot++) {
             if (knot->time_ms <= 0)
                 continue;
-            reading *next = &readings[count++];
-            *next = (reading){.x = {line->work / knot->size, 1.0 / knot->size},
-                              .work = line->work,
-                              .time_ms = knot->time_ms,
-                              .weight = 1 / (knot->time_ms * knot->time_ms)};
+            observation *next = &observations[count++];
+            *next = (observation){.x = {line->work / knot->size, 1.0 / knot->size},
+                                  .work = line->work,
+                                  .time_ms = knot->time_ms,
+                                  .weight = 1 / (knot->time_ms * knot->time_ms)};
             gp_least_squares_add(&smooth,
                                  (double[]){next->x[LOAD], next->x[SCARCITY], next->work, 1},
                                  next->time_ms, next->weight);
@@ -64,7 +64,7 @@ static int take_readings(const gp_curve *curve, reading *readings)
     }
     double costs[4];
     gp_least_squares_solve(&smooth, costs);
-    for (reading *each = readings; each < readings + count; each++) {
+    for (observation *each = observations; each < observations + count; each++) {
         each->part_ms[LOAD] = costs[LOAD] * each->x[LOAD];
         each->time_ms -= costs[2] * each->work + costs[3];
     }
@@ -72,17 +72,18 @@ static int take_readings(const gp_curve *curve, reading *readings)
 }
 
 /* The closest part that never falls, given the other part, by pooling adjacent violators. */
-static void fit_part(reading *readings, const size_t *order, int count, int part, pool *pools)
+static void fit_part(observation *observations, const size_t *order, int count, int part,
+                     pool *pools)
 {
     int top = -1;
     for (int i = 0; i < count; i++) {
-        const reading *each = &readings[order[i]];
-        if (i == 0 || each->x[part] != readings[order[i - 1]].x[part])
+        const observation *each = &observations[order[i]];
+        if (i == 0 || each->x[part] != observations[order[i - 1]].x[part])
             pools[++top] = (pool){0};
         pools[top].end = i + 1;
         pools[top].sum += each->weight * (each->time_ms - each->part_ms[1 - part]);
         pools[top].weight += each->weight;
-        if (i + 1 < count && each->x[part] == readings[order[i + 1]].x[part])
+        if (i + 1 < count && each->x[part] == observations[order[i + 1]].x[part])
             continue;
         for (; top > 0 &&
                pools[top - 1].sum * pools[top].weight > pools[top].sum * pools[top - 1].weight;
@@ -92,10 +93,10 @@ static void fit_part(reading *readings, const size_t *order, int count, int part
     }
     for (int p = 0, i = 0; p <= top; p++)
         for (; i < pools[p].end; i++)
-            readings[order[i]].part_ms[part] = pools[p].sum / pools[p].weight;
+            observations[order[i]].part_ms[part] = pools[p].sum / pools[p].weight;
 }
 
-static bool keep_part(gp_ctx *ctx, const reading *readings, const size_t *order, int count,
+static bool keep_part(gp_ctx *ctx, const observation *observations, const size_t *order, int count,
                       int part, gp_rising *rising)
 {
     *rising = (gp_rising){.x = GP_NEW(ctx, double, 2 * count)};
@@ -103,7 +104,7 @@ static bool keep_part(gp_ctx *ctx, const reading *readings, const size_t *order,
         return false;
     rising->y = rising->x + count;
     for (int i = 0; i < count; i++) {
-        const reading *each = &readings[order[i]];
+        const observation *each = &observations[order[i]];
         if (i > 0 && each->x[part] == rising->x[rising->count - 1])
             continue;
         rising->x[rising->count] = each->x[part];
@@ -115,21 +116,21 @@ static bool keep_part(gp_ctx *ctx, const reading *readings, const size_t *order,
 bool gp_fit_waves(gp_ctx *ctx, gp_curve *curve)
 {
     GP_SCRATCH(scratch, ctx->error);
-    reading *readings = GP_NEW(&scratch, reading, curve->knot_count);
+    observation *observations = GP_NEW(&scratch, observation, curve->knot_count);
     pool *pools = GP_NEW(&scratch, pool, curve->knot_count);
     size_t *by_load = GP_NEW(&scratch, size_t, 2 * curve->knot_count);
-    if (!readings || !pools || !by_load)
+    if (!observations || !pools || !by_load)
         return false;
-    int count = take_readings(curve, readings);
-    size_t *by_scarcity = by_load + count, stride = sizeof(reading) / sizeof(double);
-    gsl_sort_index(by_load, &readings->x[LOAD], stride, (size_t)count);
-    gsl_sort_index(by_scarcity, &readings->x[SCARCITY], stride, (size_t)count);
+    int count = list_observations(curve, observations);
+    size_t *by_scarcity = by_load + count, stride = sizeof(observation) / sizeof(double);
+    gsl_sort_index(by_load, &observations->x[LOAD], stride, (size_t)count);
+    gsl_sort_index(by_scarcity, &observations->x[SCARCITY], stride, (size_t)count);
     for (int sweep = 0; sweep < SWEEPS; sweep++) {
-        fit_part(readings, by_scarcity, count, SCARCITY, pools);
-        fit_part(readings, by_load, count, LOAD, pools);
+        fit_part(observations, by_scarcity, count, SCARCITY, pools);
+        fit_part(observations, by_load, count, LOAD, pools);
     }
-    if (!keep_part(ctx, readings, by_load, count, LOAD, &curve->waves.by_load) ||
-        !keep_part(ctx, readings, by_scarcity, count, SCARCITY, &curve->waves.by_scarcity))
+    if (!keep_part(ctx, observations, by_load, count, LOAD, &curve->waves.by_load) ||
+        !keep_part(ctx, observations, by_scarcity, count, SCARCITY, &curve->waves.by_scarcity))
         return false;
     for (const gp_line *line = curve->lines; line < curve->lines + curve->line_count; line++)
         for (gp_knot *knot = line->knots; knot < line->knots + line->knot_count; knot++)

@@ -43,7 +43,12 @@ static job_log *gather(gp_ctx *ctx, const gp_workload *workload, const gp_latenc
         logs[log->requests[i].job].count++;
     for (job_log *job = logs; job < logs + names; job++) {
         int count = job->count;
-        *job = (job_log){latencies, 0, INFINITY, -INFINITY, INFINITY, INFINITY, -INFINITY, 0};
+        *job = (job_log){.latencies = latencies,
+                         .first_s = INFINITY,
+                         .last_s = -INFINITY,
+                         .fastest_ms = INFINITY,
+                         .first_late_s = INFINITY,
+                         .last_late_s = -INFINITY};
         job->limit_ms = limits_at(workload, (int)(job - logs)).p99_ms;
         latencies += count;
     }

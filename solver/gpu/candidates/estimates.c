@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-/* Relative, and a tenth of GP_PRECISION, within which limits are held. */
+/* Relative, and a hundredth of GP_PRECISION, within which limits are held. */
 #define CLOCK_PRECISION 1e-10
 
 static const gp_pressure_bound no_pressure;
