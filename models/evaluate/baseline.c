@@ -43,7 +43,10 @@ static void share_out_time(const gp_workload *workload, turn *turns, double budg
         high = fmin(high, each->most * each->speed / workload->jobs[each->job].weight);
     for (int i = 0; workload->objective == GP_FAIRNESS && i < BISECTIONS; i++) {
         double middle = (low + high) / 2;
-        *(fill_to_level(workload, turns, middle) <= budget ? &low : &high) = middle;
+        if (fill_to_level(workload, turns, middle) <= budget)
+            low = middle;
+        else
+            high = middle;
     }
     double spare = budget - fill_to_level(workload, turns, low);
     if (gp_objective_minimises(workload->objective))

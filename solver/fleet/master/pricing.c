@@ -226,8 +226,10 @@ static bool read_span(gp_pricer *pricer, int job, gp_table_place place, clock_sp
                     take_sample(pricer, job, setting, place.point + 1, &span->high);
     if (!has_low && !has_high)
         return false;
-    if (has_low != has_high)
-        *(has_low ? &span->high : &span->low) = has_low ? span->low : span->high;
+    if (!has_high)
+        span->high = span->low;
+    if (!has_low)
+        span->low = span->high;
     const gp_table_entry *entry = &gp_table_entries(table, place.point)[place.setting];
     double width = span->high.mhz - span->low.mhz;
     span->optimism = width > 0 ? 1 + entry->throughput_error + FLOAT_SLACK : 1;
