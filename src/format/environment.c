@@ -32,11 +32,13 @@ int gp_process_memory_mib(const gp_partition *partition)
                : 0;
 }
 
-bool gp_partition_environment(gp_ctx *ctx, const gp_partition *partition,
-                              gp_environment *environment)
+static bool add_variables(gp_ctx *ctx, const gp_partition *partition, int clients,
+                          gp_environment *environment)
 {
-    double percent = gp_process_percent(partition);
-    int memory_mib = gp_process_memory_mib(partition);
+    gp_partition divided = *partition;
+    divided.procs = clients;
+    double percent = gp_process_percent(&divided);
+    int memory_mib = gp_process_memory_mib(&divided);
     if (percent > 0 && !add_number(ctx, environment, "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE", percent))
         return false;
     if (memory_mib > 0 && !gp_environment_add(ctx, environment, "CUDA_MPS_PINNED_DEVICE_MEM_LIMIT",
@@ -47,6 +49,22 @@ bool gp_partition_environment(gp_ctx *ctx, const gp_partition *partition,
     return add_number(ctx, environment, "GPUPLAN_BATCH", partition->batch) &&
            add_number(ctx, environment, "GPUPLAN_PROCS", partition->procs) &&
            add_number(ctx, environment, "GPUPLAN_RATE", partition->rate);
+}
+
+bool gp_partition_environment(gp_ctx *ctx, const gp_partition *partition,
+                              gp_environment *environment)
+{
+    return add_variables(ctx, partition, partition->procs, environment);
+}
+
+int gp_partition_clients(const gp_partition *partition)
+{
+    return partition->queue == GP_QUEUE_SHARED ? 1 : partition->procs;
+}
+
+bool gp_server_environment(gp_ctx *ctx, const gp_partition *partition, gp_environment *environment)
+{
+    return add_variables(ctx, partition, gp_partition_clients(partition), environment);
 }
 
 const char *gp_shell_word(gp_ctx *ctx, const char *text)

@@ -22,6 +22,12 @@ bool gp_environment_add(gp_ctx *ctx, gp_environment *environment, const char *na
 bool gp_partition_environment(gp_ctx *ctx, const gp_partition *partition,
                               gp_environment *environment);
 
+/* The same for a server that the user starts. Instances that share a queue, as Triton's do, are in
+ * one process, which is one MPS client and gets the whole partition. */
+bool gp_server_environment(gp_ctx *ctx, const gp_partition *partition, gp_environment *environment);
+/* How many processes such a server has. */
+int gp_partition_clients(const gp_partition *partition);
+
 /* MPS limits hold for each client, so a partition's processes divide its percentage and its
  * memory. Each is 0 where the partition has no such limit. */
 double gp_process_percent(const gp_partition *partition);

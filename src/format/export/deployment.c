@@ -2,6 +2,7 @@
 
 #include "models/core/number.h"
 #include "src/format/catalogue.h"
+#include "src/format/export/yaml.h"
 #include "src/format/import/import.h"
 #include "src/format/xml/documents.h"
 
@@ -46,19 +47,24 @@ static void number_twins(gp_allotment *instances, int count)
             instances[i].twin += strcmp(instances[i].mig_profile, instances[j].mig_profile) == 0;
 }
 
+bool gp_find_catalogued(gp_ctx *ctx, const gp_plan_gpu *gpu, const gp_device **device)
+{
+    gp_file entry;
+    if (*device && strcasecmp((*device)->name, gpu->device) == 0)
+        return true;
+    *device = NULL;
+    return !gp_catalogue_entry(gpu->device, &entry) || (*device = gp_device_read(ctx, &entry));
+}
+
 /* A plan does not say how many slots an instance covers. gp_check_room goes by its slices,
  * which may be fewer; the catalogue knows. The instances are sorted by start. */
 static bool check_slots(gp_ctx *ctx, gp_deployment *deployment, const gp_allotment *instances,
                         int count)
 {
     const gp_plan_gpu *gpu = instances->gpu;
-    const gp_device *device = deployment->catalogued;
-    gp_file entry;
-    if (!gp_catalogue_entry(gpu->device, &entry))
-        device = NULL;
-    else if ((!device || strcasecmp(device->name, gpu->device) != 0) &&
-             !(device = deployment->catalogued = gp_device_read(ctx, &entry)))
+    if (!gp_find_catalogued(ctx, gpu, &deployment->catalogued))
         return false;
+    const gp_device *device = deployment->catalogued;
     for (const gp_allotment *first = instances; first + 1 < instances + count; first++) {
         const gp_mig_profile *known =
             device ? gp_device_mig_profile(device, first->mig_profile) : NULL;
@@ -86,11 +92,6 @@ static bool number_replica(gp_ctx *ctx, json_t *taken, gp_partition *partition, 
         partition->replica++;
     return json_object_set(numbers, gp_real_digits(partition->replica).text, json_true()) == 0 ||
            gp_fail_memory(ctx);
-}
-
-static void release_json(void *value)
-{
-    json_decref(value);
 }
 
 static bool holds(const gp_allotment *allotment, const gp_partition *partition)
@@ -200,13 +201,10 @@ bool gp_deployment_arrange(gp_ctx *ctx, gp_deployment *deployment)
     if (!partition_count)
         return gp_fail(ctx, GP_BAD_INPUT, "the plan has no partitions");
     deployment->name = options->name ? options->name : "gpuplan";
-    deployment->mechanism = plan->gpus[0].mechanism;
-    deployment->rules = gp_rules(deployment->mechanism);
     deployment->nodes = GP_NEW(ctx, gp_node, plan->gpu_count);
     deployment->allotments = GP_NEW(ctx, gp_allotment, partition_count);
-    json_t *replica_numbers = json_object();
-    if (!gp_defer(ctx, release_json, replica_numbers) || !deployment->nodes ||
-        !deployment->allotments)
+    json_t *replica_numbers = gp_json_keep(ctx, json_object());
+    if (!replica_numbers || !deployment->nodes || !deployment->allotments)
         return false;
 
     gp_node *node = NULL;

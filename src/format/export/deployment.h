@@ -33,8 +33,6 @@ typedef struct {
     const gp_export_options *options;
     const char *name;
     /* The rest describes the first plan. */
-    const gp_mechanism_rules *rules;
-    gp_mechanism mechanism;
     bool mixed_devices, has_planned_nodes;
     gp_node *nodes; /* only those used */
     int node_count;
@@ -47,6 +45,9 @@ typedef struct {
 
 /* Fills in what follows from the plans and options. */
 bool gp_deployment_arrange(gp_ctx *ctx, gp_deployment *deployment);
+
+/* Sets *device to the catalogue's entry for the GPU, or NULL. It may hold the last one found. */
+bool gp_find_catalogued(gp_ctx *ctx, const gp_plan_gpu *gpu, const gp_device **device);
 
 bool gp_allotment_is_instance(const gp_allotment *allotment);
 /* Whether MPS limits share it out, among jobs or among one job's processes. */

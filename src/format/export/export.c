@@ -22,18 +22,6 @@ const char *const gp_export_target_names[] = {[GP_TO_UNSET] = "",
                                               [GP_TO_CSV] = "csv",
                                               [GP_TO_COUNT] = NULL};
 
-/* The device plugin is what most clusters run, so DRA is used only where it is needed. */
-static bool print_kubernetes(gp_ctx *ctx, const gp_deployment *deployment)
-{
-    gp_error refusal = {0};
-    GP_SCRATCH(trial, &refusal);
-    if (gp_device_plugin_accepts(&trial, deployment))
-        return gp_device_plugin_print(ctx, deployment);
-    return gp_note(ctx, deployment->notes, "written for DRA, not for the device plugin: %s",
-                   refusal.message) &&
-           gp_dra_print(ctx, deployment);
-}
-
 static const struct {
     gp_target_step *accepts; /* NULL for any plan */
     gp_target_step *print;
@@ -51,11 +39,11 @@ static const struct {
     [GP_TO_SLURM_PROLOG] = {gp_slurm_accepts, gp_slurm_prolog_print},
     [GP_TO_HAPROXY] = {gp_balancer_accepts, gp_haproxy_print},
     [GP_TO_NGINX] = {gp_balancer_accepts, gp_nginx_print},
-    [GP_TO_K8S] = {gp_require_processes, print_kubernetes},
-    [GP_TO_K8S_DEVICE_PLUGIN] = {gp_device_plugin_accepts, gp_device_plugin_print,
+    [GP_TO_K8S] = {gp_kubernetes_accepts, gp_kubernetes_print},
+    [GP_TO_K8S_DEVICE_PLUGIN] = {gp_device_plugin_accepts, gp_kubernetes_print,
                                  .offer = "k8s-device-plugin"},
-    [GP_TO_K8S_DRA] = {gp_require_processes, gp_dra_print, .offer = "k8s-dra (Kubernetes DRA)"},
-    [GP_TO_HAMI] = {gp_hami_accepts, gp_hami_print},
+    [GP_TO_K8S_DRA] = {gp_dra_accepts, gp_kubernetes_print, .offer = "k8s-dra (Kubernetes DRA)"},
+    [GP_TO_HAMI] = {gp_kubernetes_accepts, gp_kubernetes_print},
     [GP_TO_SGLANG] = {gp_sglang_accepts, gp_sglang_print, .offer = "sglang"},
     [GP_TO_CLOCKS] = {gp_clocks_accepts, gp_clocks_print, .numbers_gpus = true,
                       .carries_clocks = true},
@@ -108,8 +96,8 @@ static bool add_notes(gp_ctx *ctx, const gp_deployment *deployment)
         return false;
     if (gp_deployment_any(deployment, shares_a_queue) &&
         !gp_note(ctx, deployment->notes,
-                 "a job has queue=\"shared\": each replica's processes must take their requests "
-                 "from one queue, and not from a load balancer"))
+                 "a job has queue=\"shared\": each replica must be one server, whose "
+                 "GPUPLAN_PROCS model instances take their requests from one queue"))
         return false;
     return targets[target].carries_clocks || !gp_deployment_any(deployment, sets_clocks) ||
            gp_note(ctx, deployment->notes,
@@ -131,10 +119,12 @@ bool gp_export(gp_ctx *ctx, const gp_plan *const *plans, int plan_count,
         .plans = plans, .plan_count = plan_count, .options = options, .notes = &exported->notes};
     if (plan_count > 1 && options->target != GP_TO_SGLANG)
         return gp_fail(ctx, GP_BAD_INPUT, "only --to sglang takes more than one plan");
-    if (!gp_deployment_arrange(ctx, &deployment))
+    if (!gp_kubernetes_check_options(ctx, options) || !gp_deployment_arrange(ctx, &deployment))
         return false;
     if (!accepts(ctx, &deployment, options->target))
         return ctx->error->status == GP_BAD_INPUT && refuse(ctx, &deployment);
     return add_notes(ctx, &deployment) &&
-           gp_print_to_memory(ctx, print_target, &deployment, &exported->file);
+           (options->in_phases
+                ? gp_kubernetes_phases(ctx, &deployment, exported)
+                : gp_print_to_memory(ctx, print_target, &deployment, &exported->file));
 }

@@ -39,11 +39,23 @@ typedef struct {
     const char *node;  /* the name or number of the one that a script is for */
     const char *image; /* {job} stands for the job's name */
     const char *prefill, *decode;
+    /* For Kubernetes. */
+    const char *namespace, *operator_namespace;
+    const char *gateway;  /* NAME or NAMESPACE/NAME */
+    const char *hostname; /* of each route; {job} stands for the job's name */
+    const struct gp_pod_template *template;
+    bool dynamic_mig;
+    bool in_phases;
+    const gp_plan *from; /* what runs before the phases */
 } gp_export_options;
 
 typedef struct {
     gp_file file;
-    gp_texts notes; /* what the user must know or still do */
+    /* In phases, the files of a folder take the place of `file`. */
+    gp_file *phases;
+    int phase_count;
+    const gp_plan *deployed; /* what runs after them: the plan, and the MIG instances left free */
+    gp_texts notes;          /* what the user must know or still do */
 } gp_exported;
 
 /* Only SGLang's file is made from more than one plan. A plan that the target cannot express is bad

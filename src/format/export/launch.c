@@ -34,7 +34,7 @@ static bool find_cards(gp_ctx *ctx, const gp_node *node, gp_launch *launch)
 static bool quote(gp_ctx *ctx, gp_launch *launch)
 {
     gp_environment environment = {0};
-    if (!gp_partition_environment(ctx, launch->partition, &environment) ||
+    if (!gp_server_environment(ctx, launch->partition, &environment) ||
         (launch->port_count && !gp_environment_add(ctx, &environment, "GPUPLAN_PORT",
                                                    gp_format(ctx, "%d", launch->port))))
         return false;

@@ -256,7 +256,7 @@ static void print_gres_conf(const slurm_writer *writer, const char *margin)
 
 static bool note_duties(gp_ctx *ctx, const gp_deployment *deployment)
 {
-    return gp_note_mig_duties(ctx, deployment, true) &&
+    return gp_note_mig_duties(ctx, deployment) &&
            (!uses_mps(deployment) ||
             gp_note(ctx, deployment->notes,
                     "jobs that share a GPU fail without MPS: export --to slurm-prolog, and install "

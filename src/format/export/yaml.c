@@ -1,5 +1,6 @@
 #include "src/format/export/yaml.h"
 
+#include "models/core/number.h"
 #include "src/format/io/file.h"
 
 #include <ctype.h>
@@ -67,6 +68,11 @@ static int add_value(yaml_document_t *document, json_t *value)
     if (json_is_boolean(value))
         return add_scalar(document, json_is_true(value) ? "true" : "false",
                           YAML_PLAIN_SCALAR_STYLE);
+    if (json_is_real(value))
+        return add_scalar(document, gp_real_digits(json_real_value(value)).text,
+                          YAML_PLAIN_SCALAR_STYLE);
+    if (json_is_null(value))
+        return add_scalar(document, "null", YAML_PLAIN_SCALAR_STYLE);
     char digits[24];
     snprintf(digits, sizeof digits, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
     return add_scalar(document, digits, YAML_PLAIN_SCALAR_STYLE);
@@ -129,4 +135,48 @@ void gp_json_put(json_t **object, const char *key, json_t *item)
 {
     if (json_object_set_new(*object, key, item) != 0)
         give_up(object);
+}
+
+static void release(void *value)
+{
+    json_decref(value);
+}
+
+json_t *gp_json_keep(gp_ctx *ctx, json_t *value)
+{
+    if (!value && ctx->error->status != GP_OK)
+        return NULL;
+    return gp_defer(ctx, release, value) ? value : NULL;
+}
+
+json_t *gp_json_mapping(json_t *object, const char *key)
+{
+    if (!json_object_get(object, key))
+        json_object_set_new(object, key, json_object());
+    return json_object_get(object, key);
+}
+
+json_t *gp_json_list(json_t *object, const char *key)
+{
+    if (!json_object_get(object, key))
+        json_object_set_new(object, key, json_array());
+    return json_object_get(object, key);
+}
+
+static const char *name_of(json_t *item)
+{
+    return json_string_value(json_object_get(item, "name"));
+}
+
+void gp_json_remove_named(json_t *list, const char *name)
+{
+    for (size_t i = json_array_size(list); i-- > 0;)
+        if (gp_same_text(name_of(json_array_get(list, i)), name))
+            json_array_remove(list, i);
+}
+
+bool gp_json_set_named(json_t *list, json_t *item)
+{
+    gp_json_remove_named(list, name_of(item));
+    return json_array_append_new(list, item) == 0;
 }

@@ -2,13 +2,13 @@
 #include "src/format/import/mig_config.h"
 
 #include "models/core/number.h"
+#include "src/format/io/yaml_input.h"
 
 #include <string.h>
 #include <strings.h>
-#include <yaml.h>
 
-/* libyaml's time grows with the square of the depth, and aliases multiply what is visited. */
-enum { MOST_BYTES = 1 << 20, MOST_DEPTH = 32, MOST_ITEMS = GP_MAX_NODE_GPUS };
+/* Aliases multiply what is visited. */
+enum { MOST_ITEMS = GP_MAX_NODE_GPUS };
 
 typedef struct {
     gp_ctx *ctx;
@@ -225,53 +225,6 @@ static bool read_root(const reader *in, const yaml_node_t *root, const char *nam
     return true;
 }
 
-static void release_parser(void *parser)
-{
-    yaml_parser_delete(parser);
-}
-
-static void release_document(void *document)
-{
-    yaml_document_delete(document);
-}
-
-static yaml_parser_t *open_parser(gp_ctx *ctx, const char *text)
-{
-    yaml_parser_t *parser = GP_NEW(ctx, yaml_parser_t, 1);
-    if (!parser || !gp_defer(ctx, release_parser, yaml_parser_initialize(parser) ? parser : NULL))
-        return NULL;
-    yaml_parser_set_input_string(parser, (const unsigned char *)text, strlen(text));
-    return parser;
-}
-
-static bool fail_to_parse(const reader *in, const yaml_parser_t *parser)
-{
-    if (parser->error == YAML_MEMORY_ERROR || !parser->problem)
-        return gp_fail_memory(in->ctx);
-    return gp_fail_at(in->ctx, in->first_line + (int)parser->problem_mark.line, "bad YAML: %s",
-                      parser->problem);
-}
-
-static bool check_depth(const reader *in, const char *text)
-{
-    GP_SCRATCH(scratch, in->ctx->error);
-    yaml_parser_t *parser = open_parser(&scratch, text);
-    yaml_event_type_t type = YAML_NO_EVENT;
-    for (int depth = 0; parser && type != YAML_STREAM_END_EVENT;) {
-        yaml_event_t event;
-        if (!yaml_parser_parse(parser, &event))
-            return fail_to_parse(in, parser);
-        type = event.type;
-        int line = in->first_line + (int)event.start_mark.line;
-        yaml_event_delete(&event);
-        depth += type == YAML_SEQUENCE_START_EVENT || type == YAML_MAPPING_START_EVENT;
-        depth -= type == YAML_SEQUENCE_END_EVENT || type == YAML_MAPPING_END_EVENT;
-        if (depth > MOST_DEPTH)
-            return gp_fail_at(in->ctx, line, "nested deeper than the limit of %d", MOST_DEPTH);
-    }
-    return parser != NULL;
-}
-
 /* The GPU Operator takes the file inside a ConfigMap or its Helm values, so it may be at any depth,
  * as a mapping or as text. kubectl also keeps a copy of the whole manifest in an annotation. */
 static const yaml_node_t *find_config(const reader *in, bool may_be_text)
@@ -290,12 +243,10 @@ static bool read_text(gp_ctx *ctx, const char *text, int first_line, const char 
                       gp_mig_config *config)
 {
     reader in = {.ctx = ctx, .first_line = first_line};
-    yaml_parser_t *parser = check_depth(&in, text) ? open_parser(ctx, text) : NULL;
-    while (parser && (in.document = GP_NEW(ctx, yaml_document_t, 1))) {
-        if (!yaml_parser_load(parser, in.document))
-            return fail_to_parse(&in, parser);
-        if (!gp_defer(ctx, release_document, in.document))
-            return false;
+    gp_yaml_input input;
+    if (!gp_yaml_open(ctx, text, first_line, &input))
+        return false;
+    while ((in.document = gp_yaml_next(ctx, &input))) {
         if (!yaml_document_get_root_node(in.document))
             return gp_fail_at(ctx, first_line, "there is no mig-configs field");
         const yaml_node_t *found = find_config(&in, first_line == 1);
@@ -310,8 +261,8 @@ static bool read_text(gp_ctx *ctx, const char *text, int first_line, const char 
 bool gp_read_mig_config(gp_ctx *ctx, const gp_file *text, const char *name, gp_mig_config *config)
 {
     *config = (gp_mig_config){.path = text->path};
-    if (text->size > MOST_BYTES)
+    if (text->size > GP_YAML_MOST_BYTES)
         return gp_fail(ctx, GP_BAD_INPUT, "%s: the file is larger than the limit of %d MiB",
-                       text->path, MOST_BYTES >> 20);
+                       text->path, GP_YAML_MOST_BYTES >> 20);
     return read_text(ctx, text->bytes, 1, name, config) || gp_fail_in(ctx, text->path, 1);
 }

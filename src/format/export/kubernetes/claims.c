@@ -1,0 +1,167 @@
+/* ResourceClaims for NVIDIA's DRA driver. Pods that share a claim share its GPU or MIG instance.
+ * A claim's spec cannot be edited, and its pods name it, so the spec says nothing of the jobs in it
+ * and the name carries a digest of the spec. */
+#include "src/format/export/kubernetes/release.h"
+#include "src/format/export/yaml.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define DRIVER "gpu.nvidia.com"
+#define ONLY_REQUEST "gpu"
+
+/* A JSON string is also a CEL string. */
+static void add_selector(json_t **selectors, const char *attribute, const char *value)
+{
+    if (!value)
+        return;
+    json_t *text = json_string(value);
+    char *quoted = text ? json_dumps(text, JSON_ENCODE_ANY) : NULL;
+    json_t *expression =
+        quoted ? json_sprintf("device.attributes[\"" DRIVER "\"].%s == %s", attribute, quoted)
+               : NULL;
+    free(quoted);
+    json_decref(text);
+    gp_json_push(selectors, json_pack("{s{so}}", "cel", "expression", expression));
+}
+
+static json_t *device_request(const char *name, const gp_plan_gpu *gpu, const char *mig_profile,
+                              int count)
+{
+    json_t *selectors = json_array();
+    add_selector(&selectors, "productName", gpu->product);
+    add_selector(&selectors, "profile", mig_profile);
+    add_selector(&selectors, mig_profile ? "parentUUID" : "uuid", count == 1 ? gpu->uuid : NULL);
+    json_t *exactly = json_pack("{ss so}", "deviceClassName",
+                                mig_profile ? "mig.nvidia.com" : DRIVER, "selectors", selectors);
+    if (count > 1)
+        gp_json_put(&exactly, "count", json_integer(count));
+    return json_pack("{ss so}", "name", name, "exactly", exactly);
+}
+
+/* The daemon's limit is only a ceiling, which each container's environment narrows. Without
+ * multiUser, containers that run as different users would wait for each other to exit. */
+static json_t *mps_config(const gp_allotment *allotment)
+{
+    return json_pack("[{s[s] s{ss s{ss ss s{ss s{si sb}}}}}]", "requests", ONLY_REQUEST, "opaque",
+                     "driver", DRIVER, "parameters", "apiVersion", "resource.nvidia.com/v1beta1",
+                     "kind", allotment->mig_profile ? "MigDeviceConfig" : "GpuConfig", "sharing",
+                     "strategy", "MPS", "mpsConfig", "defaultActiveThreadPercentage", 100,
+                     "multiUser", true);
+}
+
+static json_t *allotment_devices(const gp_release_replica *replica)
+{
+    const gp_allotment *allotment = replica->allotment;
+    json_t *devices = json_pack(
+        "{s[o]}", "requests",
+        device_request(ONLY_REQUEST, allotment->gpu, allotment->mig_profile, replica->card_count));
+    if (gp_allotment_needs_mps(allotment))
+        gp_json_put(&devices, "config", mps_config(allotment));
+    return devices;
+}
+
+static bool claims_whole_layout(const gp_release *release, const gp_allotment *allotment)
+{
+    return allotment->mig_profile && release->deployment->options->dynamic_mig;
+}
+
+static const char *slot_request(gp_ctx *ctx, int slot)
+{
+    return gp_format(ctx, "slot%d", slot);
+}
+
+const char *gp_claim_request(gp_ctx *ctx, const gp_release *release,
+                             const gp_release_replica *replica)
+{
+    return claims_whole_layout(release, replica->allotment)
+               ? slot_request(ctx, replica->allotment->mig_start)
+               : ONLY_REQUEST;
+}
+
+/* Asks for the smallest instance in each slot that is left, so that no other claim fits beside
+ * this one, and replicas that were planned on different cards stay so. */
+static void fill_free_slots(gp_ctx *ctx, const gp_plan_gpu *gpu, const gp_device *device,
+                            unsigned covered, json_t **requests)
+{
+    const gp_mig_profile *smallest = device->mig_profiles;
+    const gp_mig_profile *end = smallest + device->mig_profile_count;
+    while (smallest < end && smallest->slots > 1)
+        smallest++;
+    for (int i = 0; smallest < end && i < smallest->starts.count; i++) {
+        int slot = smallest->starts.ids[i];
+        if (!(covered >> slot & 1))
+            gp_json_push(requests, device_request(slot_request(ctx, slot), gpu, smallest->name, 1));
+    }
+}
+
+/* With dynamic MIG a claim cannot say where an instance starts, and instances that were claimed one
+ * by one could leave no place for the last. So one claim asks for all of a card's at once. */
+static json_t *layout_devices(gp_ctx *ctx, const gp_release_replica *replica,
+                              const gp_device *device)
+{
+    const gp_plan_gpu *gpu = replica->allotment->gpu;
+    json_t *requests = json_array();
+    unsigned covered = 0;
+    for (int i = 0; i < replica->node->allotment_count; i++) {
+        const gp_allotment *instance = &replica->node->allotments[i];
+        if (instance->gpu != gpu)
+            continue;
+        gp_json_push(&requests, device_request(slot_request(ctx, instance->mig_start), gpu,
+                                               instance->mig_profile, 1));
+        const gp_mig_profile *known =
+            device ? gp_device_mig_profile(device, instance->mig_profile) : NULL;
+        if (known && instance->mig_start < GP_MAX_MIG_SLOTS)
+            covered |= ((1U << known->slots) - 1) << instance->mig_start;
+        else
+            device = NULL;
+    }
+    if (device)
+        fill_free_slots(ctx, gpu, device, covered, &requests);
+    return json_pack("{so s[{ss}]}", "requests", requests, "constraints", "matchAttribute",
+                     DRIVER "/parentUUID");
+}
+
+/* A card's index in the plan moves when an earlier pool grows; its place in its node does not. */
+static const char *claim_stem(gp_ctx *ctx, const gp_release *release,
+                              const gp_release_replica *replica)
+{
+    const gp_allotment *allotment = replica->allotment;
+    const char *node = replica->node->name ? replica->node->name : allotment->gpu->node;
+    const char *label = node ? gp_dns_label(ctx, node) : "";
+    const char *card = label
+                           ? gp_format(ctx, "%s-%s%sgpu%d", release->prefix, label, node ? "-" : "",
+                                       node ? allotment->card : allotment->gpu->index)
+                           : NULL;
+    return card && allotment->mig_profile && !claims_whole_layout(release, allotment)
+               ? gp_format(ctx, "%s-slot%d", card, allotment->mig_start)
+               : card;
+}
+
+bool gp_add_claims(gp_ctx *ctx, gp_release *release)
+{
+    const gp_device *device = NULL;
+    for (int i = 0; i < release->replica_count; i++) {
+        gp_release_replica *replica = &release->replicas[i];
+        const gp_allotment *allotment = replica->allotment;
+        bool whole_layout = claims_whole_layout(release, allotment);
+        if (i > 0 && (whole_layout ? replica[-1].allotment->gpu == allotment->gpu
+                                   : replica[-1].allotment == allotment)) {
+            replica->claim = replica[-1].claim;
+            continue;
+        }
+        if (whole_layout && !gp_find_catalogued(ctx, allotment->gpu, &device))
+            return false;
+        GP_SCRATCH(scratch, ctx->error);
+        json_t *body = json_pack("{s{so}}", "spec", "devices",
+                                 whole_layout ? layout_devices(&scratch, replica, device)
+                                              : allotment_devices(replica));
+        const char *name =
+            gp_versioned_name(&scratch, claim_stem(&scratch, release, replica), body);
+        replica->claim = gp_json_keep(
+            ctx, gp_release_object(release, "resource.k8s.io/v1", "ResourceClaim", name, body));
+        if (!replica->claim)
+            return false;
+    }
+    return true;
+}
