@@ -102,7 +102,7 @@ static bool read_prefixed(gp_ctx *ctx, const gp_file *text, gp_listed_nodes *nod
         if (!length || strncmp(line, "pdsh@", 5) == 0 || strncmp(line, "clush:", 6) == 0)
             continue;
         int host = gp_name_number(ctx, &hosts, (gp_span){line, length}, lines.number);
-        if (host < 0 || (host == tables.count && !GP_APPEND(ctx, tables.items, tables.count)))
+        if (host < 0 || (host >= tables.count && !GP_APPEND(ctx, tables.items, tables.count)))
             return false;
         const char *before = tables.items[host] ? tables.items[host] : "";
         if (++hosts.items[host].value > GP_MAX_DEVICE_RECORDS)
