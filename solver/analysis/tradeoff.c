@@ -3,6 +3,7 @@
 #include "solver/analysis/tradeoff.h"
 
 #include "models/check/check.h"
+#include "models/core/cluster.h"
 #include "models/evaluate/evaluate.h"
 #include "models/evaluate/sharing.h"
 #include "solver/analysis/variant.h"
@@ -141,7 +142,8 @@ static bool find_subject(gp_ctx *ctx, sweeper *self)
     return find_type(ctx, self);
 }
 
-static bool set_range(gp_ctx *ctx, double own, gp_tradeoff *sweep)
+/* Cards come in nodes of `node_size`. */
+static bool set_range(gp_ctx *ctx, double own, int node_size, gp_tradeoff *sweep)
 {
     if (sweep->limit == GP_SWEEP_MIN_SHARE) {
         sweep->to = sweep->to ? sweep->to : 1;
@@ -154,11 +156,12 @@ static bool set_range(gp_ctx *ctx, double own, gp_tradeoff *sweep)
                        "the workload has no %s to start from; give --from and --to",
                        gp_swept_limit_names[sweep->limit]);
     if (sweep->limit == GP_SWEEP_GPUS) {
-        sweep->from = ceil(sweep->from);
-        sweep->to = ceil(sweep->to);
+        sweep->from = node_size * ceil(sweep->from / node_size);
+        sweep->to = node_size * ceil(sweep->to / node_size);
         if (sweep->to > MOST_GPUS)
             return gp_fail(ctx, GP_BAD_INPUT, "a sweep takes at most %.0f GPUs", MOST_GPUS);
-        sweep->point_count = (int)fmin(sweep->point_count, sweep->to - sweep->from + 1);
+        sweep->point_count =
+            (int)fmin(sweep->point_count, (sweep->to - sweep->from) / node_size + 1);
     }
     return sweep->from < sweep->to ||
            gp_fail(ctx, GP_BAD_INPUT,
@@ -332,12 +335,16 @@ bool gp_sweep_limit(gp_ctx *ctx, const gp_workload *workload, gp_solve_options o
 {
     sweeper self = {workload, sweep, options};
     sweep->objective = workload->objective;
-    if (!find_subject(ctx, &self) || !set_range(ctx, own_limit(&self), sweep) ||
+    if (!find_subject(ctx, &self))
+        return false;
+    int node_size = gp_cards_per_node(&workload->types[gp_max(self.type, 0)]);
+    if (!set_range(ctx, own_limit(&self), node_size, sweep) ||
         !(sweep->points = GP_NEW(ctx, gp_tradeoff_point, sweep->point_count)))
         return false;
     for (int i = 0; i < sweep->point_count; i++) {
         double limit = sweep->from + (sweep->to - sweep->from) * i / (sweep->point_count - 1);
-        limit = sweep->limit == GP_SWEEP_GPUS ? round(limit) : gp_as_written(limit);
+        limit = sweep->limit == GP_SWEEP_GPUS ? node_size * round(limit / node_size)
+                                              : gp_as_written(limit);
         sweep->points[i] = (gp_tradeoff_point){limit, GP_POINT_UNDECIDED, NAN, NAN, NAN, NAN, NAN};
     }
     if (!plan_points(ctx, &self, seconds))

@@ -74,6 +74,15 @@ TEST(a_sweep_scales_all_traffic_at_once)
     assert_contains(shell_expect(2, "gpuplan sweep work.xml --limit rate"), "--limit traffic");
 }
 
+TEST(a_sweep_adds_whole_nodes)
+{
+    write_workload("per-node='4' nodes='x,y'", "", 500);
+    json_t *sweep = shell_json("gpuplan sweep work.xml --limit gpus --json");
+    ck_assert_uint_eq(json_array_size(json_at(sweep, "points")), 3);
+    ck_assert_str_eq(text_at(sweep, "points.0.status"), "infeasible");
+    ck_assert(number_at(sweep, "points.2.limit") == 12 && number_at(sweep, "points.2.value") == 8);
+}
+
 TEST(a_replan_finds_its_nodes_by_name)
 {
     write_workload("per-node='1' nodes='x,y,z'", "", 160);
