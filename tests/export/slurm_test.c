@@ -5,6 +5,7 @@
 #define MIG(index) "<gpu index='" #index "' device='a100-sxm-80gb' mechanism='mig' sms='108'>"
 #define SHARES(a, b)                                                                               \
     "<partition job='a' percent='" #a "'/><partition job='b' percent='" #b "'/></gpu>"
+#define HALF_OF_PAIR "<partition job='big' percent='100' gpus='2' replica='3' rate='5'/></gpu>"
 
 static void write_plan(const char *gpus)
 {
@@ -27,6 +28,24 @@ TEST(each_shared_gpu_has_a_type_of_its_own)
     assert_contains(export(2, "slurm --gpus-per-node 1"), "--nodes");
     assert_contains(export(0, "slurm --gpus-per-node 1 --nodes x,y"),
                     "--nodelist=y --gres=mps:l4:55");
+}
+
+TEST(each_node_has_its_own_mechanism_and_a_replica_its_cards)
+{
+    write_plan("<gpu index='0' device='a30' mechanism='mig' node='m' per-node='1'>"
+               "<partition job='a' mig-profile='4g.24gb' mig-start='0'/></gpu>" /* and a pair */
+               GPU(2, "node='w' per-node='4' index-in-node='1'") HALF_OF_PAIR   /* of whole cards */
+                   GPU(3, "node='w' per-node='4' index-in-node='2'") HALF_OF_PAIR);
+    assert_contains(export(0, "slurm-gres"), "\nNodeName=m AutoDetect=nvml\n"
+                                             "NodeName=w Name=gpu Type=l4 File=/dev/nvidia[0-3]\n");
+    ck_assert_str_eq(export(0, "slurm | grep ^sbatch | cut -d' ' -f2-4"),
+                     "--job-name=a --nodelist=m --gres=gpu:4g.:1\n"
+                     "--job-name=big --nodelist=w --gres=gpu:l4:2\n");
+    export(0, "mps --node w -o script.sh");
+    assert_contains(shell_expect(0, "sh script.sh run big 3 env"), "CUDA_VISIBLE_DEVICES=1,2\n");
+    ck_assert_str_eq(export(0, "haproxy | grep ' weight '"),
+                     "    server replica3-0 w:20000 weight 256 check\n");
+    assert_contains(export(0, "csv"), ",w\n");
 }
 
 TEST(an_instance_keeps_its_size_only_where_that_tells_two_apart)

@@ -177,9 +177,13 @@ static const char *explain_unknown(gp_ctx *ctx, const gp_listed_gpus *gpus)
 {
     if (!*gpus->type)
         return "nothing names its cards; give gpuplan import --device DEVICE";
-    return gp_format(ctx,
-                     "the catalogue has no \"%.80s\"; give gpuplan import --device '%.80s=DEVICE'",
-                     gpus->type, gpus->type);
+    /* The reason is stored, so it must be text whatever the listing held. */
+    char type[81];
+    snprintf(type, sizeof type, "%s", gpus->type);
+    for (char *at = type; *at; at++)
+        *at = *at >= ' ' && *at <= '~' ? *at : '?';
+    return gp_format(ctx, "the catalogue has no \"%s\"; give gpuplan import --device '%s=DEVICE'",
+                     type, type);
 }
 
 /* A scheduler's own list of cards, with those that hold instances after the whole ones. */

@@ -1,8 +1,12 @@
 /* `scontrol show node`: KEY=VALUE words, on several lines for each node or on one (--oneliner). */
+#include "models/core/number.h"
 #include "src/format/import/inventory/listing.h"
 
 #include <ctype.h>
 #include <string.h>
+
+/* A plus joins flags, and older releases write some flags as suffixes. */
+#define STATE_MARKS "+*~#%$@!^-"
 
 /* States in which a node takes no new job. One that is powered down is woken for a job. */
 static const char *const closed_states[] = {"DOWN",  "DRAIN",   "DRAINED",     "DRAINING",
@@ -11,9 +15,10 @@ static const char *const closed_states[] = {"DOWN",  "DRAIN",   "DRAINED",     "
 
 static bool read_state(gp_ctx *ctx, char *state, gp_listed_node *node)
 {
-    const char *reason = gp_format(ctx, "its state is %.80s", state);
+    int length = gp_min(80, (int)strspn(state, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_" STATE_MARKS));
+    const char *reason = gp_format(ctx, "its state is %.*s", length, state);
     bool closed = strchr(state, '*'); /* not responding */
-    for (const char *flag; (flag = strsep(&state, "+*~#%$@!^-"));)
+    for (const char *flag; (flag = strsep(&state, STATE_MARKS));)
         for (int i = 0; i < GP_LENGTH(closed_states); i++)
             closed |= strcmp(flag, closed_states[i]) == 0;
     node->unavailable = closed ? reason : NULL;
@@ -40,14 +45,22 @@ static void split_type(char *type, gp_listed_gpus *gpus)
     gpus->named_by_driver = strncmp(type, "nvidia_", 7) == 0 || strncmp(type, "tesla_", 6) == 0;
 }
 
+static void drop_parentheses(char *text)
+{
+    char *kept = text;
+    for (bool inside = false; *text; text++) {
+        inside |= *text == '(';
+        if (!inside)
+            *kept++ = *text;
+        inside &= *text != ')';
+    }
+    *kept = '\0';
+}
+
 /* Such as gpu:a100:4(S:0,1),mps:400. The count may be left out, and no_consume may precede it. */
 static bool read_gres(gp_ctx *ctx, char *list, gp_listed_node *node)
 {
-    for (char *open; (open = strchr(list, '('));) {
-        const char *close = open + strcspn(open, ")");
-        close += *close == ')';
-        memmove(open, close, strlen(close) + 1);
-    }
+    drop_parentheses(list);
     for (char *entry; (entry = strsep(&list, ","));) {
         if (strcmp(strsep(&entry, ":"), "gpu") != 0)
             continue;
