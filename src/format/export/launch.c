@@ -60,7 +60,7 @@ bool gp_launches_of(gp_ctx *ctx, const gp_node *node, gp_launches *launches)
             gp_launch *launch = GP_APPEND(ctx, launches->items, launches->count);
             if (!launch)
                 return false;
-            int queues = partition->queue == GP_QUEUE_SHARED ? 1 : partition->procs;
+            int queues = gp_partition_clients(partition);
             *launch = (gp_launch){allotment, partition, .port = port};
             /* Only a plan that leaves its nodes unstated has more replicas in one than ports. */
             if (partition->rate && port + queues - 1 <= LAST_PORT)

@@ -61,8 +61,7 @@ bool gp_plan_view_load(gp_ctx *ctx, const gp_plan *plan, gp_plan_view *view)
         return false;
     *view = (gp_plan_view){
         .plan = plan, .stored = true, .lacking = gp_format(ctx, "%s", ctx->error->message)};
-    return view->lacking && gp_list_services(ctx, view) &&
-           note_unusable_types(ctx, model, plan, &view->unusable);
+    return view->lacking && gp_list_services(ctx, view);
 }
 
 static bool add_baseline(json_t *baselines, const char *key, const gp_plan *plan,
