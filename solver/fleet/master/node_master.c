@@ -17,7 +17,8 @@ struct gp_node_master {
     const gp_covering *covering;
     gp_milp *milp;
     int *nodes;
-    double *card_costs;
+    double *card_costs, *worth; /* the second is at the prices of the last cut */
+    int first_kept; /* the columns that count the deployed nodes that stay; 0 for none */
     bool pays_only_for_cards;
     bool separates_tenants; /* no card of any type holds two */
     bool has_guessed;
@@ -104,10 +105,11 @@ gp_node_master *gp_node_master_new(gp_ctx *ctx, const gp_covering *covering)
                              .milp = gp_milp_new(ctx, GP_MINIMISE),
                              .nodes = GP_NEW(ctx, int, covering->stock_count),
                              .card_costs = GP_NEW(ctx, double, covering->stock_count),
+                             .worth = GP_NEW(ctx, double, covering->stock_count),
                              .pays_only_for_cards = !covering->objective_weight ||
                                                     covering->model->workload->objective == GP_COST,
                              .separates_tenants = true};
-    if (!master.milp || !master.nodes || !master.card_costs)
+    if (!master.milp || !master.nodes || !master.card_costs || !master.worth)
         return NULL;
     for (int type = 0; type < covering->stock_count; type++)
         add_type(&master, type);
@@ -140,9 +142,11 @@ bool gp_node_master_add_cut(gp_node_master *master, const double *prices)
     const gp_covering *covering = master->covering;
     GP_SCRATCH(scratch, master->ctx->error);
     need *needs = GP_NEW(&scratch, need, covering->tenant_count), total = {0};
-    double *worth = GP_NEW(&scratch, double, covering->stock_count), most = 0, least = INFINITY;
-    if (!needs || !worth || !sum_needs(&scratch, master, prices, needs))
+    double *worth = master->worth, most = 0, least = INFINITY;
+    if (!needs || !sum_needs(&scratch, master, prices, needs))
         return false;
+    for (int type = 0; type < covering->stock_count; type++)
+        worth[type] = 0;
     for (int kind = 0; kind < covering->card_kind_count; kind++) {
         int type = covering->card_kinds[kind].type;
         worth[type] = fmax(worth[type], gp_card_worth(covering, kind, prices));
@@ -184,6 +188,35 @@ void gp_node_master_exclude(gp_node_master *master, const int *nodes)
 {
     gp_node_master_refute(master, nodes);
     master->has_guessed = true;
+}
+
+static void add_budget(gp_node_master *master, double cost_limit, const int *deployed)
+{
+    int budget = gp_milp_row(master->milp, -INFINITY, cost_limit);
+    master->first_kept = gp_milp_column_count(master->milp);
+    for (int type = 0; type < master->covering->stock_count; type++) {
+        int size = gp_cards_per_node(&master->covering->model->workload->types[type]);
+        int kept = gp_milp_column(master->milp, GP_CONTINUOUS, 0, deployed[type] * size, 0);
+        int row = gp_milp_row(master->milp, 0, INFINITY);
+        gp_milp_add(master->milp, row, column_of(type, GP_DOMAIN_GPU), 1);
+        gp_milp_add(master->milp, row, kept, -1);
+        gp_milp_add(master->milp, budget, column_of(type, GP_DOMAIN_NODE),
+                    size * master->card_costs[type]);
+    }
+}
+
+void gp_node_master_spend(gp_node_master *master, double cost_limit, const int *deployed,
+                          double bonus)
+{
+    if (!master->first_kept)
+        add_budget(master, cost_limit, deployed);
+    master->has_guessed = true;
+    for (int type = 0; type < master->covering->stock_count; type++) {
+        gp_milp_set_objective(master->milp, column_of(type, GP_DOMAIN_NODE), 0);
+        gp_milp_set_objective(master->milp, column_of(type, GP_DOMAIN_GPU), -master->worth[type]);
+        gp_milp_set_objective(master->milp, master->first_kept + type,
+                              -bonus * master->card_costs[type]);
+    }
 }
 
 bool gp_node_master_solve(gp_node_master *master, gp_node_proposal *proposal)

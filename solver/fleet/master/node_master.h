@@ -15,6 +15,11 @@ bool gp_node_master_add_cut(gp_node_master *master, const double *prices);
 void gp_node_master_refute(gp_node_master *master, const int *nodes);
 void gp_node_master_exclude(gp_node_master *master, const int *nodes);
 
+/* After a cut: from now on, seeks the nodes that are worth most within the cost limit, which bounds
+ * nothing. Those that are deployed count for `bonus` times more. It may be called again. */
+void gp_node_master_spend(gp_node_master *master, double cost_limit, const int *deployed,
+                          double bonus);
+
 typedef struct {
     const int *nodes; /* for each type, until the next solve; NULL if none were found */
     double cost;

@@ -24,8 +24,8 @@ void gp_grow_bin(gp_packing *packing, gp_bin *bin);
 bool gp_improve(gp_packing *packing, double enough, int patience, unsigned seed,
                 const gp_solve_options *options);
 
-/* The same, but if a packing that minimises changes does not get that far, it goes on without
- * regard to them. */
+/* The same, but if a packing that minimises changes does not get that far, it goes on with less and
+ * then no regard to them. */
 bool gp_repair(gp_packing *packing, double enough, int patience, const gp_solve_options *options);
 
 /* Serves each job with fewer replicas wherever the same cards allow it. */

@@ -8,6 +8,13 @@
 /* The last replica of a job is seldom full: this much of the smallest one is allowed for that. */
 #define ROUNDING_ALLOWANCE 0.3
 
+enum { TYPES_REMEMBERED = 16 };
+
+typedef struct {
+    long work; /* the packing's, when this was found */
+    int type, cards, node;
+} opening;
+
 /* The weights are drawn anew for each try. */
 typedef struct {
     gp_neighbourhood *near;
@@ -16,6 +23,8 @@ typedef struct {
     double noise;          /* of each rent, as a fraction */
     double opening_weight; /* the part of a new card's cost that is held against opening it */
     bool may_add_nodes;
+    /* The node that a new card would be in, by type, for the replica being placed. */
+    opening *openings;
 } inserter;
 
 typedef struct {
@@ -83,8 +92,14 @@ static placement place_on(const inserter *self, gp_bin *bin, int job, const gp_c
         return found;
     int kind = gp_candidate_card_kind(packing->covering, candidate);
     int cards = gp_setting_gpus(candidate->setting);
-    if (!bin->deployed)
-        found.node = gp_choose_node(packing, candidate, job, self->may_add_nodes);
+    if (!bin->deployed) {
+        int type = packing->covering->card_kinds[kind].type;
+        opening *known = &self->openings[type % TYPES_REMEMBERED];
+        if (known->work != packing->work || known->type != type || known->cards != cards)
+            *known = (opening){packing->work, type, cards,
+                               gp_choose_node(packing, candidate, job, self->may_add_nodes)};
+        found.node = known->node;
+    }
     found.charge = self->opening_weight * fmax(cards * gp_card_cost(packing->covering, kind),
                                                gp_opening_cost(packing, kind, cards, found.node));
     return found;
@@ -180,6 +195,14 @@ static double charge_for_place(const inserter *self, int job, const placement *a
     return charge + 1e-6 * packing->footprint_price * (1 - at->bin->fill);
 }
 
+/* A quick test that most bins fail. */
+static bool may_hold(const gp_packing *packing, const gp_bin *bin, const gp_candidate *candidate)
+{
+    const gp_room_kind *kind = &packing->covering->room_kinds[candidate->room];
+    return kind->mig || (bin->tenant == candidate->tenant &&
+                         bin->rooms->units + candidate->units <= kind->budget);
+}
+
 /* Weighs every candidate on every bin. */
 static placement choose_by_place(const inserter *self, int job)
 {
@@ -197,12 +220,15 @@ static placement choose_by_place(const inserter *self, int job)
             continue;
         further.per_rate = fmin(further.per_rate, charge_per_rate(self, candidate));
         double own = charge_for(self, candidate, fmin(unmet, candidate->capacity));
+        int kind = gp_candidate_card_kind(packing->covering, candidate);
         double at_best = charge_to_finish(self, job, candidate, further, 0, true);
         if (own + at_best < best.charge)
             own += draw_noise(self, candidate);
         for (int i = 0; i <= near->bin_count && own + at_best < best.charge; i++) {
             gp_bin *bin = i < near->bin_count ? near->bins[i] : gp_packing_empty_bin(packing);
-            if (i < near->bin_count && !bin->tenants && !bin->deployed)
+            if (i < near->bin_count &&
+                (bin->tenants ? bin->card_kind != kind || !may_hold(packing, bin, candidate)
+                              : !bin->deployed))
                 continue;
             placement found = place_on(self, bin, job, candidate);
             if (found.bin)
@@ -245,6 +271,7 @@ static void serve(const inserter *self, int job)
     for (int added = 0, fruitless = 0;
          gp_packing_is_short(packing, job) && added < GP_NEIGHBOURHOOD_JOBS; added++) {
         gp_supply before = packing->supplies[job];
+        packing->work += wanted->count + 1;
         placement best =
             place_matters ? choose_by_place(self, job) : choose_anywhere(self, job, further);
         if (!best.candidate ||
@@ -265,7 +292,8 @@ static void serve(const inserter *self, int job)
 void gp_insert_replicas(gp_neighbourhood *near)
 {
     gp_packing *packing = near->packing;
-    inserter self = {near, packing};
+    opening openings[TYPES_REMEMBERED] = {0};
+    inserter self = {near, packing, .openings = openings};
     double range = gp_neighbourhood_draw(near);
     self.rent_weight = gp_neighbourhood_draw(near) < 0.9
                            ? exp(range * (gp_neighbourhood_draw(near) - 0.3))

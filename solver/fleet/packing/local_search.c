@@ -1,6 +1,11 @@
 #include "solver/fleet/packing/first_fit.h"
 #include "solver/fleet/packing/ruin_recreate.h"
 
+#include <limits.h>
+
+/* In a cluster, where slight gains can go on for minutes: the most candidates that one search
+ * weighs unless it has a time limit. That is about a second. */
+#define MOST_CLUSTER_WORK 15000000
 #define MOST_ROUNDS_PER_PATIENCE 30
 /* Patience is meant for jobs with up to this many candidates each. */
 #define USUAL_CANDIDATES 200
@@ -17,6 +22,7 @@ static int patience_for(const gp_covering *covering, int patience)
 /* Negative if `after` is the better, with differences that are only rounding ignored. */
 static int compare_scores(const gp_packing *packing, gp_score after, gp_score before)
 {
+    double growth = after.cost - before.cost;
     if (packing->minimises_changes) {
         after.cost = fmax(after.cost, packing->cost_limit);
         before.cost = fmax(before.cost, packing->cost_limit);
@@ -25,7 +31,11 @@ static int compare_scores(const gp_packing *packing, gp_score after, gp_score be
         return GP_ORDER(after.shortfall, before.shortfall);
     if (!before.shortfall && fabs(after.cost - before.cost) > 1e-10 * fabs(before.cost))
         return GP_ORDER(after.cost, before.cost);
-    return packing->minimises_changes ? GP_ORDER(after.changes, before.changes) : 0;
+    if (!packing->minimises_changes)
+        return 0;
+    if (after.changes != before.changes)
+        return GP_ORDER(after.changes, before.changes);
+    return fabs(growth) > 1e-10 * fabs(before.cost) ? GP_ORDER(growth, 0) : 0;
 }
 
 bool gp_improve(gp_packing *packing, double enough, int patience, unsigned seed,
@@ -41,8 +51,11 @@ bool gp_improve(gp_packing *packing, double enough, int patience, unsigned seed,
     patience = patience_for(packing->covering, patience);
     long most_tries = (long)patience * MOST_ROUNDS_PER_PATIENCE;
     int idle = 0;
+    bool is_rationed = gp_covers_cluster(packing->covering) && !options->deadline;
+    long most_work = is_rationed ? packing->work + MOST_CLUSTER_WORK : LONG_MAX;
     for (long try = 0; idle < patience && (score.shortfall || try < most_tries); try++, idle++) {
-        if (packing->failed || (!score.shortfall && score.cost <= enough) ||
+        if (packing->failed || packing->work > most_work ||
+            (!score.shortfall && score.cost <= enough) ||
             (try % 64 == 63 && gp_search_must_end(options)))
             break;
         gp_packing_checkpoint(packing);
@@ -51,6 +64,7 @@ bool gp_improve(gp_packing *packing, double enough, int patience, unsigned seed,
         int order = compare_scores(packing, after, score);
         /* A little more sprawl is let through, or the search would stick. */
         double slack = packing->footprint_price * gp_ruin_recreate_below(search, 100) / 1000;
+        slack -= packing->change_price * (after.changes - score.changes);
         if (order > 0 || (order == 0 && after.sprawl > score.sprawl + slack))
             gp_packing_undo(packing);
         else if (order < 0)
@@ -68,7 +82,10 @@ bool gp_repair(gp_packing *packing, double enough, int patience, const gp_solve_
     if (!packing->minimises_changes)
         return true;
     packing->minimises_changes = false;
+    packing->change_price = packing->footprint_price;
     bool improved = gp_improve(packing, enough, patience, 2, options);
+    packing->change_price = 0;
+    improved = improved && gp_improve(packing, enough, patience, 3, options);
     packing->minimises_changes = true;
     return improved;
 }

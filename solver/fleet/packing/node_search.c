@@ -12,6 +12,9 @@
 #define MOST_FAILURES 12
 #define MOST_FAILED_CLOSURES 3
 #define PATIENCE 4000
+/* Without a time limit, no further nodes are tried or closed after this work: some three seconds.
+ */
+#define MOST_WORK 45000000
 
 typedef struct {
     gp_ctx *ctx;
@@ -20,6 +23,7 @@ typedef struct {
     gp_found *found;
     gp_node_master *master;
     int failures;
+    long work;
 } node_search;
 
 static bool is_short(gp_packing *packing)
@@ -27,8 +31,7 @@ static bool is_short(gp_packing *packing)
     return gp_packing_score(packing).shortfall > 0;
 }
 
-/* The open node that is least full, and whose cost is at most `saving`; GP_NO_NODE if none is. */
-static int emptiest_node(const gp_packing *packing, const bool *tried, double saving, double *fills)
+static void measure_nodes(const gp_packing *packing, double *fills)
 {
     for (int node = 0; node < packing->node_count; node++)
         fills[node] = 0;
@@ -37,6 +40,13 @@ static int emptiest_node(const gp_packing *packing, const bool *tried, double sa
         if (bin->tenants && bin->node != GP_NO_NODE)
             fills[bin->node] +=
                 bin->cards * bin->fill / packing->pools[packing->nodes[bin->node].type].size;
+}
+
+/* The open node that is least full, and whose cost is at most `saving`; GP_NO_NODE if none is. */
+static int emptiest_node(const gp_packing *packing, const bool *tried, double saving, double *fills)
+{
+    measure_nodes(packing, fills);
+    const gp_bin *end = packing->bins + packing->bin_count;
     int best = GP_NO_NODE;
     for (const gp_bin *bin = packing->bins; bin < end; bin++) {
         if (!bin->tenants || bin->node == GP_NO_NODE || tried[bin->node])
@@ -53,6 +63,39 @@ static void empty_bin(gp_packing *packing, gp_bin *bin)
 {
     while (!LIST_EMPTY(&bin->replicas))
         gp_packing_remove(packing, LIST_FIRST(&bin->replicas));
+}
+
+/* There must be a node of the type in use. */
+static void empty_one_node(gp_packing *packing, int type, const double *fills)
+{
+    gp_bin *end = packing->bins + packing->bin_count, *emptiest = NULL;
+    double least = INFINITY;
+    for (gp_bin *bin = packing->bins; bin < end; bin++) {
+        if (!bin->tenants || packing->covering->card_kinds[bin->card_kind].type != type)
+            continue;
+        double fill = bin->node == GP_NO_NODE ? bin->fill : fills[bin->node];
+        if (fill < least) {
+            least = fill;
+            emptiest = bin;
+        }
+    }
+    for (gp_bin *bin = packing->bins; emptiest && bin < end; bin++)
+        if (bin == emptiest || (bin->node == emptiest->node && bin->node != GP_NO_NODE))
+            empty_bin(packing, bin);
+}
+
+bool gp_fit_to_nodes(gp_packing *packing, const int *nodes, const gp_solve_options *options)
+{
+    GP_SCRATCH(scratch, packing->ctx->error);
+    double *fills = GP_NEW(&scratch, double, packing->node_count);
+    if (!fills)
+        return false;
+    measure_nodes(packing, fills);
+    for (int type = 0; type < packing->covering->stock_count; type++)
+        while (packing->pools[type].nodes_used > nodes[type])
+            empty_one_node(packing, type, fills);
+    gp_limit_nodes(packing, nodes);
+    return gp_repair(packing, INFINITY, PATIENCE, options);
 }
 
 /* Leaves the packing as it was unless the other nodes can take the node's replicas. */
@@ -77,8 +120,7 @@ static bool close_node(gp_packing *packing, int node, const gp_solve_options *op
         return false;
     for (int type = 0; type < packing->covering->stock_count; type++)
         limits[type] = packing->pools[type].nodes_used;
-    gp_limit_nodes(packing, limits);
-    if (!gp_repair(packing, INFINITY, PATIENCE, options))
+    if (!gp_fit_to_nodes(packing, limits, options))
         return false;
     gp_limit_nodes(packing, NULL);
     *closed = !is_short(packing);
@@ -104,7 +146,8 @@ bool gp_close_nodes(gp_packing *packing, double enough, double bound,
         double cost = gp_packing_score(packing).cost, rounding = GP_PRECISION * cost;
         int node = emptiest_node(packing, tried, cost - bound + rounding, fills);
         bool closed;
-        if (cost <= enough + rounding || node == GP_NO_NODE)
+        if ((packing->work > MOST_WORK && !options->deadline) || cost <= enough + rounding ||
+            node == GP_NO_NODE)
             break;
         if (!close_node(packing, node, options, &closed))
             return false;
@@ -138,6 +181,7 @@ static bool pack_on_nodes(node_search *search, const gp_pricing *relaxation, con
     if (!packing || !gp_repair(packing, INFINITY, PATIENCE, search->options))
         return false;
     gp_limit_nodes(packing, NULL);
+    search->work += packing->work;
     if (is_short(packing)) {
         gp_node_master_exclude(search->master, nodes);
         if (search->failures++)
@@ -182,6 +226,7 @@ bool gp_search_node_counts(gp_ctx *ctx, const gp_covering *covering,
             return false;
         found->bound = fmax(found->bound, gp_round_bound(proposal.bound, grain));
         if (!covering->whole_nodes || !proposal.nodes || search.failures >= most_failures ||
+            (search.work > MOST_WORK && !options->deadline) ||
             proposal.cost >= found->cost * (1 - GP_PRECISION) || gp_search_must_end(options))
             break;
         if (!try_nodes(&search, proposal.nodes))
@@ -189,5 +234,18 @@ bool gp_search_node_counts(gp_ctx *ctx, const gp_covering *covering,
     }
     for (int job = 0; job < covering->job_count; job++)
         gp_covering_price(covering, job, found->relaxation.prices);
+    return true;
+}
+
+bool gp_bound_node_counts(gp_ctx *ctx, const gp_covering *covering, const double *prices,
+                          double *bound)
+{
+    GP_SCRATCH(scratch, ctx->error);
+    gp_node_master *master = gp_node_master_new(&scratch, covering);
+    gp_node_proposal proposal;
+    if (!master || !gp_node_master_add_cut(master, prices) ||
+        !gp_node_master_solve(master, &proposal))
+        return false;
+    *bound = fmax(*bound, proposal.bound);
     return true;
 }

@@ -10,6 +10,14 @@
 bool gp_search_node_counts(gp_ctx *ctx, const gp_covering *covering,
                            const gp_solve_options *options, gp_found *found);
 
+/* Only the bound, from one set of prices. It leaves the candidates at those. */
+bool gp_bound_node_counts(gp_ctx *ctx, const gp_covering *covering, const double *prices,
+                          double *bound);
+
+/* Empties the least full nodes of each type until there are at most so many, limits the packing to
+ * that, and repairs it as far as it can. */
+bool gp_fit_to_nodes(gp_packing *packing, const int *nodes, const gp_solve_options *options);
+
 /* Empties one node after another of a packing with no job short, until it costs `enough`. No
  * packing is to cost less than `bound`. */
 bool gp_close_nodes(gp_packing *packing, double enough, double bound,

@@ -1,6 +1,8 @@
 /* From the workload's objective to searches of a covering. */
 #include "solver/fleet/packing/covering_search.h"
 
+#include "solver/fleet/packing/node_search.h"
+
 #include <stdlib.h>
 
 /* The values that the smallest share over weight can take, ascending. */
@@ -79,10 +81,13 @@ static bool find_floor(gp_ctx *ctx, const gp_covering *covering, const gp_solve_
         gp_found found;
         if (!raised || !gp_search_covering(ctx, raised, any, options, &found))
             return false;
-        *(found.packing ? &met : &unmet) = level;
-        if (found.packing)
+        if (found.packing) {
+            met = level;
             *optimum = (gp_optimum){.found = found, .floor = steps->levels[level]};
-        else if (found.bound == INFINITY)
+        } else {
+            unmet = level;
+        }
+        if (!found.packing && found.bound == INFINITY)
             steps->count = level;
         if (met >= 0 && gp_search_must_end(options))
             break;
@@ -172,6 +177,9 @@ bool gp_bound_objective(gp_ctx *ctx, const gp_covering *covering, const gp_solve
     gp_pricing relaxation;
     if (!(covering = with_least_cards(&scratch, covering, options)) ||
         !gp_relax(&scratch, covering, options, &relaxation))
+        return false;
+    if (gp_covers_cluster(covering) && relaxation.bound < INFINITY &&
+        !gp_bound_node_counts(&scratch, covering, relaxation.prices, &relaxation.bound))
         return false;
     *bound = value_of_cost(covering, gp_round_bound(relaxation.bound, gp_covering_grain(covering)));
     return true;

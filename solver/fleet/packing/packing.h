@@ -118,7 +118,9 @@ typedef struct {
      * up to the limit is as good as another. */
     bool revises, minimises_changes;
     double cost_limit;
+    double change_price; /* otherwise, what each change adds to the sprawl */
 
+    long work; /* candidates that local search has weighed */
     gp_score score;
     int *stale_jobs, stale_count, first_empty;
     gp_replicas unused;

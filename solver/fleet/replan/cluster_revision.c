@@ -4,6 +4,7 @@
 #include "solver/fleet/replan/revision.h"
 
 #include "solver/fleet/master/lagrangian.h"
+#include "solver/fleet/master/node_master.h"
 #include "solver/fleet/packing/first_fit.h"
 #include "solver/fleet/packing/node_search.h"
 #include "solver/fleet/packing/nodes.h"
@@ -46,37 +47,86 @@ bool gp_cluster_falls_short(gp_ctx *ctx, const gp_covering *covering, const gp_d
     return packing;
 }
 
+typedef struct {
+    gp_ctx *ctx;
+    const gp_covering *covering;
+    const gp_deployed_card *cards;
+    int count, spare;
+    double cost_limit;
+    const gp_solve_options *options;
+    gp_pricing pricing;
+    gp_packing *packing;
+} reviser;
+
+static bool start_again(reviser *self)
+{
+    self->packing = pack_deployed(self->ctx, self->covering, self->pricing.prices, self->cards,
+                                  self->count, self->spare);
+    if (self->packing)
+        self->packing->cost_limit = self->cost_limit;
+    return self->packing;
+}
+
+static bool is_acceptable(const reviser *self)
+{
+    gp_score score = gp_packing_score(self->packing);
+    return !score.shortfall && score.cost <= self->cost_limit;
+}
+
+/* Chooses nodes that the cost limit pays for. Each try cares less for those that are deployed, and
+ * more for capacity. */
+static bool revise_within_nodes(reviser *self)
+{
+    static const double bonuses[] = {4, 1, 0.25, 0.05, 0};
+    GP_SCRATCH(scratch, self->ctx->error);
+    gp_node_master *master = gp_node_master_new(&scratch, self->covering);
+    int *deployed = GP_NEW(&scratch, int, self->covering->stock_count);
+    if (!master || !deployed || !gp_node_master_add_cut(master, self->pricing.prices))
+        return false;
+    for (int type = 0; type < self->covering->stock_count; type++)
+        deployed[type] = self->packing->pools[type].nodes_used;
+    for (int try = 0; try < GP_LENGTH(bonuses) && !gp_search_must_end(self->options); try++) {
+        gp_node_proposal proposal;
+        gp_node_master_spend(master, self->cost_limit, deployed, bonuses[try]);
+        if (!gp_node_master_solve(master, &proposal))
+            return false;
+        if (!proposal.nodes)
+            break;
+        if ((try && !start_again(self)) ||
+            !gp_fit_to_nodes(self->packing, proposal.nodes, self->options))
+            return false;
+        if (is_acceptable(self))
+            break;
+        gp_node_master_exclude(master, proposal.nodes);
+    }
+    return true;
+}
+
 bool gp_revise_cluster(gp_ctx *ctx, const gp_covering *covering, const gp_deployed_card *cards,
                        int count, double cost_limit, const gp_solve_options *options,
                        gp_packing **revised)
 {
-    gp_pricing pricing;
+    reviser self = {ctx, covering, cards, count, .cost_limit = cost_limit, .options = options};
     *revised = NULL;
-    if (!gp_relax(ctx, covering, options, &pricing))
+    if (!gp_relax(ctx, covering, options, &self.pricing))
         return false;
-    if (pricing.bound > cost_limit)
+    if (self.pricing.bound > cost_limit)
         return true;
-    int planned = 0, spare = 0;
-    gp_packing *packing = gp_count_bins(ctx, covering, &pricing.solution, &planned, &spare)
-                              ? pack_deployed(ctx, covering, pricing.prices, cards, count, spare)
-                              : NULL;
-    if (!packing)
+    int planned;
+    if (!gp_count_bins(ctx, covering, &self.pricing.solution, &planned, &self.spare) ||
+        !start_again(&self))
         return false;
-    packing->cost_limit = cost_limit;
-    if (!gp_repair(packing, INFINITY, PATIENCE, options))
+    if (covering->whole_nodes ? !revise_within_nodes(&self)
+                              : !gp_repair(self.packing, cost_limit, PATIENCE, options))
         return false;
-    if (gp_packing_score(packing).shortfall)
+    if (!is_acceptable(&self))
         return true;
-    if (!gp_close_nodes(packing, cost_limit, pricing.bound, options) ||
-        !gp_repair(packing, cost_limit, PATIENCE, options) ||
-        !gp_improve(packing, -INFINITY, PATIENCE, 0, options))
+    if (!gp_improve(self.packing, -INFINITY, PATIENCE, 0, options))
         return false;
-    if (gp_packing_score(packing).cost > cost_limit)
-        return true;
     for (int card = 0; card < count; card++) {
-        gp_bin *bin = &packing->bins[card];
+        gp_bin *bin = &self.packing->bins[card];
         bin->undisturbed = gp_count_kept(covering, bin, &cards[card], true) >= 0;
     }
-    *revised = packing;
+    *revised = self.packing;
     return true;
 }
