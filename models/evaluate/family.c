@@ -101,12 +101,13 @@ void gp_least_power_ratios(const gp_model *model, int type, int other, const dou
                            double *ratios)
 {
     const gp_workload *workload = model->workload;
-    double as_measured = 0, mean_mhz = gp_device_mean_mhz(workload->types[other].device);
+    double as_measured = 0, nominal_mhz = gp_device_nominal_mhz(workload->types[other].device);
     for (int job = 0; job < workload->job_count; job++) {
         const gp_profile *profile = workload->jobs[job].profiles[other];
         if (profile)
-            as_measured = fmax(as_measured, energy_ratio(model, type, other,
-                                                         profile->mhz ? profile->mhz : mean_mhz));
+            as_measured =
+                fmax(as_measured,
+                     energy_ratio(model, type, other, profile->mhz ? profile->mhz : nominal_mhz));
     }
     for (int i = 0; i < count; i++)
         ratios[i] = as_measured ? energy_ratio(model, type, other, mhz[i]) / as_measured : 1;

@@ -450,3 +450,22 @@ bool gp_count_missing_cards(gp_ctx *ctx, const gp_inventory *inventory, gp_idset
     }
     return true;
 }
+
+bool gp_find_unservable_job(gp_ctx *ctx, const gp_inventory *inventory, int *found)
+{
+    GP_SCRATCH(scratch, ctx->error);
+    gp_pricer pricer;
+    if (!gp_pricer_make(&scratch, inventory, &pricer))
+        return false;
+    for (*found = 0; *found < inventory->model->workload->job_count; ++*found) {
+        bool runs = false;
+        for (int family = 0; family < inventory->family_count && !runs; family++) {
+            gp_pricer_set(&pricer, gp_whole_class(inventory, family), &(gp_amounts){0});
+            runs = gp_price_exactly(&pricer, *found, (gp_table_place){0}).profit > -INFINITY;
+        }
+        if (!runs)
+            return true;
+    }
+    *found = -1;
+    return true;
+}

@@ -24,4 +24,7 @@ bool gp_raise_throughput_at_level(gp_ctx *ctx, const gp_inventory *inventory, gp
 bool gp_count_missing_cards(gp_ctx *ctx, const gp_inventory *inventory, gp_idset lost, int type,
                             const gp_solve_options *options, int *missing);
 
+/* The first job that misses its limits even alone on any card, or -1. */
+bool gp_find_unservable_job(gp_ctx *ctx, const gp_inventory *inventory, int *found);
+
 #endif

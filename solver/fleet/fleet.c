@@ -50,6 +50,16 @@ static bool has_services(const gp_workload *workload)
     return false;
 }
 
+/* Whether the cost depends on which cards are used, and not only on how many. */
+static bool chooses_among_types(const gp_model *model)
+{
+    const gp_workload *workload = model->workload;
+    for (int type = 1; type < workload->type_count && workload->objective == GP_COST; type++)
+        if (model->family[type] || workload->types[type].cost != workload->types->cost)
+            return true;
+    return false;
+}
+
 static bool is_open(const fleet_search *self)
 {
     return !self->plan->gpus || !(gp_plan_proven_gap(self->plan) <= self->options->gap);
@@ -84,7 +94,8 @@ static bool pack_afresh(gp_ctx *ctx, const gp_covering *covering, int round, voi
     bool is_last_word = gp_needs_covering(model) || (covering->complete && !gp_is_coupled(model));
     if (options.deadline && (!is_last_word || gp_jobs_contend(model)))
         options.deadline = (3 * gp_now() + options.deadline) / 4;
-    if (!is_last_word && model->workload->job_count > MOST_JOBS_PROVEN_LINEARLY)
+    if (!is_last_word && !chooses_among_types(model) &&
+        model->workload->job_count > MOST_JOBS_PROVEN_LINEARLY)
         options.solver = GP_SOLVER_HEURISTIC;
     gp_optimum optimum;
     if (!gp_optimise(ctx, covering, &options, &optimum))
@@ -120,11 +131,32 @@ bool gp_covering_is_quick(const gp_model *model)
     return (double)model->workload->job_count * model->workload->type_count <= MOST_LINEAR_PAIRS;
 }
 
+/* Fails with the linear model's causes if some job cannot meet its limits even alone. */
+static bool explain_unservable_job(const fleet_search *self)
+{
+    GP_SCRATCH(scratch, self->ctx->error);
+    int job;
+    if (!gp_find_unservable_job(&scratch, &self->inventory, &job))
+        return false;
+    if (job < 0)
+        return true;
+    gp_workload alone = *self->model->workload;
+    alone.jobs += job;
+    alone.job_count = 1;
+    alone.pipeline_count = 0;
+    alone.llm = (gp_llm){0};
+    gp_plan plan = {.objective = alone.objective, .bound = NAN};
+    fleet_search search = {&scratch, NULL, self->lost, self->options, &plan};
+    return gp_workload_index_jobs(&scratch, &alone) &&
+           (search.model = gp_model_new(&scratch, &alone)) && search_linear(&search);
+}
+
 /* For a fleet that the full model proves too small. The linear model names more causes, if it can
  * prove that too. */
 static bool explain_shortage(fleet_search *self)
 {
-    if (!self->tried_linear && gp_covering_is_quick(self->model) && !search_linear(self))
+    if (!self->tried_linear &&
+        !(gp_covering_is_quick(self->model) ? search_linear(self) : explain_unservable_job(self)))
         return false;
     const gp_workload *workload = self->model->workload;
     int cure = 0, fewest = 0;
@@ -240,14 +272,15 @@ static bool search_cluster(fleet_search *self)
     return !others_may_help || !is_open(self) || search_relaxed_cluster(self);
 }
 
-/* The linear model is good at choosing a service's replicas. Other jobs need no start from it. */
+/* The linear model is good at choosing a service's replicas, and whole cards of the cheapest types.
+ * Other fleets need no start from it. */
 static bool starts_linear(const gp_model *model)
 {
     const gp_workload *workload = model->workload;
     if (gp_needs_covering(model))
         return true;
     return (workload->type_count <= MOST_LINEAR_TYPES || gp_covering_is_quick(model)) &&
-           (!gp_is_coupled(model) || has_services(workload));
+           (!gp_is_coupled(model) || has_services(workload) || chooses_among_types(model));
 }
 
 static bool search(fleet_search *self)

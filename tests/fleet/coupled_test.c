@@ -87,6 +87,34 @@ TEST(a_die_that_shares_its_familys_curve_predicts_as_with_its_own)
 }
 END_TEST
 
+/* As an inventory gives them: one product, with its clocks limited differently. */
+TEST(power_ratios_hold_where_a_card_runs_below_its_nominal_clock)
+{
+    write_text("die0.xml", "<device version='1' sms='1' boost-mhz='1800'/>");
+    write_text("die1.xml", "<device version='1' sms='1' boost-mhz='1200'/>");
+    write_text("j0.csv", "sms,throughput,power_w\n1,10,100\n");
+    write_workload("throughput", "<gpu device='die0.xml'/><gpu device='die1.xml'/>",
+                   list_jobs(1, ""));
+    gp_workload *workload = gp_workload_load(test_ctx, "w.xml");
+    assert_ok(workload);
+    for (int type = 0; type < 2; type++) {
+        gp_device *device = gp_copy(test_ctx, workload->types[type].device, 1, sizeof *device);
+        device->nominal_mhz = 2000;
+        workload->types[type].device = device;
+    }
+    const gp_model *model = gp_model_new(test_ctx, workload);
+    assert_ok(model);
+    ck_assert_int_eq(model->family[1], 0);
+    double mhz = 900, ratio;
+    gp_outcome outcomes[2];
+    gp_least_power_ratios(model, 0, 1, &mhz, 1, &ratio);
+    for (int type = 0; type < 2; type++)
+        assert_ok(gp_model_outcome(model, 0, type, (gp_setting){model->sizes->sizes[0], 1, 1}, mhz,
+                                   1, &outcomes[type]));
+    assert_near(outcomes[0].alone.power_w / outcomes[1].alone.power_w, ratio, 1e-9);
+}
+END_TEST
+
 /* Two jobs at random sizes and clocks on a real die, against the narrowest class that holds them.
  */
 TEST(no_job_on_any_die_earns_more_than_its_price_says)
@@ -272,6 +300,34 @@ TEST(many_jobs_that_fit_only_without_contention_are_told_how_many_cards_they_nee
     write_workload("throughput", "<gpu device='t4' count='8'/>", jobs);
     assert_contains(shell_expect(3, "gpuplan plan w.xml"),
                     "need 20 GPUs of type t4, and there are 8");
+}
+END_TEST
+
+TEST(a_job_that_runs_on_none_of_many_dies_is_named)
+{
+    const char *gpus = "";
+    write_inputs(9, 20, 1, "");
+    for (int die = 0; die < 60; die++)
+        gpus = gp_format(test_ctx, "%s<gpu device='die0.xml'/>", gpus);
+    write_workload("throughput", gpus,
+                   gp_format(test_ctx, "%s<job name='odd' profile='j0.csv' max-service-ms='1e-5'/>",
+                             list_jobs(20, "")));
+    assert_contains(shell_expect(3, "gpuplan plan w.xml"), "job \"odd\" has no setting that meets");
+}
+END_TEST
+
+/* A large card holds twelve jobs and is the cheaper for each, but a small one holds the rest. */
+TEST(the_last_few_jobs_get_a_cheaper_type_of_card)
+{
+    const char *jobs = "";
+    write_text("linear.csv", "sms,throughput,dram_pct\n1,1,0.01\n132,132,1.32\n");
+    for (int job = 0; job < 14; job++)
+        jobs = gp_format(test_ctx, "%s<job name='j%d' profile='linear.csv' min-share='0.08'/>",
+                         jobs, job);
+    write_workload(
+        "cost", "<gpu device='h100-sxm' count='3' cost='3'/><gpu device='t4' count='6' cost='1'/>",
+        jobs);
+    assert_near(number_at(plan_and_check("", "plan.xml"), "value"), 4, 1e-9);
 }
 END_TEST
 

@@ -45,6 +45,15 @@ bool gp_class_add(gp_class_master *master, gp_class_range range, int parent)
     return true;
 }
 
+gp_class_range gp_whole_class(const gp_inventory *inventory, int family)
+{
+    gp_class_range whole = {family, 0, inventory->families[family].grid_count - 1, 0,
+                            inventory->families[family].type_count - 1};
+    for (int resource = 0; resource < GP_RESOURCE_COUNT; resource++)
+        whole.high.on[resource] = INFINITY;
+    return whole;
+}
+
 gp_class_master *gp_class_master_new(gp_ctx *ctx, const gp_inventory *inventory,
                                      const gp_solve_options *options)
 {
@@ -60,14 +69,9 @@ gp_class_master *gp_class_master_new(gp_ctx *ctx, const gp_inventory *inventory,
     if (!master->cards || !gp_pricer_make(ctx, inventory, &master->pricer))
         return NULL;
     master->pricer.simulates = true;
-    for (int family = 0; family < inventory->family_count; family++) {
-        gp_class_range whole = {family, 0, inventory->families[family].grid_count - 1, 0,
-                                inventory->families[family].type_count - 1};
-        for (int resource = 0; resource < GP_RESOURCE_COUNT; resource++)
-            whole.high.on[resource] = INFINITY;
-        if (!gp_class_add(master, whole, -1))
+    for (int family = 0; family < inventory->family_count; family++)
+        if (!gp_class_add(master, gp_whole_class(inventory, family), -1))
             return NULL;
-    }
     return master;
 }
 

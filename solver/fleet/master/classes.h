@@ -10,6 +10,9 @@
 #include "solver/fleet/master/pricing.h"
 #include "solver/options.h"
 
+/* Every configuration of the family's cards. */
+gp_class_range gp_whole_class(const gp_inventory *inventory, int family);
+
 /* It keeps its partition from one solve to the next. */
 typedef struct gp_class_master gp_class_master;
 
