@@ -1,3 +1,4 @@
+#include "models/curve/variation.h"
 #include "src/format/catalogue.h"
 #include "src/format/load.h"
 #include "tests/planted/planted.h"
@@ -12,6 +13,8 @@ typedef struct {
     int replica_gpus[2]; /* for each type, the cards that a replica may take; 0 for only one */
     int gpus;            /* of the points in hand */
     bool contends, draws_power, shares_sms, shares_instances;
+    gsl_rng *die_random; /* for dies of one product: what sets each apart */
+    bool has_volts, omits_clock;
 } drawer;
 
 static FILE *create(const char *path)
@@ -41,10 +44,14 @@ static const char *draw_die(const drawer *draw, int type)
         fprintf(file, " mps-clients='%d'", between(random, 3, 6));
         fprintf(file, " mps-min-sms='%d'", between(random, 1, 2));
     }
-    fputs(">\n", file);
+    bool lists_steps = !draw->die_random || draw->has_volts;
+    fputs(lists_steps ? ">\n" : " min-mhz='700' step-mhz='175'>\n", file);
+    if (draw->die_random)
+        random = draw->die_random;
+    double top_mhz = draw->die_random && !lists_steps ? gsl_ran_flat(random, 1200, 1500) : 1400;
     for (int sm = 0; sm < 4 * slice; sm++)
         fprintf(file, "<sm id='%d' gpc='%d' fmax-mhz='%.0f'/>\n", 2 * sm, sm / slice,
-                1400 * (1 - spread * gsl_rng_uniform(random)));
+                top_mhz * (1 - spread * gsl_rng_uniform(random)));
     for (int size = 1; size <= 4; size *= 2)
         fprintf(file,
                 "<mig-profile name='%dg' slices='%d' slots='%d' sms='%d' memory-mib='%d' "
@@ -53,7 +60,14 @@ static const char *draw_die(const drawer *draw, int type)
                 size == 1   ? "0-3"
                 : size == 2 ? "0,2"
                             : "0");
-    fputs("<step mhz='700'/><step mhz='1000'/><step mhz='1400'/><contention kind='default'/>\n"
+    if (draw->has_volts)
+        fprintf(file,
+                "<step mhz='700' volts='0.6'/><step mhz='1000' volts='%.2f'/>"
+                "<step mhz='1400' volts='1'/>",
+                gsl_ran_flat(random, 0.6, 1));
+    else if (lists_steps)
+        fputs("<step mhz='700'/><step mhz='1000'/><step mhz='1400'/>", file);
+    fputs("<contention kind='default'/>\n"
           "<limits threads-per-sm='2048' blocks-per-sm='32' registers-per-sm='65536' "
           "shared-bytes-per-sm='98304' threads-per-block='1024' shared-bytes-per-block='49152'/>\n"
           "</device>\n",
@@ -126,7 +140,8 @@ static void draw_profile(const drawer *draw, const char *path, const gp_device *
     curve_shape shape = draw_shape(draw, device);
     int largest_batch = chance(draw->random, 0.4) ? 16 : 1;
     FILE *file = create(path);
-    fputs("<profile version='1' mhz='1400'>\n", file);
+    fputs(draw->omits_clock ? "<profile version='1'>\n" : "<profile version='1' mhz='1400'>\n",
+          file);
     for (; procs > 0; procs--)
         for (int batch = 1; batch <= largest_batch; batch *= 4)
             print_points(draw, file, &shape, batch, procs);
@@ -206,6 +221,38 @@ gp_workload *draw_inputs(gp_ctx *ctx, gsl_rng *random, gp_mechanism mechanism, b
     }
     for (int job = between(random, 1, 3 + 2 * total); job > 0; job--)
         draw_job(&draw, file, job, devices, types);
+    fputs("</workload>\n", file);
+    fclose(file);
+    return gp_workload_load(ctx, WORKLOAD_FILE);
+}
+
+gp_workload *draw_family_inputs(gp_ctx *ctx, gsl_rng *random, gp_mechanism mechanism)
+{
+    drawer draw = {ctx, random, mechanism, {mechanism, mechanism}};
+    draw.contends = chance(random, 0.5);
+    draw.draws_power = chance(random, 0.8);
+    draw.has_volts = chance(random, 0.2);
+    draw.omits_clock = chance(random, 0.5);
+    FILE *file = create(WORKLOAD_FILE);
+    fprintf(file, "<workload version='1' objective='throughput' mechanism='%s'%s>\n",
+            gp_mechanism_names[mechanism], chance(random, 0.2) ? " margin='0.05'" : "");
+    int dies = between(random, 2, 4), product = between(random, 1, 1 << 30);
+    const gp_device *device = NULL;
+    for (int die = 0; die < dies; die++) {
+        drawer same_product = draw;
+        same_product.random = gp_random_new(ctx, product);
+        same_product.die_random = random;
+        const char *path = draw_die(&same_product, die);
+        fprintf(file, "<gpu device='%s' cost='%d'/>\n", path, between(random, 1, 2));
+        if (!(device = gp_device_load(ctx, NULL, path, NULL)))
+            abort();
+    }
+    for (int job = between(random, 1, 3 + 3 * dies); job > 0; job--) {
+        const char *path = gp_format(ctx, "job%d.xml", job);
+        draw_profile(&draw, path, device, 1, 0);
+        fprintf(file, "<job name='job %d' profile='%s' weight='%d'/>\n", job, path,
+                between(random, 1, 3));
+    }
     fputs("</workload>\n", file);
     fclose(file);
     return gp_workload_load(ctx, WORKLOAD_FILE);

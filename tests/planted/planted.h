@@ -13,6 +13,8 @@
 /* Writes devices, profiles and a workload with no limits in the current folder, and loads them.
  * With `mixed`, a second type has a mechanism of its own, and replicas may take several cards. */
 gp_workload *draw_inputs(gp_ctx *ctx, gsl_rng *random, gp_mechanism mechanism, bool mixed);
+/* The same with a few dies of one product, on all of which each job has one profile. */
+gp_workload *draw_family_inputs(gp_ctx *ctx, gsl_rng *random, gp_mechanism mechanism);
 
 /* Gives the workload the objective and limits that `witness` meets. False, with no error, if no
  * plan could be drawn. */

@@ -3,7 +3,8 @@
  * as written fails its check, or if the known plan beats a bound. It writes in the current folder,
  * and with a count of 1 adds the known plan. Seeds from a million on add nodes, tenants and limits
  * on replicas. Those from two million on mix mechanisms and have replicas on several cards, and
- * every other run of 16 of them has a cluster's limits too. */
+ * every other run of 16 of them has a cluster's limits too. Those from three million on have
+ * several dies of one product instead. */
 #include "models/check/check.h"
 #include "models/curve/variation.h"
 #include "models/evaluate/evaluate.h"
@@ -20,6 +21,7 @@
 #define SECONDS_TO_STOP 20
 #define FIRST_CLUSTER_SEED 1000000
 #define FIRST_MIXED_SEED 2000000
+#define FIRST_FAMILY_SEED 3000000
 
 typedef enum { PROVEN, UNPROVEN, CUT_SHORT, BEATEN, NO_PLAN, FAULT, VERDICTS } verdict;
 static const char *const verdict_names[] = {"proven optimal",
@@ -45,11 +47,15 @@ static const gp_model *draw_case(gp_ctx *ctx, int seed, gp_plan *witness)
     gp_workload *workload;
     do {
         gp_clear_error(ctx);
-        if (!(workload =
-                  draw_inputs(ctx, random, GP_PIN + seed % mechanisms, seed >= FIRST_MIXED_SEED)))
+        gp_mechanism mechanism = GP_PIN + seed % mechanisms;
+        workload = seed >= FIRST_FAMILY_SEED
+                       ? draw_family_inputs(ctx, random, mechanism)
+                       : draw_inputs(ctx, random, mechanism, seed >= FIRST_MIXED_SEED);
+        if (!workload)
             return NULL;
     } while (!plant_plan(ctx, random, objective, workload, witness));
-    if (seed >= FIRST_MIXED_SEED ? seed / 16 % 2 : seed >= FIRST_CLUSTER_SEED)
+    if (seed < FIRST_FAMILY_SEED &&
+        (seed >= FIRST_MIXED_SEED ? seed / 16 % 2 : seed >= FIRST_CLUSTER_SEED))
         plant_cluster(ctx, random, workload, witness);
     const gp_model *model = NULL;
     gp_findings findings = {0};
