@@ -2,6 +2,7 @@
  * Cards have two SMs, so a replica takes half of one, or one to four whole ones. */
 #include "bench/serving.h"
 #include "models/core/number.h"
+#include "solver/fleet/replan/replan.h"
 #include "solver/solve.h"
 #include "src/format/load.h"
 #include "tests/support/support.h"
@@ -151,16 +152,21 @@ static double search(const pool *drawn, int job, int from, double served, usage 
     return best;
 }
 
+static const gp_model *model_of(gp_ctx *ctx, const pool *drawn)
+{
+    write_pool(drawn);
+    const gp_workload *workload = gp_workload_load(ctx, "w.xml");
+    return workload ? gp_model_new(ctx, workload) : NULL;
+}
+
 TEST(small_pools_reach_the_optimum_or_prove_there_is_none)
 {
     int proven = 0, refused = 0, spanning = 0, mixed = 0;
     for (int seed = 0; seed < CASES; seed++) {
         GP_SCRATCH(scratch, test_ctx->error);
         pool drawn = draw_pool(seed);
-        write_pool(&drawn);
         double best = fabs(search(&drawn, 0, 0, 0, (usage){0}));
-        const gp_workload *workload = gp_workload_load(&scratch, "w.xml");
-        const gp_model *model = workload ? gp_model_new(&scratch, workload) : NULL;
+        const gp_model *model = model_of(&scratch, &drawn);
         gp_plan plan;
         if (!model || !gp_solve(&scratch, model, &(gp_solve_options){.gap = 1e-6}, &plan)) {
             ck_assert_msg(isinf(best) && scratch.error->status == GP_INFEASIBLE,
@@ -176,5 +182,45 @@ TEST(small_pools_reach_the_optimum_or_prove_there_is_none)
         spanning += plan.gpus[0].partitions->gpus > 1;
     }
     ck_assert(proven > CASES / 2 && refused > 5 && spanning > CASES / 4 && mixed > CASES / 10);
+}
+END_TEST
+
+static int count_replicas(const gp_plan *plan)
+{
+    int count = 0;
+    for (int g = 0; g < plan->gpu_count; g++)
+        for (int i = 0; i < plan->gpus[g].partition_count; i++)
+            count += !plan->gpus[g].partitions[i].rank;
+    return count;
+}
+
+/* gp_replan puts its plan through the checker. */
+TEST(a_replan_accounts_for_every_replica_and_avoids_lost_cards)
+{
+    const gp_solve_options options = {.gap = 1e-3};
+    int replanned = 0, kept = 0;
+    for (int seed = 0; seed < CASES / 2; seed++) {
+        GP_SCRATCH(scratch, test_ctx->error);
+        pool drawn = draw_pool(seed);
+        const gp_model *model = model_of(&scratch, &drawn);
+        gp_plan plan;
+        if (!model || !gp_solve(&scratch, model, &options, &plan))
+            continue;
+        int lost = plan.gpus[seed % plan.gpu_count].index;
+        gp_replan_request request = {.from = &plan, .within = 0.3, .lost = {&lost, seed % 5 < 3}};
+        drawn.rate[0] *= seed % 3 ? 1.5 : 0.5;
+        gp_replanned next;
+        if (!gp_replan(&scratch, model_of(&scratch, &drawn), &request, &options, &next)) {
+            ck_assert_msg(scratch.error->status == GP_INFEASIBLE, "seed %d: %s", seed,
+                          scratch.error->message);
+            continue;
+        }
+        ck_assert_int_eq(next.steps.kept + next.steps.started, count_replicas(&next.plan));
+        for (int g = 0; g < next.plan.gpu_count; g++)
+            ck_assert_msg(!gp_idset_has(request.lost, next.plan.gpus[g].index), "seed %d", seed);
+        replanned++;
+        kept += next.steps.kept > 0;
+    }
+    ck_assert(replanned > CASES / 4 && kept > replanned / 2);
 }
 END_TEST

@@ -7,8 +7,10 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-/* Jobs are listed in batches, and only those with queues to simulate are worth a thread. */
-#define JOBS_IN_BATCH 32
+/* Jobs are listed in batches, and only those with queues to simulate are worth a thread. A few jobs
+ * with many clocks take seconds, so each thread gets several batches if there are jobs enough. */
+#define MOST_JOBS_IN_BATCH 32
+#define BATCHES_PER_THREAD 4
 
 typedef struct {
     gp_ctx *ctx; /* for the two lists, which are reused from job to job */
@@ -288,6 +290,7 @@ typedef struct {
     double **clocks;
     int span_count;
     const gp_solve_options *options;
+    int jobs_in_batch;
     atomic_long sampled;
     atomic_bool metered;
 } listing;
@@ -298,9 +301,9 @@ static bool list_batch(gp_ctx *ctx, int batch, void *shared)
     listing *all = shared;
     lister list = all->blank;
     const gp_covering_request *request = list.request;
-    int end = gp_min((batch + 1) * JOBS_IN_BATCH, list.covering->job_count);
+    int end = gp_min((batch + 1) * all->jobs_in_batch, list.covering->job_count);
     list.ctx = &scratch;
-    for (list.job = batch * JOBS_IN_BATCH; list.job < end; list.job++) {
+    for (list.job = batch * all->jobs_in_batch; list.job < end; list.job++) {
         while (list.first_deployed < request->deployed_count &&
                request->deployed[list.first_deployed].job < list.job)
             list.first_deployed++;
@@ -328,10 +331,11 @@ bool gp_list_candidates(gp_ctx *ctx, gp_covering *covering, const gp_covering_re
         if (!(clocks[i] = best_clocks(&scratch, covering->model, type, spans[i].high_mhz)))
             return false;
     }
-    listing all = {{.covering = covering, .request = request}, spans, clocks, span_count, options};
-    if (!gp_in_parallel(ctx, covering->model->limits_tails ? gp_core_count() : 1,
-                        (covering->job_count + JOBS_IN_BATCH - 1) / JOBS_IN_BATCH, list_batch,
-                        &all))
+    int threads = covering->model->limits_tails ? gp_core_count() : 1;
+    int size = gp_min(MOST_JOBS_IN_BATCH, 1 + covering->job_count / (BATCHES_PER_THREAD * threads));
+    listing all = {
+        {.covering = covering, .request = request}, spans, clocks, span_count, options, size};
+    if (!gp_in_parallel(ctx, threads, (covering->job_count + size - 1) / size, list_batch, &all))
         return false;
     covering->sampled = all.sampled;
     covering->complete &= !all.sampled;
