@@ -3,6 +3,7 @@
 #include "src/backend/allocation.h"
 #include "src/backend/child_query.h"
 #include "src/backend/host.h"
+#include "src/format/io/file.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -146,10 +147,10 @@ static bool find_instance(gp_ctx *ctx, const cuda_host *self, const gp_plan_gpu 
 {
     const gp_allocation *allocation = &self->allocation;
     *instance = NULL;
-    if (gp_rules(card->mechanism)->one_process)
+    if (gp_rules(card->mechanism)->names_sms)
         return gp_fail(
             ctx, GP_BAD_INPUT,
-            "%s jobs share one process, so a program needs mechanism mps or mig on a GPU, "
+            "%s jobs share one process, so a program needs mechanism green, mps or mig on a GPU, "
             "or --backend cpu",
             gp_mechanism_names[card->mechanism]);
     if (allocation->ambiguous)
@@ -176,6 +177,41 @@ static bool check_clock(gp_ctx *ctx, const cuda_host *self, const gp_plan_gpu *c
                                       "run the script from gpuplan export --to clocks",
                                       card->clocks->mhz, mhz),
                             confinement);
+}
+
+/* Separate processes get a green plan's SMs from MPS's static partitions. */
+static bool join_static_partition(gp_ctx *ctx, const gp_host *host, const gp_plan_gpu *card,
+                                  const gp_partition *partition, gp_confinement *confinement)
+{
+    const char *pipes = getenv(PIPES), *uuid = host->device->uuid;
+    const char *path = gp_format(ctx, "%s/" GP_STATIC_PARTITION_PREFIX "%s-%d",
+                                 pipes && *pipes ? pipes : GP_MPS_PIPES, uuid ? uuid : "",
+                                 (int)(partition - card->partitions));
+    if (!path)
+        return false;
+    if (access(path, F_OK) != 0)
+        return lack_enforcement(
+            ctx, host,
+            "a program needs a static SM partition for a green plan; make them with the "
+            "script from gpuplan export --to mps",
+            confinement);
+    gp_file file;
+    bool absent;
+    if (!gp_file_read(ctx, path, &file) ||
+        !gp_environment_add(ctx, &confinement->environment, "CUDA_MPS_SM_PARTITION",
+                            gp_format(ctx, "%.*s", (int)strcspn(file.bytes, "\n"), file.bytes)))
+        return false;
+    const gp_device *granted =
+        gp_cuda_query_in_child(ctx, &confinement->environment, true, &absent);
+    return granted &&
+           (granted->sm_count == partition->sms ||
+            lack_enforcement(
+                ctx, host,
+                gp_format(ctx,
+                          "it was planned %d SMs, but its static partition gives %d; stop and "
+                          "start this plan's script",
+                          partition->sms, granted->sm_count),
+                confinement));
 }
 
 static bool confine(gp_ctx *ctx, gp_host *host, const gp_plan_gpu *card,
@@ -206,8 +242,10 @@ static bool confine(gp_ctx *ctx, gp_host *host, const gp_plan_gpu *card,
         return gp_fail(ctx, GP_BAD_INPUT,
                        "the plan was made for another device, with %d SMs, and %s has %d",
                        card->sms, host->device->name, host->device->sm_count);
-    place->uses_mps |= percent < 100;
-    return (percent >= 100 || check_mps(ctx, host, place, all_sms, percent, confinement)) &&
+    bool is_static = gp_rules(card->mechanism)->grouped;
+    place->uses_mps |= percent < 100 || is_static;
+    return (!is_static || join_static_partition(ctx, host, card, partition, confinement)) &&
+           (percent >= 100 || check_mps(ctx, host, place, all_sms, percent, confinement)) &&
            check_clock(ctx, self, card, confinement);
 }
 

@@ -4,6 +4,11 @@
 
 #include "models/core/plan.h"
 
+/* The exported script leaves the id of each static SM partition in the MPS daemon's folder, in a
+ * file named with this prefix, the GPU's UUID, a dash and the partition's position on its card. */
+#define GP_STATIC_PARTITION_PREFIX "gpuplan-partition-"
+#define GP_MPS_PIPES "/tmp/nvidia-mps" /* the daemon's folder, by default */
+
 typedef struct {
     const char *name, *value;
 } gp_variable;

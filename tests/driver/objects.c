@@ -155,6 +155,10 @@ static void choose_device(void)
     gpu.sms = gpu.device ? sms_of_slices(instance_slices(gpu.device)) : setting("sms", 8);
     if (percent && setting("mps", 0))
         gpu.sms = (int)(gpu.sms * fmin(strtod(percent, NULL), setting("ceiling", 100)) / 100);
+    /* The id of a static partition stands for its SM count. */
+    const char *partition = getenv("CUDA_MPS_SM_PARTITION");
+    if (partition && setting("mps", 0))
+        gpu.sms = (int)strtol(strrchr(partition, '/') + 1, NULL, 10);
     gpu.sms += !gpu.sms;
     gpu.id_step = setting("id_step", 1);
     gpu.occupancy = setting("occupancy", 2);

@@ -193,6 +193,27 @@ TEST(commands_run_on_a_card_that_comes_after_one_with_kernels)
 }
 END_TEST
 
+TEST(a_program_joins_the_static_partition_of_a_green_plan)
+{
+    use_stand_in("sms=16 mps=1");
+    write_text("plan.xml",
+               "<plan version='1' status='feasible' objective='cost' value='1' bound='1'>"
+               "<gpu index='0' device='d' mechanism='green' sms='16'><partition job='a' sms='4'/>"
+               "<partition job='b' sms='12'/></gpu></plan>");
+    const gp_host *host = gp_cuda_host_open(test_ctx, 0, false);
+    assert_ok(host);
+    const char *record = gp_format(test_ctx, "gpuplan-partition-%s-1", host->device->uuid);
+    static const char exec[] =
+        "CUDA_MPS_PIPE_DIRECTORY=. gpuplan exec plan.xml b -- printenv CUDA_MPS_SM_PARTITION";
+    assert_contains(shell_expect(5, "%s", exec), "needs a static SM partition");
+    write_text(record, "GPU-x/8\n");
+    assert_contains(shell_expect(5, "%s", exec),
+                    "planned 12 SMs, but its static partition gives 8");
+    write_text(record, "GPU-x/12\n");
+    ck_assert_str_eq(shell_expect(0, "%s", exec), "GPU-x/12\n");
+}
+END_TEST
+
 TEST(a_run_records_the_sms_that_were_planned_and_those_that_were_granted)
 {
     use_stand_in("sms=8 group=4 occupancy=1");

@@ -99,6 +99,54 @@ TEST(the_mps_script_runs_a_job_only_under_a_daemon)
                     "CUDA_VISIBLE_DEVICES=1\n");
 }
 
+static void write_green_plan(const char *device, int sms, int memory_mib)
+{
+    write_plan(gp_format(
+        test_ctx,
+        "<gpu index='0' device='%s' mechanism='green'>"
+        "<partition job='a' sms='16'/><partition job='b' sms='%d' memory-mib='%d'/></gpu>",
+        device, sms, memory_mib));
+}
+
+TEST_LOOP(the_mps_script_runs_a_green_plan_in_static_partitions, 2)
+{
+    /* Both replies to sm_partition add have been reported. */
+    write_text("nvidia-cuda-mps-control",
+               "#!/bin/sh\n[ $# = 0 ] || { echo \"$*\" >daemon; exit; }\n[ -f daemon ] || exit 1\n"
+               "read -r verb _ gpu chunks\ncase $verb:$chunks in\nquit:) rm daemon ;;\n"
+               "sm_partition:?) echo \"%s\" ;;\nsm_partition:*) echo Failed to fulfill ;;\nesac\n",
+               _i ? "$gpu/id$chunks" : "Partition $gpu/id$chunks created");
+    write_text("nvidia-smi", "#!/bin/sh\ncase $3 in *uuid) echo GPU-$2 ;; *) echo 9.0 ;; esac\n");
+    shell_expect(0, "chmod +x nvidia-smi nvidia-cuda-mps-control");
+    static const char script[] = "PATH=$PWD:$PATH CUDA_MPS_PIPE_DIRECTORY=. sh script.sh";
+    write_green_plan("h100-sxm", 40, 1000);
+    export(0, "mps -o script.sh");
+    assert_contains(shell_expect(2, "%s run b 0 env", script), "no MPS daemon");
+    ck_assert_str_eq(shell_expect(0, "%s start && cat daemon", script), "-d -S\n");
+    assert_contains(shell_expect(0, "%s run b 0 env", script), "CUDA_MPS_SM_PARTITION=GPU-0/id5\n");
+    shell_expect(0, "%s stop && ! ls gpuplan-partition-*", script);
+
+    write_green_plan("h100-sxm", 96, 1000);
+    export(0, "mps -o script.sh");
+    assert_contains(shell_expect(2, "%s start", script), "96 SMs on GPU 0: Failed to fulfill");
+    write_green_plan("own-card", 20, 1000);
+    export(0, "mps -o script.sh");
+    assert_contains(shell_expect(2, "%s start", script), "no multiple of 8");
+    shell_expect(0, "! ls daemon gpuplan-partition-*");
+}
+END_TEST
+
+TEST(a_green_plan_that_static_partitions_cannot_hold_is_refused)
+{
+    write_green_plan("a100-sxm-80gb", 18, 1000);
+    assert_contains(export(2, "mps"), "chunks of 4 SMs, and job \"b\" has 18");
+    write_green_plan("t4", 16, 1000);
+    assert_contains(export(2, "mps"), "Ampere or later");
+    write_green_plan("a100-sxm-80gb", 16, 81900);
+    assert_contains(export(2, "mps"), "with a process for each job");
+}
+END_TEST
+
 static const char mig_gpus[] =
     MIG_GPU(0) "<partition job='a' mig-profile='4g.24gb' mig-start='0'/></gpu>" MIG_GPU(
         1) "<partition job='a' replica='1' mig-profile='1g.6gb' mig-start='3' procs='2'/>"
@@ -211,15 +259,14 @@ TEST(sglang_takes_a_row_from_each_plan)
 }
 
 static const char *const process_targets[] = {
-    "mps", "mig-parted",        "mig",     "slurm", "slurm-gres",
-    "k8s", "k8s-device-plugin", "k8s-dra", "hami"};
+    "mig-parted", "mig", "slurm", "slurm-gres", "k8s", "k8s-device-plugin", "k8s-dra", "hami"};
 
 TEST_LOOP(a_refusal_names_targets_that_work, GP_LENGTH(process_targets))
 {
     write_division("green", 88, 20, 8);
     write_text("kept", "before");
     assert_contains(export(2, gp_format(test_ctx, "%s -o kept", process_targets[_i])),
-                    "Export it --to sglang, json or csv");
+                    "Export it --to mps (per-process settings), sglang, json or csv");
     ck_assert_str_eq(read_text("kept"), "before");
 }
 

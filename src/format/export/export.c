@@ -28,7 +28,7 @@ static const struct {
     bool carries_clocks, numbers_gpus;
     const char *offer; /* how a refusal proposes it; NULL if it is no substitute for another */
 } targets[GP_TO_COUNT] = {
-    [GP_TO_MPS] = {gp_require_mps_node, gp_mps_print, .numbers_gpus = true,
+    [GP_TO_MPS] = {gp_mps_accepts, gp_mps_print, .numbers_gpus = true,
                    .offer = "mps (per-process settings)"},
     [GP_TO_MIG_PARTED] = {gp_require_mig, gp_mig_parted_print, .numbers_gpus = true,
                           .offer = "mig-parted"},

@@ -9,7 +9,7 @@
 
 typedef bool gp_target_step(gp_ctx *ctx, const gp_deployment *deployment);
 
-gp_target_step gp_mps_print, gp_mig_print;
+gp_target_step gp_mps_accepts, gp_mps_print, gp_mig_print;
 gp_target_step gp_clocks_accepts, gp_clocks_print;
 gp_target_step gp_mig_parted_print;
 gp_target_step gp_slurm_accepts, gp_slurm_print, gp_slurm_gres_print, gp_slurm_prolog_print;
