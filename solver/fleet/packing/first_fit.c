@@ -7,6 +7,8 @@
 /* How many cards with space are compared for a replica that should be away from its siblings. It is
  * several nodes' worth. */
 #define CARDS_COMPARED 64
+/* Cards times picks. Filling by norm is quadratic, and this keeps it to about a second. */
+#define MOST_PAIRS_BY_NORM 3e7
 
 /* A card that the solution asks for. */
 typedef struct {
@@ -118,6 +120,43 @@ static fit find_fit(const packer *pack, const gp_candidate_pick *pick, bool as_p
     return best;
 }
 
+/* The square of what the bin would have left of its SMs and its memory, as fractions. */
+static double residual(const gp_room_kind *kind, const gp_bin *bin, const gp_candidate *candidate)
+{
+    double units = 1 - (double)(bin->rooms->units + candidate->units) / kind->budget;
+    double memory = 1 - (bin->rooms->memory_mib + candidate->memory_mib) / kind->memory_mib;
+    return units < 0 ? INFINITY : units * units + memory * memory;
+}
+
+/* The norm-based greedy heuristic for vector packing (Panigrahy and others, 2011): a card takes
+ * whichever pick leaves it least, until none fits. It keeps SMs and memory in balance. */
+static void fill_by_norm(const packer *pack, int index, gp_candidate_pick *picks, int count)
+{
+    gp_packing *packing = pack->packing;
+    const gp_bin *bin = &packing->bins[index];
+    while (!packing->failed) {
+        gp_candidate_pick *best = NULL;
+        fit place = {0};
+        double least = INFINITY;
+        for (gp_candidate_pick *pick = picks; pick < picks + count; pick++) {
+            const gp_room_kind *kind = &packing->covering->room_kinds[pick->candidate->room];
+            if (!pick->count || kind->card_kind != pack->planned[index].card_kind ||
+                residual(kind, bin, pick->candidate) >= least)
+                continue;
+            fit found = fit_on(pack, index, pick, true);
+            if (found.room < 0 || found.crowding)
+                continue;
+            best = pick;
+            place = found;
+            least = residual(kind, bin, pick->candidate);
+        }
+        if (!best)
+            return;
+        gp_packing_add_in(packing, place.bin, place.node, place.room, best->job, best->candidate);
+        best->count--;
+    }
+}
+
 /* First fit, lowering each pick's count by what it places. */
 static void first_fit(const packer *pack, gp_candidate_pick *picks, int count, bool as_planned)
 {
@@ -189,6 +228,11 @@ gp_packing *gp_pack_solution(gp_ctx *ctx, const gp_covering *covering, const dou
     }
     gp_limit_nodes(pack.packing, solution->node_limits);
     qsort(picks, (size_t)solution->pick_count, sizeof *picks, largest_first);
+    bool by_norm = gp_covers_cluster(covering) && !solution->pool_nodes &&
+                   (double)pack.planned_count * solution->pick_count <= MOST_PAIRS_BY_NORM;
+    for (int i = 0; by_norm && i < pack.planned_count; i++)
+        if (!gp_kind_is_placed(covering, pack.planned[i].card_kind))
+            fill_by_norm(&pack, i, picks, solution->pick_count);
     first_fit(&pack, picks, solution->pick_count, true);
     first_fit(&pack, picks, solution->pick_count, false);
     return pack.packing->failed ? NULL : pack.packing;

@@ -3,9 +3,9 @@
 
 #include <limits.h>
 
-/* In a cluster, where slight gains can go on for minutes: the most candidates that one search
- * weighs unless it has a time limit. That is about a second. */
-#define MOST_CLUSTER_WORK 15000000
+/* In a cluster, slight gains can go on for minutes. One search there weighs at most so many
+ * candidates for each thousand jobs, which takes about a second. */
+#define MOST_CLUSTER_WORK 15000000L
 #define MOST_ROUNDS_PER_PATIENCE 30
 /* Patience is meant for jobs with up to this many candidates each. */
 #define USUAL_CANDIDATES 200
@@ -51,8 +51,10 @@ bool gp_improve(gp_packing *packing, double enough, int patience, unsigned seed,
     patience = patience_for(packing->covering, patience);
     long most_tries = (long)patience * MOST_ROUNDS_PER_PATIENCE;
     int idle = 0;
-    bool is_rationed = gp_covers_cluster(packing->covering) && !options->deadline;
-    long most_work = is_rationed ? packing->work + MOST_CLUSTER_WORK : LONG_MAX;
+    long most_work =
+        gp_covers_cluster(packing->covering)
+            ? packing->work + MOST_CLUSTER_WORK * gp_max(1, packing->covering->job_count / 1000)
+            : LONG_MAX;
     for (long try = 0; idle < patience && (score.shortfall || try < most_tries); try++, idle++) {
         if (packing->failed || packing->work > most_work ||
             (!score.shortfall && score.cost <= enough) ||

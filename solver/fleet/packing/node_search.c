@@ -186,7 +186,9 @@ static bool pack_on_nodes(node_search *search, const gp_pricing *relaxation, con
         gp_node_master_exclude(search->master, nodes);
         if (search->failures++)
             return true;
-        if (!gp_repair(packing, INFINITY, PATIENCE, search->options) ||
+        /* Running out of time now would cost the only plan. */
+        const gp_solve_options unhurried = {0};
+        if (!gp_repair(packing, INFINITY, PATIENCE, &unhurried) ||
             (!is_short(packing) &&
              !gp_close_nodes(packing, found->bound, found->bound, search->options)))
             return false;
