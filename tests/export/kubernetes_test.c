@@ -313,6 +313,16 @@ TEST(a_stop_that_leaves_a_job_short_is_announced)
                     "the one that the cluster runs");
 }
 
+TEST(a_job_with_other_replicas_gives_way_first)
+{
+    write_plan("old.xml", L4(0) SHARE("a", 0, 100, 10) END L4(1) SHARE("b", 0, 100, 10) END L4(2)
+                              SHARE("b", 1, 100, 10) END);
+    write_plan("plan.xml", L4(0) SHARE("b", 2, 100, 10) END L4(1) SHARE("a", 1, 100, 10) END L4(2)
+                               SHARE("b", 1, 100, 10) END);
+    assert_contains(phases("k8s --from old.xml"),
+                    "stop.yaml b-0\nstart.yaml a-1\nroute.yaml a\nstop.yaml a-0\n");
+}
+
 static const char *const mig_targets[] = {"k8s", "k8s-dra", "k8s --dynamic-mig"};
 
 TEST_LOOP(an_instance_that_loses_its_job_stays_in_place, GP_LENGTH(mig_targets))

@@ -266,13 +266,15 @@ static void stop(transition *t, change *c, json_t **stopped)
                                             json_object()));
 }
 
-/* How many jobs would fall short if the replica's way were cleared now. */
+/* How many jobs would fall short if the replica's way were cleared now. One that would be left
+ * with no replica outweighs all others. */
 static int harm_of(const transition *t, const change *start)
 {
     int harm = 0;
     for (int i = 0; i < start->neighbour_count; i++) {
         const change *other = &t->changes[start->neighbours[i].other];
-        harm += other->state == LEAVING && is_short(t, other->job, other->load);
+        if (other->state == LEAVING && is_short(t, other->job, other->load))
+            harm += gp_at_most(t->carried[other->job], other->load) ? t->count : 1;
     }
     return harm;
 }
