@@ -48,7 +48,9 @@ try_formats() {
     for target in mig mig-parted slurm haproxy nginx k8s k8s-dra; do
         try exact gpuplan export mig.plan --to $target -o out
     done
-    try exact gpuplan export mps.plan --to k8s --template "$GPUPLAN_SOURCE/examples/kubernetes/pod.yaml" -o out
+    # It is small because libyaml leaks if it cannot grow its list of 16 nodes.
+    echo 'containers: [{image: "{job}", ports: [{containerPort: 80}]}]' >pod.yaml
+    try exact gpuplan export mps.plan --to k8s --template pod.yaml -o out
     try exact gpuplan export llm.plan --to sglang --json -o out
     try exact gpuplan export energy.plan --to clocks -o out
     try exact gpuplan plan listed.xml --from nodes.txt -o out.xml

@@ -3,7 +3,6 @@
 #include "models/core/number.h"
 #include "src/format/export/yaml.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* A label may have 63 characters: two of these parts, and a replica's number or setting. */
@@ -44,8 +43,14 @@ const char *gp_dns_label(gp_ctx *ctx, const char *text)
 const char *gp_versioned_name(gp_ctx *ctx, const char *stem, json_t *value)
 {
     GP_SCRATCH(scratch, ctx->error);
-    char *text = stem && value ? json_dumps(value, JSON_COMPACT) : NULL;
-    const char *digest = gp_defer(&scratch, free, text) ? digest_of(&scratch, text) : NULL;
+    /* json_dumps may leave a key out, and not fail, when memory runs out. */
+    size_t size = stem && value ? json_dumpb(value, NULL, 0, JSON_COMPACT) : 0;
+    char *text = size ? GP_NEW(&scratch, char, size + 1) : NULL;
+    if (!text || json_dumpb(value, text, size, JSON_COMPACT) != size) {
+        (void)gp_fail_memory(ctx);
+        return NULL;
+    }
+    const char *digest = digest_of(&scratch, text);
     return digest ? gp_format(ctx, "%s-%.*s", stem, DIGEST_DIGITS, digest) : NULL;
 }
 

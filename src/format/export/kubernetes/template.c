@@ -214,10 +214,11 @@ static bool list_ports(gp_ctx *ctx, json_t *containers, gp_pod_template *templat
         json_t *container = json_array_get(containers, (i + (size_t) template->server) % count);
         json_t *ports = json_object_get(container, "ports");
         for (size_t j = 0; j < json_array_size(ports); j++) {
-            const char *name = NULL, *protocol = NULL;
-            int number;
-            if (json_unpack(json_array_get(ports, j), "{si s?s s?s}", "containerPort", &number,
-                            "name", &name, "protocol", &protocol) != 0)
+            json_t *given = json_array_get(ports, j);
+            const char *name = json_string_value(json_object_get(given, "name"));
+            const char *protocol = json_string_value(json_object_get(given, "protocol"));
+            int number = (int)json_integer_value(json_object_get(given, "containerPort"));
+            if (number < 1)
                 return gp_fail(ctx, GP_BAD_INPUT, "a port needs a number as its containerPort");
             size_t at = gp_same_text(name, "http") ? 0 : json_array_size(template->ports);
             json_t *port =
