@@ -4,7 +4,7 @@
 
 #include "solver/fleet/model/covering.h"
 
-/* With more unconfirmed than this on one kind of card, only a sample is offered. */
+/* With more settings than this on one kind of card, only a sample is simulated. */
 #define GP_MOST_CONFIRMED 400
 
 typedef struct {
