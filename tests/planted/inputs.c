@@ -237,16 +237,17 @@ gp_workload *draw_family_inputs(gp_ctx *ctx, gsl_rng *random, gp_mechanism mecha
     fprintf(file, "<workload version='1' objective='throughput' mechanism='%s'%s>\n",
             gp_mechanism_names[mechanism], chance(random, 0.2) ? " margin='0.05'" : "");
     int dies = between(random, 2, 4), product = between(random, 1, 1 << 30);
-    const gp_device *device = NULL;
+    const char *last_die = NULL;
     for (int die = 0; die < dies; die++) {
         drawer same_product = draw;
         same_product.random = gp_random_new(ctx, product);
         same_product.die_random = random;
-        const char *path = draw_die(&same_product, die);
-        fprintf(file, "<gpu device='%s' cost='%d'/>\n", path, between(random, 1, 2));
-        if (!(device = gp_device_load(ctx, NULL, path, NULL)))
-            abort();
+        last_die = draw_die(&same_product, die);
+        fprintf(file, "<gpu device='%s' cost='%d'/>\n", last_die, between(random, 1, 2));
     }
+    const gp_device *device = gp_device_load(ctx, NULL, last_die, NULL);
+    if (!device)
+        abort();
     for (int job = between(random, 1, 3 + 3 * dies); job > 0; job--) {
         const char *path = gp_format(ctx, "job%d.xml", job);
         draw_profile(&draw, path, device, 1, 0);
