@@ -47,6 +47,7 @@ include build-aux/parts/package.am
 include build-aux/parts/predict.am
 include build-aux/parts/partition.am
 include build-aux/parts/fleet.am
+include build-aux/parts/traffic.am
 include build-aux/parts/backend.am
 include build-aux/parts/measure.am
 include build-aux/parts/pin.am

@@ -90,30 +90,26 @@ double serving_random(uint64_t *state)
     return ((double)((bits ^ (bits >> 31)) >> 12) + 0.5) / 0x1p52;
 }
 
-typedef struct {
-    double busy, latency; /* in seconds */
-} batch_cost;
-
-static batch_cost measured_cost(const serving_replica *replica, int batch)
+static serving_cost measured_cost(const serving_replica *replica, int batch)
 {
     double busy = batch * replica->procs / replica->by_batch[batch].throughput;
-    return (batch_cost){busy, fmax(busy, replica->by_batch[batch].latency_ms / 1000)};
+    return (serving_cost){busy, fmax(busy, replica->by_batch[batch].latency_ms / 1000)};
 }
 
-static batch_cost cost_of(const serving_replica *replica, int batch)
+serving_cost serving_batch_cost(const serving_replica *replica, int batch)
 {
     int below = batch, above = batch;
     while (below > 0 && !replica->by_batch[below].throughput)
         below--;
     while (!replica->by_batch[above].throughput)
         above++;
-    batch_cost longer = measured_cost(replica, above);
+    serving_cost longer = measured_cost(replica, above);
     if (!below || below == above)
         return longer;
-    batch_cost shorter = measured_cost(replica, below);
+    serving_cost shorter = measured_cost(replica, below);
     double part = (double)(batch - below) / (above - below);
-    return (batch_cost){shorter.busy + part * (longer.busy - shorter.busy),
-                        shorter.latency + part * (longer.latency - shorter.latency)};
+    return (serving_cost){shorter.busy + part * (longer.busy - shorter.busy),
+                          shorter.latency + part * (longer.latency - shorter.latency)};
 }
 
 /* The least value that 99% of them do not exceed, to a millionth, by bisection. */
@@ -142,10 +138,10 @@ typedef struct {
 static void play(const serving_replica *replica, double rate, int requests, uint64_t seed,
                  waiting_line *lines, double *latencies)
 {
-    batch_cost costs[SERVING_BATCH + 1] = {0};
+    serving_cost costs[SERVING_BATCH + 1] = {0};
     double busy_until[SERVING_PROCS] = {0};
     for (int size = 1; size <= replica->batch; size++)
-        costs[size] = cost_of(replica, size);
+        costs[size] = serving_batch_cost(replica, size);
     double now = 0, next_arrival = -log(serving_random(&seed)) / rate;
     for (int arrived = 0, served = 0; served < requests;) {
         double next = arrived < requests ? next_arrival : INFINITY;

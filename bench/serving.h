@@ -57,6 +57,11 @@ typedef struct {
     bool shared_queue; /* otherwise each request is sent to a process at random */
 } serving_replica;
 
+typedef struct {
+    double busy, latency; /* in seconds */
+} serving_cost;
+serving_cost serving_batch_cost(const serving_replica *replica, int batch);
+
 /* Of `requests` Poisson arrivals. A batch takes a process for as long as the throughput implies,
  * and is answered no sooner than the table's latency. */
 double serving_p99_ms(const serving_replica *replica, double rate, int requests, uint64_t seed);

@@ -8,6 +8,7 @@
 #include "solver/gpu/colocate/sharing.h"
 #include "solver/gpu/partition.h"
 #include "solver/pipeline/pipelines.h"
+#include "solver/traffic/sizing.h"
 
 /* Solvers sum in another order than the model does, and GLPK works to about this tolerance. */
 #define BOUND_SLACK 1e-6
@@ -86,6 +87,8 @@ static bool keeps_default_margin(const gp_model *model)
 bool gp_solve(gp_ctx *ctx, const gp_model *model, const gp_solve_options *options, gp_plan *plan)
 {
     *plan = (gp_plan){0};
+    if (gp_has_traffic(model->workload))
+        return gp_solve_for_traffic(ctx, model, options, plan);
     if (!gp_require_power_figures(ctx, model->workload))
         return false;
     if (model->workload->pipeline_count && !gp_sharing_applies(model))

@@ -2,6 +2,7 @@
 
 #include "models/core/number.h"
 #include "models/queue/queue_sim.h"
+#include "models/traffic/traffic.h"
 
 /* The queue is simulated at fixed loads, and p99 is linear between them. The odds of the load
  * (load / (1 - load)) double every few steps, so that steps are close at both ends of the range. */
@@ -44,10 +45,15 @@ bool gp_queue_make(const gp_model *model, int job, int type, gp_setting setting,
         return false;
     bool shared = model->workload->jobs[job].queue == GP_QUEUE_SHARED;
     queue->queues = shared ? 1 : setting.procs;
-    queue->burstiness = queue->most_burstiness = 0;
     queue->servers = shared ? gp_min(setting.procs, GP_QUEUE_PROCS) : 1;
     queue->full_ms = gp_batch_reciprocal(setting.batch, setting.procs,
                                          outcome.throughput * (1 - outcome.margin));
+    /* By the speed alone, which errs high, so that all slowdowns still share their simulations. */
+    const gp_job *service = &model->workload->jobs[job];
+    queue->most_burstiness = gp_burstiness(service->cv) / queue->queues;
+    queue->burstiness = queue->most_burstiness
+                            ? queue->most_burstiness * outcome.alone.throughput / service->rate
+                            : 0;
 
     const gp_curve *curve = gp_setting_curve(model, job, type, setting);
     int count, smaller = 0;
@@ -213,6 +219,8 @@ double gp_queue_p99(const gp_replica_queue *queue, double rate)
     int step = gp_min(step_below(queue, rate), LAST_STEP - 1);
     double from = step_rate(queue, step), to = step_rate(queue, step + 1);
     double low = step_p99(queue, step), high = step_p99(queue, step + 1);
+    if (isinf(high))
+        return rate <= from ? low : INFINITY;
     return fmax(gp_queue_p99_floor(queue, rate), low + (high - low) * (rate - from) / (to - from));
 }
 

@@ -1,7 +1,8 @@
-/* Queueing at one replica of a service. Arrivals are Poisson, and go at random to one of its
- * queues: one for each process, or one that they share. An idle process takes all that waits in its
- * queue, up to the batch size. The batch keeps it busy for the time that the throughput implies,
- * and is answered after the measured latency, if that is longer.
+/* Queueing at one replica of a service. Arrivals are Poisson, or burstier with gamma-distributed
+ * gaps, and go at random to one of its queues: one for each process, or one that they share. An
+ * idle process takes all that waits in its queue, up to the batch size. The batch keeps it busy for
+ * the time that the throughput implies, and is answered after the measured latency, if that is
+ * longer.
  *
  * gp_queue_p99 is the authority: a plan holds p99-ms when gp_at_most(gp_queue_p99(), limit). It
  * costs up to two seeded simulations of about half a millisecond. Those are cached, and are

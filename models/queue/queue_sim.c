@@ -1,6 +1,7 @@
 #include "models/queue/queue_sim.h"
 
 #include "models/core/number.h"
+#include "models/traffic/traffic.h"
 
 #include <gsl/gsl_statistics_double.h>
 #include <math.h>
@@ -22,31 +23,64 @@ enum {
 /* A run that is repeated goes on to this multiple of its limit, which spares most third runs. */
 #define FURTHER 1.25
 
-/* Every simulation replays one Poisson stream of rate 1, so that two settings differ by their
- * merits and not by their luck. Its seed was chosen for being typical: the stream gives the M/D/1
- * queue its true p99 at loads within 0.2% of the theoretical ones, from 0.8 to 0.995. */
-static double arrivals[REQUESTS + NEAR + 1];
-/* How many have come before each whole time, so that a large batch is found in one step. */
-static int arrived_by[REQUESTS];
+/* Burstiness is rounded up to a level, each of which has a stream. Level 0 is Poisson. */
+enum { LEVELS_PER_DOUBLING = 3, LEVELS = 46 };
+#define FIRST_BURSTINESS (1.0 / 32)
 
-static void draw_arrivals(void)
+/* Every simulation at a level replays one stream of rate 1, so that two settings differ by their
+ * merits and not by their luck. The seed was chosen for being typical: the Poisson stream gives the
+ * M/D/1 queue its true p99 at loads within 0.2% of the theoretical ones, from 0.8 to 0.995. */
+typedef struct {
+    double arrivals[REQUESTS + NEAR + 1];
+    /* How many have come before each whole time, so that a large batch is found in one step. */
+    int arrived_by[REQUESTS];
+} arrival_stream;
+
+/* Less than half of the first level's is lost in the noise of a run. */
+static int level_of(const gp_replica_queue *queue, double load)
+{
+    double burstiness = fmin(queue->burstiness * load, queue->most_burstiness);
+    if (burstiness < FIRST_BURSTINESS / 2)
+        return 0;
+    return 1 + (int)fmax(0, ceil(LEVELS_PER_DOUBLING * log2(burstiness / FIRST_BURSTINESS) - 1e-6));
+}
+
+static void draw_arrivals(int level, arrival_stream *stream)
 {
     unsigned short seed[3] = {1, 2, 1080};
-    double time = 0;
+    double *arrivals = stream->arrivals, time = 0;
+    double variance =
+        1 + (level ? FIRST_BURSTINESS * exp2((level - 1.0) / LEVELS_PER_DOUBLING) : 0);
     for (int i = 0; i < REQUESTS; i++) {
-        time -= log(1 - erand48(seed));
+        time += gp_draw_gap(seed, variance);
         arrivals[i] = time;
     }
-    for (int i = REQUESTS; i < GP_LENGTH(arrivals); i++)
+    /* A bursty stream's own mean strays too far from 1. */
+    for (int i = 0; level && i < REQUESTS; i++)
+        arrivals[i] *= REQUESTS / time;
+    for (int i = REQUESTS; i < GP_LENGTH(stream->arrivals); i++)
         arrivals[i] = INFINITY;
     for (int i = 0; arrivals[i] + 1 < REQUESTS; i++)
-        arrived_by[(int)arrivals[i] + 1]++;
+        stream->arrived_by[(int)arrivals[i] + 1]++;
     for (int whole = 1; whole < REQUESTS; whole++)
-        arrived_by[whole] += arrived_by[whole - 1];
+        stream->arrived_by[whole] += stream->arrived_by[whole - 1];
+}
+
+static const arrival_stream *stream_at(int level)
+{
+    static arrival_stream streams[LEVELS]; /* those that are never drawn take no memory */
+    static bool drawn[LEVELS];
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    if (!drawn[level])
+        draw_arrivals(level, &streams[level]);
+    drawn[level] = true;
+    pthread_mutex_unlock(&lock);
+    return &streams[level];
 }
 
 /* The arrivals by `time`, of which `known` have surely come. Quickest where few more have. */
-static int step_to(double time, int known)
+static int step_to(const double *arrivals, double time, int known)
 {
     while (arrivals[known] <= time)
         known++;
@@ -54,10 +88,13 @@ static int step_to(double time, int known)
 }
 
 /* The same where several more have, and the end of that loop would be mispredicted each time. */
-static int jump_to(double time, int known)
+static int jump_to(const arrival_stream *stream, double time, int known)
 {
+    const double *arrivals = stream->arrivals;
     if (arrivals[known + NEAR] <= time)
-        return step_to(time, gp_max(known, arrived_by[time < REQUESTS ? (int)time : REQUESTS - 1]));
+        return step_to(
+            arrivals, time,
+            gp_max(known, stream->arrived_by[time < REQUESTS ? (int)time : REQUESTS - 1]));
     int more = 0;
 #pragma GCC unroll 7
     for (int i = 0; i < NEAR; i++)
@@ -122,10 +159,13 @@ static gp_batch_time scaled_time(const gp_replica_queue *queue, int batch, doubl
 
 static double simulate(const gp_replica_queue *queue, double load, double limit)
 {
-    static pthread_once_t drawn = PTHREAD_ONCE_INIT;
-    pthread_once(&drawn, draw_arrivals);
+    int level = level_of(queue, load);
+    if (level >= LEVELS)
+        return INFINITY;
+    const arrival_stream *stream = stream_at(level);
+    const double *arrivals = stream->arrivals;
 
-    /* A random part of a Poisson stream is one too, so one queue stands for all of a replica's. */
+    /* A replica's queues each get a like part of its traffic, so one stands for all. */
     int full = queue->knots[queue->knot_count - 1].batch, servers = queue->servers;
     double unit = load * full * servers; /* a full batch's time, in mean gaps between arrivals */
     gp_batch_time times[TABULATED_BATCHES + 1] = {0};
@@ -141,7 +181,8 @@ static double simulate(const gp_replica_queue *queue, double load, double limit)
         double start = free_at > arrivals[first] ? free_at : arrivals[first];
         int batch = 1;
         if (full > 1) {
-            arrived = large_batches ? jump_to(start, arrived) : step_to(start, arrived);
+            arrived =
+                large_batches ? jump_to(stream, start, arrived) : step_to(arrivals, start, arrived);
             batch = arrived - first < full ? arrived - first : full;
         }
         gp_batch_time takes =
@@ -177,7 +218,8 @@ static uint64_t fingerprint(const gp_replica_queue *queue, double load)
 {
     uint64_t hash;
     memcpy(&hash, &load, sizeof hash);
-    hash = gp_hash_mix(ODD_MULTIPLIER * queue->servers, hash);
+    hash = gp_hash_mix(
+        ODD_MULTIPLIER * (queue->servers + 2u * GP_QUEUE_PROCS * level_of(queue, load)), hash);
     for (const gp_queue_knot *knot = queue->knots; knot < queue->knots + queue->knot_count; knot++)
         hash = gp_hash_mix(hash + bits_of(knot->overhead) * ODD_MULTIPLIER,
                            bits_of(knot->time) << 32 | (uint32_t)knot->batch);

@@ -20,11 +20,10 @@ static bool choose_load(gp_ctx *ctx, gp_runnable *runnable)
                                      "a command with a pattern makes its own load, so it cannot "
                                      "be offered that of %s",
                                      job->load);
-    if (!job->load)
-        return job->rate == 0 ||
-               gp_load_trace_steady(ctx, runnable->partition->rate, &runnable->load);
+    if (!job->load && !job->rate)
+        return true;
     gp_load_trace whole;
-    return gp_load_trace_read(ctx, job->load, job->rate, &whole) &&
+    return gp_load_trace_of(ctx, job, &whole) &&
            gp_load_trace_scale(ctx, whole,
                                job->rate > 0 ? runnable->partition->rate / job->rate : 1,
                                &runnable->load);

@@ -59,7 +59,7 @@ static void add_replica(gp_run_figures *sum, const gp_run_figures *replica)
 
 static bool is_driven(const gp_job *job, const gp_run_figures *figures)
 {
-    return job->load || figures->offered > 0;
+    return job->load || job->traffic || figures->offered > 0;
 }
 
 /* A few requests can show that a 99th percentile was missed, but not that it held. */

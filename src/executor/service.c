@@ -12,8 +12,8 @@
 #define MOST_DRAWN_WAITING 1000000
 #define MOST_DRAWN_ARRIVALS 10000
 
-/* A queue is never stored: it is the part of this stream that is already due. A random part of a
- * Poisson stream is one too, so each queue has a stream of its own. */
+/* A queue is never stored: it is the part of this stream that is already due. Each queue has a
+ * stream of its own, with the variation of its random part of the traffic. */
 typedef struct {
     unsigned short random[3];
     double part; /* of the trace's rate */
@@ -48,7 +48,8 @@ struct gp_service {
 
 static void draw_next(gp_load_trace trace, arrival_stream *stream)
 {
-    double work = -log1p(-erand48(stream->random));
+    double cv = gp_part_cv(trace.steps[stream->step].cv, stream->part);
+    double work = gp_draw_gap(stream->random, cv ? cv * cv : 1);
     for (;; stream->step++) {
         double rate = stream->part * trace.steps[stream->step].rate;
         double wait = rate > 0 ? work / rate : INFINITY;

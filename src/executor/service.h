@@ -1,4 +1,4 @@
-/* Open-loop load. Requests arrive as a seeded Poisson stream whether or not the job keeps up, and
+/* Open-loop load. Requests arrive as a seeded random stream whether or not the job keeps up, and
  * each is timed from the moment at which it was due. Each goes at random to one of the job's
  * queues: one for each process, or one that they share. Processes count from 0. */
 #ifndef GP_EXECUTOR_SERVICE_H

@@ -5,6 +5,7 @@
 #include "src/format/catalogue.h"
 #include "src/format/inventory.h"
 #include "src/format/table/profile_table.h"
+#include "src/format/traffic/traffic_file.h"
 #include "src/format/xml/documents.h"
 #include "src/format/xml/llm_xml.h"
 #include "src/format/xml/pipeline_xml.h"
@@ -250,6 +251,8 @@ static bool load_references(loader *load, const char *path)
             return gp_fail_in(ctx, path, job->line);
         }
     }
+    if (!gp_load_traffic(ctx, workload, &load->notes))
+        return gp_fail_in(ctx, path, 1);
     workload->notes = load->notes.items;
     workload->note_count = load->notes.count;
     return gp_workload_finish(ctx, workload) || gp_fail_in(ctx, path, 1);
@@ -361,7 +364,9 @@ gp_workload *gp_plan_workload(gp_ctx *ctx, const gp_plan *plan)
             return NULL;
         }
     }
-    return workload;
+    return workload && plan->end_s > plan->start_s
+               ? gp_workload_between(ctx, workload, plan->start_s, plan->end_s)
+               : workload;
 }
 
 gp_model *gp_plan_model(gp_ctx *ctx, const gp_plan *plan)

@@ -17,6 +17,9 @@ try_planning() {
     try exact gpuplan plan --device die.xml sms.csv -o out.xml
     try exact gpuplan plan mig.xml --from mig.plan --lost 0 -o out.xml
     try exact gpuplan check p99.plan --observed log.csv
+    try exact gpuplan plan traffic.xml -o out.xml --report out.html
+    try exact gpuplan plan traffic.xml --every 1200 --plans out-plans --json
+    try exact gpuplan check traffic.plan --traffic b=prometheus.json --json
     try exact gpuplan batch pin.xml mig.xml --threads 1 -o out-plans
     try exact gpuplan reallocate pool.xml --survive gpu --events events.csv -o out.xml --plans out-plans
     try exact gpuplan explain pin.plan -o out.html

@@ -119,3 +119,9 @@ echo 'NodeName=a Gres=gpu:a30_2g.12gb:2 State=IDLE' >nodes.txt
 printf 'a: index, name\na: 0, Tesla T4\n' >hosts.txt
 printf 'slices,throughput\n2,100\n' >listed.csv
 echo '<workload version="1" inventory="nodes.txt"><gpu device="a30"/><job name="a" profile="listed.csv"/></workload>' >listed.xml
+
+printf 'time_s,rate\n0,50\n600,150\n1200,20\n' >rates.csv
+printf 'time_s\n0.1\n0.25\n0.7\n' >requests.csv
+echo '[{"metric":{"job":"b"},"values":[[1700000000,"1"],[1700000060,"2"]]}]' >prometheus.json
+workload traffic '' "device='a30' count='2'" \
+    "$(pair slices.csv "traffic='rates.csv'" "traffic='requests.csv' p99-ms='500'")"

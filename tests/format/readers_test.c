@@ -187,11 +187,14 @@ TEST(a_log_may_name_its_jobs_in_another_case)
     assert_reads_alike(log, (const char *[]){"tr a-z A-Z"}, 1);
 }
 
-TEST(a_load_trace_of_dates_is_refused_at_its_own_line)
+TEST(a_load_trace_of_dates_starts_with_the_run)
 {
     write_surroundings();
-    write_text("in put.txt", "time_s,rate\n1790000000,100\n1790000060,50\n");
-    assert_refused(shell("gpuplan run plan.xml --backend sim"), "dates", 2, "from the start");
+    write_text("in put.txt", "time_s,rate\n0,100\n1,50\n");
+    const char *expected = shell("gpuplan run plan.xml --backend sim --json").out;
+    write_text("in put.txt", "time_s,rate\n1790000000,100\n1790000001,50\n");
+    assert_contains(expected, "offered");
+    ck_assert_str_eq(shell("gpuplan run plan.xml --backend sim --json").out, expected);
 }
 
 TEST(no_command_in_a_file_is_run_by_reading_it)

@@ -11,6 +11,7 @@
 #include "solver/pipeline/budgets.h"
 #include "solver/pipeline/pipelines.h"
 #include "solver/solve.h"
+#include "solver/traffic/sizing.h"
 
 #include <stdlib.h>
 
@@ -238,6 +239,8 @@ static bool plan_at_least(gp_ctx *ctx, const gp_model *model, gp_idset lost,
 bool gp_replan(gp_ctx *ctx, const gp_model *model, const gp_replan_request *request,
                const gp_solve_options *options, gp_replanned *result)
 {
+    if (gp_has_traffic(model->workload))
+        return gp_replan_for_traffic(ctx, model, request, options, result);
     if (!gp_require_power_figures(ctx, model->workload))
         return false;
     /* The best plan gets half of the time, and the revision the rest. */

@@ -1,5 +1,6 @@
 #include "models/check/rule_changes.h"
 #include "src/cli/command.h"
+#include "src/cli/plan/traffic.h"
 #include "src/format/io/json.h"
 #include "src/format/io/notes.h"
 #include "src/format/load.h"
@@ -8,13 +9,17 @@
 #include "src/format/xml/documents.h"
 
 typedef struct {
-    const char *observed;
+    const char *observed, *report;
+    gp_texts traffic;
 } check_options;
 
 static const gp_field options[] = {
     GP_FIELD(check_options, observed, "observed", PATH,
              .help = "Also judge a deployment by its log of job, time_s and latency_ms",
              .placeholder = "LOG"),
+    GP_FIELD(check_options, traffic, "traffic", TEXTS,
+             .help = "Replay this traffic in place of the workload's", .placeholder = "[JOB=]FILE"),
+    GP_FIELD(check_options, report, "report", PATH, .help = "Draw the replay, as .html or .svg"),
     {0}};
 
 static json_t *findings_json(const gp_plan *plan, gp_findings findings)
@@ -44,10 +49,13 @@ static void print_unknown_memory(const gp_plan *plan)
     }
 }
 
-static bool report(gp_invocation *call, const gp_plan *plan, gp_findings findings)
+static bool report(gp_invocation *call, const gp_plan *plan, gp_findings findings,
+                   const gp_traffic_view *traffic)
 {
     const char *path = call->operands[0];
-    if (call->json && !gp_json_print(call->ctx, stdout, findings_json(plan, findings)))
+    if (call->json &&
+        !gp_json_print(call->ctx, stdout,
+                       gp_with_traffic(call->ctx, findings_json(plan, findings), traffic)))
         return false;
     if (!call->json && !findings.count)
         printf("%s: the plan is legal, holds its limits, and its figures follow from its inputs "
@@ -57,6 +65,8 @@ static bool report(gp_invocation *call, const gp_plan *plan, gp_findings finding
                plan->status == GP_OPTIMAL ? ", on which the status optimal rests" : "");
     if (!call->json && !findings.count)
         print_unknown_memory(plan);
+    if (!call->json && !gp_sheet_write(call->ctx, NULL, gp_report_traffic, traffic))
+        return false;
     for (int i = 0; i < findings.count; i++)
         fprintf(stderr, "%s:%d: %s\n", path,
                 findings.items[i].line ? findings.items[i].line : plan->line,
@@ -83,7 +93,7 @@ static bool judge_log(gp_invocation *call, const char *path, const gp_workload *
         }
         if (!gp_json_print(call->ctx, stdout, json))
             return false;
-    } else if (!report(call, plan, (gp_findings){0}) ||
+    } else if (!report(call, plan, (gp_findings){0}, &(gp_traffic_view){0}) ||
                !gp_sheet_write(call->ctx, NULL, gp_report_observed, &observed)) {
         return false;
     }
@@ -98,6 +108,25 @@ static bool note_changes(gp_invocation *call, const gp_plan *plan, const gp_work
         return false;
     for (int i = 0; i < changes.count; i++)
         fprintf(stderr, "%s: note: %s\n", call->operands[0], changes.items[i].text);
+    return true;
+}
+
+static bool list_misses(gp_ctx *ctx, const gp_replay *replay, gp_findings *findings)
+{
+    for (int job = 0; job < replay->service_count; job++) {
+        const gp_service_replay *service = &replay->services[job];
+        if (!service->missed)
+            continue;
+        const gp_window *worst = &service->windows[service->worst];
+        gp_finding *finding = GP_APPEND(ctx, findings->items, findings->count);
+        if (!finding ||
+            !(finding->text = gp_format(
+                  ctx,
+                  "job \"%s\" %s in %d of %d windows; the worst, from %.0f s, has a p99 of %.4g ms",
+                  service->job->name, service->job->p99_ms ? "misses its p99-ms" : "falls behind",
+                  service->missed, service->window_count, worst->start_s, worst->p99_ms)))
+            return false;
+    }
     return true;
 }
 
@@ -117,7 +146,8 @@ static bool run(gp_invocation *call, const void *values)
     const gp_model *model = gp_plan_model(ctx, plan);
     if (!model && ctx->error->status == GP_CHECK_FAILED) {
         gp_finding changed = {gp_format(ctx, "%s", ctx->error->message), 0};
-        return changed.text && report(call, plan, (gp_findings){&changed, 1});
+        return changed.text &&
+               report(call, plan, (gp_findings){&changed, 1}, &(gp_traffic_view){0});
     }
     gp_findings findings = {0};
     if (!model)
@@ -125,13 +155,19 @@ static bool run(gp_invocation *call, const void *values)
     if (!gp_check_plan(ctx, model, plan, &findings) ||
         (!findings.count && !note_changes(call, plan, model->workload)))
         return false;
+    gp_traffic_view traffic = {0};
+    if (!findings.count &&
+        !(gp_view_traffic(ctx, model, plan, chosen->traffic, chosen->report, &traffic) &&
+          gp_write_traffic_report(ctx, chosen->report, &traffic) &&
+          list_misses(ctx, &traffic.traffic, &findings)))
+        return false;
     return chosen->observed && !findings.count
                ? judge_log(call, chosen->observed, model->workload, plan)
-               : report(call, plan, findings);
+               : report(call, plan, findings, &traffic);
 }
 
 const gp_command gp_command_check = {.name = "check",
-                                     .usage = "PLAN [--observed LOG]",
+                                     .usage = "PLAN [--traffic [JOB=]FILE]... [--observed LOG]",
                                      .summary =
                                          "Re-derive a plan's legality and figures from its inputs",
                                      .example = "gpuplan check plan.xml",

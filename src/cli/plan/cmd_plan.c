@@ -1,6 +1,7 @@
 #include "solver/gpu/partition.h"
 #include "solver/solve.h"
 #include "src/cli/plan/planning.h"
+#include "src/cli/plan/traffic.h"
 #include "src/format/io/notes.h"
 #include "src/format/load.h"
 #include "src/format/quick_workload.h"
@@ -11,13 +12,14 @@
 
 #include <string.h>
 
-enum { JOB_OPTIONS = 12 };
+enum { JOB_OPTIONS = 15 };
 
 typedef struct {
-    const char *output, *lp_path;
+    const char *output, *lp_path, *plans, *report;
     gp_solve_options solve;
     double time_limit_s;
     gp_replan_choice replan;
+    gp_periods_request periods;
     /* For a plan with no workload file. */
     gp_gpu_type type;
     gp_workload workload;
@@ -32,6 +34,14 @@ static const gp_field options[] = {
     OPTION(output, "output", PATH, .help = "Write the plan here", .letter = 'o'),
     GP_SOLVE_OPTIONS(plan_options),
     GP_REPLAN_OPTIONS(plan_options),
+    OPTION(periods.every_s, "every", REAL, .help = "Plan each period of the traffic this long",
+           .min = 1, .positive = true, .placeholder = "S"),
+    OPTION(plans, "plans", PATH, .help = "Write the periods' plans here", .placeholder = "FOLDER"),
+    OPTION(periods.start_up_s, "start-up", REAL, .help = "The time that a replica takes to start",
+           .absent = 60, .placeholder = "S"),
+    OPTION(periods.mig_change_s, "mig-change", REAL, .help = "The time that new MIG instances take",
+           .absent = 30, .placeholder = "S"),
+    OPTION(report, "report", PATH, .help = "Draw the traffic or the schedule, as .html or .svg"),
     OPTION(lp_path, "write-lp", PATH, .help = "Also write the MILP, in CPLEX LP format"),
     OPTION(type.reference, "device", TEXT,
            .help = "Plan PROFILEs on this device, with the options below", .placeholder = "DEVICE"),
@@ -55,6 +65,9 @@ static const gp_field options[] = {
     PER_JOB(9, "model", "NAME", "Pick a table's rows by their model column"),
     PER_JOB(10, "where", "LIST", "Pick rows by any column"),
     PER_JOB(11, "columns", "LIST", "Rename a table's columns"),
+    PER_JOB(12, "traffic", "FILE", "Rates over time, or a log of requests"),
+    PER_JOB(13, "traffic-scale", "X", "Multiplies the traffic's volume"),
+    PER_JOB(14, "cv", "X", "The variation of the gaps between requests"),
     OPTION(workload_path, "save-workload", PATH,
            .help = "Write the workload here, and not inside the plan"),
     {0}};
@@ -134,7 +147,8 @@ static bool write_lp(gp_ctx *ctx, const gp_model *model, const char *path)
 
 /* `changes` is NULL unless there is a running plan. */
 static bool print_plan(gp_invocation *call, const plan_options *chosen, const gp_model *model,
-                       const gp_plan *plan, const gp_changes *changes)
+                       const gp_plan *plan, const gp_changes *changes,
+                       const gp_traffic_view *traffic)
 {
     gp_plan_view view;
     bool piped = chosen->output && strcmp(chosen->output, "-") == 0;
@@ -147,16 +161,47 @@ static bool print_plan(gp_invocation *call, const plan_options *chosen, const gp
         return true;
     view.brief = chosen->output != NULL;
     if (call->json)
-        return gp_json_print(call->ctx, stdout, gp_with_changes(gp_plan_view_json(&view), changes));
+        return gp_json_print(call->ctx, stdout,
+                             gp_with_traffic(call->ctx,
+                                             gp_with_changes(gp_plan_view_json(&view), changes),
+                                             traffic));
     return gp_sheet_write(call->ctx, NULL, gp_report_plan, &view) &&
-           (!changes || gp_sheet_write(call->ctx, NULL, gp_report_changes, changes));
+           (!changes || gp_sheet_write(call->ctx, NULL, gp_report_changes, changes)) &&
+           gp_sheet_write(call->ctx, NULL, gp_report_traffic, traffic);
+}
+
+static bool check_schedule_options(gp_ctx *ctx, const plan_options *chosen)
+{
+    if (!chosen->periods.every_s != !chosen->plans)
+        return gp_fail(ctx, GP_BAD_INPUT, "a schedule needs both --every and --plans");
+    if (chosen->plans)
+        return !(chosen->output || chosen->lp_path || chosen->type.reference ||
+                 chosen->replan.request.lost.count) ||
+               gp_fail(ctx, GP_BAD_INPUT,
+                       "a schedule takes none of --output, --write-lp, --device and --lost");
+    return !(gp_field_is_written(gp_field_find(options, "start-up"), chosen) ||
+             gp_field_is_written(gp_field_find(options, "mig-change"), chosen)) ||
+           gp_fail(ctx, GP_BAD_INPUT, "--start-up and --mig-change go with --every");
+}
+
+static bool plan_schedule(gp_invocation *call, const plan_options *chosen, const gp_model *model,
+                          const gp_solve_options *solve)
+{
+    gp_periods_request request = chosen->periods;
+    request.replan = chosen->replan.request;
+    return (!chosen->replan.from ||
+            (request.replan.from = gp_plan_load(call->ctx, chosen->replan.from))) &&
+           gp_plan_schedule(call, model, request, solve, chosen->plans, chosen->report);
 }
 
 static bool run(gp_invocation *call, const void *values)
 {
     const plan_options *chosen = values;
     gp_ctx *ctx = call->ctx;
-    const char *const outputs[] = {chosen->output, chosen->lp_path, chosen->workload_path};
+    const char *const outputs[] = {chosen->output, chosen->lp_path, chosen->workload_path,
+                                   chosen->report};
+    if (!check_schedule_options(ctx, chosen))
+        return false;
     gp_file file = {0};
     const gp_workload *workload = load_workload(call, chosen, &file);
     if (!workload || !gp_file_check_outputs(ctx, outputs, GP_LENGTH(outputs)))
@@ -167,6 +212,8 @@ static bool run(gp_invocation *call, const void *values)
         return file.path && gp_fail_in(ctx, file.path, 0);
 
     gp_solve_options solve = gp_timed_search(call, chosen->solve, chosen->time_limit_s);
+    if (chosen->plans)
+        return plan_schedule(call, chosen, model, &solve);
     gp_plan plan;
     const gp_changes *changes;
     if ((chosen->lp_path && !write_lp(ctx, model, chosen->lp_path)) ||
@@ -174,13 +221,18 @@ static bool run(gp_invocation *call, const void *values)
         return false;
     if (chosen->workload_path && !gp_file_write(ctx, file.path, file.bytes, file.size))
         return false;
+    gp_traffic_view traffic;
     return (!chosen->output || gp_plan_write(ctx, chosen->output, &plan)) &&
-           print_plan(call, chosen, model, &plan, changes);
+           gp_view_traffic(ctx, model, &plan, (gp_texts){0}, chosen->report, &traffic) &&
+           (!traffic.traffic.windows || gp_hold_out(ctx, model, &plan, &solve, &traffic.holdout)) &&
+           gp_write_traffic_report(ctx, chosen->report, &traffic) &&
+           print_plan(call, chosen, model, &plan, changes, &traffic);
 }
 
 const gp_command gp_command_plan = {
     .name = "plan",
-    .usage = "WORKLOAD [-o PLAN]\n       gpuplan plan --device DEVICE [NAME=]PROFILE... [-o PLAN]",
+    .usage = "WORKLOAD [-o PLAN]\n       gpuplan plan WORKLOAD --every S --plans FOLDER\n       "
+             "gpuplan plan --device DEVICE [NAME=]PROFILE... [-o PLAN]",
     .summary = "Choose how jobs share GPUs, and prove how near the best it is",
     .example =
         "gpuplan plan --device h100-sxm detect.csv train.csv --min-share detect=0.4 -o plan.xml",

@@ -127,17 +127,84 @@ bool gp_file_is_xml(const gp_file *file)
     return file->bytes[at] == '<';
 }
 
-const char *gp_file_sha256(gp_ctx *ctx, const gp_file *file)
+static const char *hash_digits(gp_ctx *ctx, struct sha256_ctx *hash)
 {
-    struct sha256_ctx hash;
     uint8_t digest[SHA256_DIGEST_SIZE];
-    sha256_init(&hash);
-    sha256_update(&hash, file->size, (const uint8_t *)file->bytes);
-    sha256_digest(&hash, sizeof digest, digest);
+    sha256_digest(hash, sizeof digest, digest);
     char *digits = gp_alloc(ctx, BASE16_ENCODE_LENGTH(sizeof digest) + 1, 1);
     if (digits)
         base16_encode_update(digits, sizeof digest, digest);
     return digits;
+}
+
+const char *gp_file_sha256(gp_ctx *ctx, const gp_file *file)
+{
+    struct sha256_ctx hash;
+    sha256_init(&hash);
+    sha256_update(&hash, file->size, (const uint8_t *)file->bytes);
+    return hash_digits(ctx, &hash);
+}
+
+/* The length of the whole lines that end outside quotation marks, or else of all whole lines, since
+ * a stray mark quotes nothing. The last byte is left, as it may be half of a line's end. */
+static size_t whole_lines(const char *bytes, size_t size, int *lines)
+{
+    size_t lengths[2] = {0};
+    int count = 0, counts[2] = {0};
+    bool quoted = false;
+    for (size_t i = 0; i + 1 < size; i++) {
+        quoted ^= bytes[i] == '"';
+        if (bytes[i] == '\n' || (bytes[i] == '\r' && bytes[i + 1] != '\n')) {
+            lengths[quoted] = i + 1;
+            counts[quoted] = ++count;
+        }
+    }
+    *lines = counts[!lengths[0]];
+    return lengths[!lengths[0]];
+}
+
+static void close_stream(void *stream)
+{
+    fclose(stream);
+}
+
+bool gp_file_read_pieces(gp_ctx *ctx, const char *path, gp_piece_reader *read, void *state,
+                         const char **sha256)
+{
+    enum { PIECE = 1 << 20, MOST_LINES = 2000000000 };
+    GP_SCRATCH(scratch, ctx->error);
+    FILE *stream = fopen(path, "rbe");
+    if (!stream)
+        return fail_errno(ctx, "read", path);
+    char *bytes =
+        gp_defer(&scratch, close_stream, stream) ? gp_alloc(&scratch, PIECE + 1, 1) : NULL;
+    if (!bytes || !gp_guard_read(ctx, path))
+        return false;
+    struct sha256_ctx hash;
+    sha256_init(&hash);
+    size_t held = 0;
+    for (int before = 0, lines = 0; !feof(stream); before += lines) {
+        held += fread(bytes + held, 1, PIECE - held, stream);
+        if (ferror(stream))
+            return fail_errno(ctx, "read", path);
+        if (!held)
+            return gp_fail(ctx, GP_BAD_INPUT, "%s:1: the file is empty", path);
+        size_t length = held < PIECE ? held : whole_lines(bytes, held, &lines);
+        /* The reader sees even a piece with no line end, and may know what to do. */
+        gp_file piece = {path, bytes, length ? length : held};
+        char next = bytes[piece.size];
+        bytes[piece.size] = '\0';
+        if ((length || !before) && !read(&piece, before, state))
+            return false;
+        if (!length || before > MOST_LINES)
+            return gp_fail(ctx, GP_BAD_INPUT,
+                           "%s:%d: past the limit of 1 MiB in a line, or of %d lines", path,
+                           before + 1, MOST_LINES);
+        sha256_update(&hash, length, (const uint8_t *)bytes);
+        bytes[length] = next;
+        memmove(bytes, bytes + length, held -= length);
+    }
+    return (*sha256 = hash_digits(ctx, &hash)) != NULL;
 }
 
 static bool write_all(int descriptor, const char *bytes, size_t size)

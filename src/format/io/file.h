@@ -20,6 +20,11 @@ bool gp_file_read_up_to(gp_ctx *ctx, const char *path, size_t limit, gp_file *fi
 /* For the command's own earlier output, which it means to replace: it is not guarded as an input.
  */
 bool gp_file_read_own(gp_ctx *ctx, const char *path, gp_file *file);
+/* For a file of any size. Each piece is whole lines, about a mebibyte of them, and ends outside
+ * quotation marks. A reader that returns false ends the reading. */
+typedef bool gp_piece_reader(const gp_file *piece, int lines_before, void *state);
+bool gp_file_read_pieces(gp_ctx *ctx, const char *path, gp_piece_reader *read, void *state,
+                         const char **sha256);
 /* The file as UTF-8 with no byte-order mark; a mark may also announce UTF-16. */
 bool gp_file_text(gp_ctx *ctx, const gp_file *file, gp_file *text);
 /* The line of the byte at `at`, counted from 1. */

@@ -1,67 +1,56 @@
 #include "src/format/table/load_trace.h"
 
-#include "models/core/number.h"
-#include "src/format/table/records.h"
+#include "src/format/traffic/traffic_file.h"
 
-#include <stdlib.h>
+#include <math.h>
 
-#define LATEST_SECONDS 1e7
-
-static int compare_steps(const void *a, const void *b)
+static bool read_load(gp_ctx *ctx, const gp_job *job, gp_load_trace *trace)
 {
-    const gp_load_step *left = a, *right = b;
-    return left->time_s != right->time_s ? GP_ORDER(left->time_s, right->time_s)
-                                         : GP_ORDER(left->line, right->line);
+    GP_SCRATCH(scratch, ctx->error);
+    const gp_traffic *traffic = gp_read_load(&scratch, job);
+    if (!traffic)
+        return false;
+    int before = gp_traffic_start(traffic) > 0;
+    *trace = (gp_load_trace){GP_NEW(ctx, gp_rate_step, before + traffic->count),
+                             before + traffic->count};
+    for (int i = 0; trace->steps && i < trace->count; i++)
+        trace->steps[i] =
+            i < before ? (gp_rate_step){0, job->rate, job->cv} : traffic->steps[i - before];
+    return trace->steps != NULL;
 }
 
 bool gp_load_trace_read(gp_ctx *ctx, const char *path, double first_rate, gp_load_trace *trace)
 {
-    static const char *const names[] = {"time_s", "rate", NULL};
-    GP_SCRATCH(scratch, ctx->error);
-    gp_table table;
-    int columns[2];
-    if (!gp_records_load(&scratch, path, names, &table, columns))
-        return false;
-    gp_load_step *steps = GP_NEW(ctx, gp_load_step, table.row_count + 1);
-    if (!steps)
-        return false;
-    gp_load_step *rows = steps + 1;
-    for (int row = 0; row < table.row_count; row++) {
-        rows[row].line = table.rows[row].line;
-        if (!gp_record_amount(ctx, &table, row, columns[0], &rows[row].time_s) ||
-            !gp_record_amount(ctx, &table, row, columns[1], &rows[row].rate))
-            return false;
-        if (rows[row].time_s > LATEST_SECONDS) {
-            gp_set_error(
-                ctx, GP_BAD_INPUT,
-                "%.0f is past the limit of %.0f; count from the start of the run, not from a date",
-                rows[row].time_s, LATEST_SECONDS);
-            return gp_table_blame(ctx, &table, row, columns[0]);
-        }
-    }
-    qsort(rows, (size_t)table.row_count, sizeof *rows, compare_steps);
-    for (int row = 1; row < table.row_count; row++)
-        if (rows[row].time_s == rows[row - 1].time_s && rows[row].rate != rows[row - 1].rate)
-            return gp_fail(ctx, GP_BAD_INPUT, "%s:%d: line %d gives another rate for the same time",
-                           path, rows[row].line, rows[row - 1].line);
-    steps[0].rate = first_rate;
-    *trace = rows[0].time_s > 0 ? (gp_load_trace){steps, table.row_count + 1}
-                                : (gp_load_trace){rows, table.row_count};
-    return true;
+    return read_load(ctx, &(gp_job){.name = "", .load = path, .rate = first_rate}, trace);
+}
+
+bool gp_load_trace_of(gp_ctx *ctx, const gp_job *job, gp_load_trace *trace)
+{
+    if (job->load)
+        return read_load(ctx, job, trace);
+    if (!job->traffic)
+        return gp_load_trace_scale(ctx, (gp_load_trace){&(gp_rate_step){0, job->rate, job->cv}, 1},
+                                   1, trace);
+    const gp_traffic *traffic =
+        gp_traffic_scaled(ctx, job->traffic, 1, -gp_traffic_start(job->traffic));
+    if (traffic)
+        *trace = (gp_load_trace){traffic->steps, traffic->count};
+    return traffic != NULL;
 }
 
 bool gp_load_trace_steady(gp_ctx *ctx, double rate, gp_load_trace *trace)
 {
-    gp_load_step step = {.rate = 1};
-    return gp_load_trace_scale(ctx, (gp_load_trace){&step, 1}, rate, trace);
+    return gp_load_trace_of(ctx, &(gp_job){.rate = rate}, trace);
 }
 
 bool gp_load_trace_scale(gp_ctx *ctx, gp_load_trace trace, double factor, gp_load_trace *scaled)
 {
     *scaled =
         (gp_load_trace){gp_copy(ctx, trace.steps, trace.count, sizeof *trace.steps), trace.count};
-    for (int i = 0; scaled->steps && i < trace.count; i++)
+    for (int i = 0; scaled->steps && i < trace.count; i++) {
         scaled->steps[i].rate *= factor;
+        scaled->steps[i].cv = gp_part_cv(trace.steps[i].cv, factor);
+    }
     return scaled->steps != NULL;
 }
 

@@ -91,7 +91,8 @@ static bool refuse_size(gp_ctx *ctx, const char *path)
 }
 
 /* Splits at most `most_lines` lines into the table's rows. */
-static bool split_rows(gp_ctx *ctx, const gp_file *text, int most_lines, gp_table *table)
+static bool split_rows(gp_ctx *ctx, const gp_file *text, int lines_before, int most_lines,
+                       gp_table *table)
 {
     size_t size = 0, cells = 1;
     int lines = 0;
@@ -105,7 +106,8 @@ static bool split_rows(gp_ctx *ctx, const gp_file *text, int most_lines, gp_tabl
     row_builder builder = {.text = gp_alloc(ctx, size + 2, 1),
                            .cells = GP_NEW(ctx, const char *, cells),
                            .rows = GP_NEW(ctx, gp_row, lines + 1),
-                           .row_line = 1};
+                           .line = lines_before,
+                           .row_line = lines_before + 1};
     struct csv_parser parser;
     if (!builder.text || !builder.cells || !builder.rows || csv_init(&parser, CSV_REPALL_NL) != 0)
         return false;
@@ -124,7 +126,7 @@ static bool split_rows(gp_ctx *ctx, const gp_file *text, int most_lines, gp_tabl
     table->row_count = builder.row_count;
     if (!parsed)
         return gp_fail_memory(ctx);
-    return builder.row_line > lines || most_lines < INT_MAX ||
+    return builder.row_line > builder.line || most_lines < INT_MAX ||
            gp_fail(ctx, GP_BAD_INPUT, "%s:%d: a quotation mark is never closed", text->path,
                    builder.row_line);
 }
@@ -204,7 +206,7 @@ static bool find_header(gp_ctx *ctx, const gp_file *text, const char *const *kno
         int budget = HEADER_SEARCH_CELLS;
         if (!memchr(text->bytes, *delimiter, text->size))
             continue;
-        if (!split_rows(&scratch, text, HEADER_SEARCH_LINES, &top))
+        if (!split_rows(&scratch, text, 0, HEADER_SEARCH_LINES, &top))
             return false;
         for (const gp_row *row = top.rows; row < top.rows + top.row_count; row++) {
             if (row->count > MOST_COLUMNS)
@@ -296,19 +298,42 @@ static void find_decimal_marks(gp_table *table)
     }
 }
 
+static bool read_body(gp_ctx *ctx, const gp_file *text, int lines_before, const char *const *known,
+                      gp_table *table)
+{
+    if (!split_rows(ctx, text, lines_before, INT_MAX, table) || !keep_body(ctx, known, table))
+        return false;
+    /* A long file's first piece nearly always settles this. */
+    if (!table->marks.point && !table->marks.comma)
+        find_decimal_marks(table);
+    const gp_row *last = table->row_count ? &table->rows[table->row_count - 1] : &table->header;
+    if (last->count < table->header.count && !strchr("\r\n", text->bytes[text->size - 1]))
+        return gp_fail(ctx, GP_BAD_INPUT, "%s:%d: the file ends in the middle of a row", text->path,
+                       last->line);
+    return true;
+}
+
 bool gp_table_read_ragged(gp_ctx *ctx, const gp_file *file, const char *const *known_columns,
                           gp_table *table)
 {
     gp_file text;
     *table = (gp_table){.path = file->path};
-    if (!gp_file_text(ctx, file, &text) || !find_header(ctx, &text, known_columns, table) ||
-        !split_rows(ctx, &text, INT_MAX, table) || !keep_body(ctx, known_columns, table))
-        return false;
-    find_decimal_marks(table);
-    const gp_row *last = table->row_count ? &table->rows[table->row_count - 1] : &table->header;
-    if (last->count < table->header.count && !strchr("\r\n", text.bytes[text.size - 1]))
-        return gp_fail(ctx, GP_BAD_INPUT, "%s:%d: the file ends in the middle of a row", file->path,
-                       last->line);
+    return gp_file_text(ctx, file, &text) && find_header(ctx, &text, known_columns, table) &&
+           read_body(ctx, &text, 0, known_columns, table);
+}
+
+static bool check_widths(gp_ctx *ctx, const gp_table *table)
+{
+    int width = table->header.count;
+    while (width && !*table->header.cells[width - 1])
+        width--;
+    for (const gp_row *row = table->rows; row < table->rows + table->row_count; row++)
+        for (int i = width; i < row->count; i++)
+            if (*row->cells[i])
+                return gp_fail(ctx, GP_BAD_INPUT, "%s:%d: the row has more cells than the header%s",
+                               table->path, row->line,
+                               table->delimiter == ',' ? "; quote a number that holds a comma"
+                                                       : "");
     return true;
 }
 
@@ -317,22 +342,21 @@ bool gp_table_read(gp_ctx *ctx, const gp_file *file, const char *const *known_co
 {
     if (!gp_table_read_ragged(ctx, file, known_columns, table))
         return false;
-    int width = 0;
     for (int i = 0; i < table->header.count; i++) {
         const char *name = table->header.cells[i];
-        width = *name ? i + 1 : width;
         if (!gp_same_column_name(name, "") && find_column(&table->header, name) != i)
             return gp_fail(ctx, GP_BAD_INPUT, "%s:%d: two columns are named \"%.80s\"", file->path,
                            table->header.line, name);
     }
-    for (const gp_row *row = table->rows; row < table->rows + table->row_count; row++)
-        for (int i = width; i < row->count; i++)
-            if (*row->cells[i])
-                return gp_fail(ctx, GP_BAD_INPUT, "%s:%d: the row has more cells than the header%s",
-                               file->path, row->line,
-                               table->delimiter == ',' ? "; quote a number that holds a comma"
-                                                       : "");
-    return true;
+    return check_widths(ctx, table);
+}
+
+bool gp_table_read_more(gp_ctx *ctx, const gp_file *piece, int lines_before,
+                        const char *const *known_columns, gp_table *table)
+{
+    gp_file text;
+    return gp_file_text(ctx, piece, &text) &&
+           read_body(ctx, &text, lines_before, known_columns, table) && check_widths(ctx, table);
 }
 
 int gp_table_column(const gp_table *table, const char *name)

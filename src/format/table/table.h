@@ -30,6 +30,9 @@ bool gp_table_read(gp_ctx *ctx, const gp_file *file, const char *const *known_co
 /* A row with more cells than the header is an error above; this reader allows it. */
 bool gp_table_read_ragged(gp_ctx *ctx, const gp_file *file, const char *const *known_columns,
                           gp_table *table);
+/* Replaces the table's rows by those of a later piece of its file. */
+bool gp_table_read_more(gp_ctx *ctx, const gp_file *piece, int lines_before,
+                        const char *const *known_columns, gp_table *table);
 
 /* Whether it holds units alone, as a row under the header may. */
 bool gp_row_is_units(const gp_row *row);

@@ -119,6 +119,8 @@ static const gp_field plan_fields[] = {
     PLAN(value, "value", REAL, .help = "The objective's value", .required = true),
     PLAN(bound, "bound", REAL, .help = "A proven limit on any plan's value", .required = true),
     PLAN(gap, "gap", REAL, .help = "The tolerance for optimal", .absent = GP_DEFAULT_GAP),
+    PLAN(start_s, "start-s", REAL, .help = "The start of its period, in a schedule"),
+    PLAN(end_s, "end-s", REAL, .help = "The end of its period"),
     PLAN(rules_revision, "rules", INT, .help = "The revision of the rules that it was made under",
          .absent = 1),
     {0}};

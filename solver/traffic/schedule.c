@@ -1,0 +1,214 @@
+#include "solver/traffic/schedule.h"
+
+#include "models/traffic/traffic.h"
+#include "solver/solve.h"
+#include "solver/traffic/sizing.h"
+
+#include <stdlib.h>
+
+#define HOUR_S 3600.0
+
+typedef struct {
+    const gp_model *model;
+    const gp_periods_request *request;
+    const gp_solve_options *options;
+    gp_period_schedule *schedule;
+} scheduler;
+
+static int compare_cards(const void *a, const void *b)
+{
+    return GP_ORDER(((const gp_plan_gpu *)a)->index, ((const gp_plan_gpu *)b)->index);
+}
+
+static gp_plan_gpu *find_card(const gp_plan *plan, int index)
+{
+    gp_plan_gpu wanted = {.index = index};
+    return bsearch(&wanted, plan->gpus, (size_t)plan->gpu_count, sizeof wanted, compare_cards);
+}
+
+/* The cards that `plan` pays for, in whole nodes, and that `held` does not. That may be NULL. */
+static int cards_paid(const gp_plan *plan, const gp_plan *held)
+{
+    int paid = 0, last_node = -1;
+    for (const gp_plan_gpu *gpu = plan->gpus; gpu < plan->gpus + plan->gpu_count; gpu++) {
+        int node = gpu->index - gpu->index_in_node, size = gp_max(gpu->per_node, 1);
+        bool is_paid = node == last_node;
+        for (int i = 0; held && !is_paid && i < size; i++)
+            is_paid = find_card(held, node + i) != NULL;
+        paid += is_paid ? 0 : size;
+        last_node = node;
+    }
+    return paid;
+}
+
+/* A bound on cost bounds the number of cards at the highest price. */
+static double bound_in_cards(const gp_workload *workload, double bound)
+{
+    double highest = 0;
+    for (int type = 0; type < workload->type_count; type++)
+        highest = fmax(highest, workload->types[type].cost);
+    return highest > 0 ? ceil(bound / highest - 1e-6) : 0;
+}
+
+static bool has_step(const gp_steps *steps, gp_step_kind kind, int card_index)
+{
+    for (const gp_step *step = steps->steps; step < steps->steps + steps->count; step++)
+        if (step->kind == kind && (card_index < 0 || step->gpu->index == card_index))
+            return true;
+    return false;
+}
+
+/* A card of the same type that neither plan uses, after `after`; -1 if there is none. */
+static int spare_card(const gp_workload *workload, const gp_plan *from, const gp_plan *to,
+                      int card_index, int after)
+{
+    int type = gp_card_type(workload, card_index), first = gp_first_card(workload, type);
+    for (int index = gp_max(first, after + 1); index < first + workload->types[type].count; index++)
+        if (!find_card(from, index) && !find_card(to, index))
+            return index;
+    return -1;
+}
+
+/* Both plans must be whole as the period begins. So a card on which some replicas would make way
+ * for others is left as it is, and its new layout comes up on a spare one. Within nodes a move
+ * could cost another node or break a job's spread, so none is made there. */
+static bool move_to_spare_cards(gp_ctx *ctx, const gp_model *model, const gp_plan *from,
+                                const gp_solve_options *options, gp_replanned *change,
+                                gp_period *period)
+{
+    gp_plan *plan = &change->plan;
+    gp_plan_gpu *moved = gp_copy(ctx, plan->gpus, (size_t)plan->gpu_count, sizeof *moved);
+    if (!moved)
+        return false;
+    int last_spare = -1;
+    for (gp_plan_gpu *gpu = moved; gpu < moved + plan->gpu_count; gpu++) {
+        if (!has_step(&change->steps, GP_STEP_STOP, gpu->index) ||
+            !has_step(&change->steps, GP_STEP_START, gpu->index))
+            continue;
+        int spare =
+            gpu->per_node ? -1 : spare_card(model->workload, from, plan, gpu->index, last_spare);
+        if (spare < 0)
+            period->changed_in_place++;
+        else
+            gpu->index = last_spare = spare;
+    }
+    if (last_spare < 0)
+        return true;
+    qsort(moved, (size_t)plan->gpu_count, sizeof *moved, compare_cards);
+    plan->gpus = moved;
+    return gp_finish_plan(ctx, model, options, plan) &&
+           gp_steps_between(ctx, model, &change->running, plan, &change->steps);
+}
+
+/* The plan is allocated from `kept`. */
+static const gp_plan *plan_period(gp_ctx *kept, const scheduler *self, int number,
+                                  const gp_plan *from)
+{
+    GP_SCRATCH(scratch, kept->error);
+    const gp_periods_request *request = self->request;
+    gp_period_schedule *schedule = self->schedule;
+    gp_period *period = &schedule->periods[number];
+    const gp_workload *workload =
+        gp_workload_between(&scratch, self->model->workload, period->start_s, period->end_s);
+    const gp_model *model = gp_model_with(&scratch, self->model, workload);
+    gp_replan_request replan = {.from = from, .within = fmax(request->replan.within, 0)};
+    gp_solve_options options = *self->options;
+    if (options.deadline)
+        options.deadline =
+            gp_now() + (options.deadline - gp_now()) / (schedule->period_count - number);
+    gp_replanned change;
+    if (!model || !gp_replan(&scratch, model, &replan, &options, &change) ||
+        (from && !move_to_spare_cards(&scratch, model, from, &options, &change, period))) {
+        gp_prefix_error(kept, "the period from %.0f s", period->start_s);
+        return NULL;
+    }
+    gp_plan *plan = &change.plan;
+    plan->start_s = period->start_s;
+    plan->end_s = period->end_s;
+    period->gpus = cards_paid(plan, NULL);
+    period->bound_gpus = bound_in_cards(workload, plan->bound);
+    period->started = change.steps.started;
+    period->stopped = change.steps.stopped;
+    double lead_s = (period->started ? request->start_up_s : 0) +
+                    (has_step(&change.steps, GP_STEP_CUT, -1) ? request->mig_change_s : 0);
+    period->prepare_s = period->start_s - lead_s;
+
+    double hours = (period->end_s - period->start_s) / HOUR_S;
+    double early_hours = number ? cards_paid(plan, from) * lead_s / HOUR_S : 0;
+    schedule->gpu_hours += period->gpus * hours + early_hours;
+    schedule->start_up_gpu_hours += early_hours;
+    schedule->bound_gpu_hours += period->bound_gpus * hours;
+    return request->keep(kept, plan, number, period, request->state);
+}
+
+/* A pool may hold every period, though not all the peaks at once. */
+static bool plan_static(gp_ctx *ctx, const scheduler *self, double hours)
+{
+    GP_SCRATCH(scratch, ctx->error);
+    gp_solve_options options = *self->options;
+    if (options.deadline)
+        options.deadline =
+            gp_now() + (options.deadline - gp_now()) / (self->schedule->period_count + 1);
+    gp_plan plan;
+    if (!gp_solve(&scratch, self->model, &options, &plan))
+        return ctx->error->status == GP_INFEASIBLE && (gp_clear_error(ctx), true);
+    self->schedule->static_gpus = cards_paid(&plan, NULL);
+    self->schedule->static_gpu_hours = self->schedule->static_gpus * hours;
+    return true;
+}
+
+static bool list_periods(gp_ctx *ctx, const gp_workload *workload,
+                         const gp_periods_request *request, gp_period_schedule *schedule)
+{
+    double start_s, end_s;
+    if (!gp_traffic_span(workload, &start_s, &end_s))
+        return gp_fail(ctx, GP_BAD_INPUT, "a schedule needs a job with traffic");
+    if (workload->objective != GP_COST || workload->share_sms)
+        return gp_fail(
+            ctx, GP_BAD_INPUT,
+            "a schedule saves GPU-hours, so it needs the cost objective and no share-sms");
+    if (request->every_s < request->start_up_s + request->mig_change_s)
+        return gp_fail(ctx, GP_BAD_INPUT,
+                       "a period of %g s is shorter than the %g s that a change may take; give "
+                       "--start-up and --mig-change if yours are quicker",
+                       request->every_s, request->start_up_s + request->mig_change_s);
+    double count = ceil((end_s - start_s) / request->every_s - 1e-9);
+    if (count > GP_MAX_PERIODS)
+        return gp_fail(ctx, GP_BAD_INPUT, "%.0f periods are past the limit of %d", count,
+                       GP_MAX_PERIODS);
+    schedule->period_count = (int)fmax(count, 1);
+    if (!(schedule->periods = GP_NEW(ctx, gp_period, schedule->period_count)))
+        return false;
+    for (int i = 0; i < schedule->period_count; i++) {
+        schedule->periods[i].start_s = gp_as_written(start_s + i * request->every_s);
+        schedule->periods[i].end_s = gp_as_written(
+            i + 1 < schedule->period_count ? start_s + (i + 1) * request->every_s : end_s);
+    }
+    return true;
+}
+
+bool gp_plan_periods(gp_ctx *ctx, const gp_model *model, const gp_periods_request *request,
+                     const gp_solve_options *options, gp_period_schedule *schedule)
+{
+    scheduler self = {model, request, options, schedule};
+    *schedule = (gp_period_schedule){.start_up_s = request->start_up_s,
+                                     .mig_change_s = request->mig_change_s};
+    if (!list_periods(ctx, model->workload, request, schedule))
+        return false;
+    double span_s =
+        schedule->periods[schedule->period_count - 1].end_s - schedule->periods->start_s;
+    if (!plan_static(ctx, &self, span_s / HOUR_S))
+        return false;
+    /* Only two plans are held at a time. */
+    GP_SCRATCH(even, ctx->error);
+    GP_SCRATCH(odd, ctx->error);
+    const gp_plan *running = request->replan.from;
+    for (int number = 0; number < schedule->period_count; number++) {
+        gp_ctx *kept = number % 2 ? &odd : &even;
+        gp_ctx_close(kept);
+        *kept = gp_ctx_open(ctx->error);
+        if (!(running = plan_period(kept, &self, number, running)))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,250 @@
+#include "src/format/traffic/series.h"
+
+#include "models/core/number.h"
+#include "src/format/io/notes.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define FINEST_TICK_S 0.001
+#define LONGEST_SPAN_DAYS 2000
+#define MOST_RATE 1e12
+#define MOST_CV 1e4
+/* In place of 0, which a step takes for Poisson. */
+#define LEAST_CV 0.01
+enum { MOST_SERIES = 100000, FIRST_TICK_ROOM = 64, LEAST_COUNTER_ROWS = 12 };
+
+static void free_ticks(void *series)
+{
+    free(((gp_series *)series)->ticks);
+}
+
+gp_series *gp_series_named(gp_ctx *ctx, gp_traffic_file *file, const char *name,
+                           gp_series_kind kind)
+{
+    int low = 0;
+    for (int high = file->series_count; low < high;) {
+        int middle = low + (high - low) / 2, order = strcmp(name, file->series[middle]->name);
+        if (order == 0)
+            return file->series[middle];
+        if (order < 0)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    if (file->series_count == MOST_SERIES) {
+        gp_set_error(ctx, GP_BAD_INPUT, "there are more series than the limit of %d", MOST_SERIES);
+        return NULL;
+    }
+    gp_series *series = GP_NEW(ctx, gp_series, 1);
+    if (!series || !(series->name = gp_format(ctx, "%s", name)) ||
+        !gp_defer(ctx, free_ticks, series) || !GP_APPEND(ctx, file->series, file->series_count))
+        return NULL;
+    series->kind = kind;
+    for (int i = file->series_count - 1; i > low; i--)
+        file->series[i] = file->series[i - 1];
+    return file->series[low] = series;
+}
+
+bool gp_series_kind_of(gp_ctx *ctx, const char *query, gp_series_kind *kind)
+{
+    *kind = strstr(query, "rate(")                               ? GP_SERIES_RATES
+            : strstr(query, "_total") || strstr(query, "_count") ? GP_SERIES_COUNTER
+                                                                 : GP_SERIES_UNLABELLED;
+    return !strstr(query, "increase(") ||
+           gp_fail(ctx, GP_BAD_INPUT, "increase() does not give requests a second; query rate()");
+}
+
+bool gp_series_add_row(gp_ctx *ctx, gp_series *series, gp_rate_step step, int line)
+{
+    if (step.rate < 0 || (step.rate > MOST_RATE && series->kind != GP_SERIES_COUNTER))
+        return gp_fail(ctx, GP_BAD_INPUT, "%g is not a rate between 0 and %g", step.rate,
+                       MOST_RATE);
+    if (step.cv < 0 || step.cv > MOST_CV)
+        return gp_fail(ctx, GP_BAD_INPUT, "%g is not a cv between 0 and %g", step.cv, MOST_CV);
+    step.cv = isnan(step.cv) ? 0 : fmax(step.cv, LEAST_CV);
+    gp_series_row *row = GP_APPEND(ctx, series->rows, series->row_count);
+    if (row)
+        *row = (gp_series_row){step, line};
+    return row != NULL;
+}
+
+static bool refuse_span(gp_ctx *ctx)
+{
+    return gp_fail(ctx, GP_BAD_INPUT, "its time is over %d days from another row's",
+                   LONGEST_SPAN_DAYS);
+}
+
+bool gp_series_add_request(gp_ctx *ctx, gp_series *series, double time_s)
+{
+    gp_request_log *log = &series->log;
+    if (!log->count)
+        *log = (gp_request_log){.origin_s = floor(time_s), .tick_s = FINEST_TICK_S};
+    double since_s = time_s - log->origin_s;
+    if (fabs(since_s) > LONGEST_SPAN_DAYS * 86400.0)
+        return refuse_span(ctx);
+    /* Milliseconds last for 24 days. */
+    while (fabs(since_s) > (INT32_MAX - 1) * log->tick_s) {
+        log->tick_s *= 10;
+        for (size_t i = 0; i < log->count; i++)
+            series->ticks[i] /= 10;
+    }
+    if (log->count == series->tick_room) {
+        /* Not the context's, since realloc grows a large block without holding it twice. */
+        size_t room = log->count ? 2 * log->count : FIRST_TICK_ROOM;
+        int32_t *ticks = realloc(series->ticks, room * sizeof *ticks);
+        if (!ticks)
+            return gp_fail_memory(ctx);
+        series->ticks = ticks;
+        series->tick_room = room;
+    }
+    series->ticks[log->count++] = (int32_t)floor(since_s / log->tick_s + 0.001);
+    return true;
+}
+
+static bool finish_log(gp_ctx *ctx, const char *path, gp_series *series, gp_texts *notes,
+                       gp_traffic *traffic)
+{
+    gp_request_log *log = &series->log;
+    int32_t *ticks = series->ticks;
+    int in_second = (int)lround(1 / log->tick_s);
+    bool is_sorted = true, whole_seconds = true;
+    for (size_t i = 0; i < log->count; i++) {
+        is_sorted &= !i || ticks[i - 1] <= ticks[i];
+        whole_seconds = whole_seconds && ticks[i] % in_second == 0;
+    }
+    if (!is_sorted)
+        qsort(ticks, log->count, sizeof *ticks, gp_compare_ints);
+    if (ticks[0] == ticks[log->count - 1])
+        return gp_fail(ctx, GP_BAD_INPUT,
+                       "%s:1: it has no rate column, and as a log of requests it spans no time",
+                       path);
+    bool whole_minutes = whole_seconds && fmod(log->origin_s, 60) == 0;
+    for (size_t i = 0; whole_minutes && i < log->count; i++)
+        whole_minutes = ticks[i] % (60 * in_second) == 0;
+    log->ticks = ticks;
+    log->resolution_s = whole_minutes ? 60 : whole_seconds ? 1 : log->tick_s;
+    return gp_traffic_of_log(ctx, *log, traffic) &&
+           (!whole_seconds ||
+            gp_note(ctx, notes,
+                    "%s: each row is taken as one request, at a random moment of its %s", path,
+                    whole_minutes ? "minute" : "second"));
+}
+
+static int compare_rows(const void *a, const void *b)
+{
+    const gp_series_row *left = a, *right = b;
+    return left->step.time_s != right->step.time_s ? GP_ORDER(left->step.time_s, right->step.time_s)
+                                                   : GP_ORDER(left->line, right->line);
+}
+
+static bool sort_rows(gp_ctx *ctx, const char *path, gp_series *series)
+{
+    gp_series_row *rows = series->rows;
+    qsort(rows, (size_t)series->row_count, sizeof *rows, compare_rows);
+    int kept = 1;
+    for (int i = 1; i < series->row_count; i++) {
+        const gp_series_row *before = &rows[kept - 1];
+        if (rows[i].step.time_s - rows->step.time_s > LONGEST_SPAN_DAYS * 86400.0)
+            return refuse_span(ctx) || gp_fail_in(ctx, path, rows[i].line);
+        if (rows[i].step.time_s != before->step.time_s)
+            rows[kept++] = rows[i];
+        else if (rows[i].step.rate != before->step.rate || rows[i].step.cv != before->step.cv)
+            return gp_fail(ctx, GP_BAD_INPUT,
+                           "%s:%d: line %d gives another rate for the same time; tell services "
+                           "apart by a job column, and give local times their zone",
+                           path, rows[i].line, before->line);
+    }
+    series->row_count = kept;
+    return true;
+}
+
+/* Whole numbers that nearly always rise, and that fall only by more than half. */
+static bool looks_like_counter(const gp_series *series)
+{
+    int rises = 0, falls = 0;
+    for (int i = 1; i < series->row_count; i++) {
+        double before = series->rows[i - 1].step.rate, value = series->rows[i].step.rate;
+        if (value != floor(value) || (value < before && value > before / 2))
+            return false;
+        rises += value > before;
+        falls += value < before;
+    }
+    return rises >= LEAST_COUNTER_ROWS - 1 && rises >= 10 * falls;
+}
+
+/* The median. */
+static bool find_usual_step(gp_ctx *ctx, const gp_series *series, double *usual_s)
+{
+    GP_SCRATCH(scratch, ctx->error);
+    int count = series->row_count - 1;
+    double *gaps = GP_NEW(&scratch, double, count);
+    if (!gaps)
+        return false;
+    for (int i = 0; i < count; i++)
+        gaps[i] = series->rows[i + 1].step.time_s - series->rows[i].step.time_s;
+    qsort(gaps, (size_t)count, sizeof *gaps, gp_compare_doubles);
+    *usual_s = gaps[(count - 1) / 2];
+    return true;
+}
+
+static bool finish_rows(gp_ctx *ctx, const char *path, gp_series *series, double lone_row_s,
+                        gp_texts *notes, gp_traffic *traffic)
+{
+    if (!sort_rows(ctx, path, series))
+        return false;
+    const gp_series_row *rows = series->rows, *gap = NULL;
+    int last = series->row_count - 1, gaps = 0;
+    bool is_counter = series->kind == GP_SERIES_COUNTER,
+         is_counts = series->kind == GP_SERIES_COUNTS;
+    if (!last && (is_counter || is_counts))
+        return gp_fail(ctx, GP_BAD_INPUT, "%s:%d: one count gives no rate", path, rows->line);
+    if ((is_counts || series->kind == GP_SERIES_UNLABELLED) && looks_like_counter(series))
+        return gp_fail(ctx, GP_BAD_INPUT,
+                       "%s:%d: the values keep rising, as a counter's do; query its rate(), or "
+                       "name the column requests_total if it is a counter and rate if it is not",
+                       path, rows->line);
+    double usual_s = lone_row_s;
+    *traffic = (gp_traffic){GP_NEW(ctx, gp_rate_step, last + 1), last + !is_counter};
+    if (!traffic->steps || (last && !find_usual_step(ctx, series, &usual_s)))
+        return false;
+    for (int i = 0; i < traffic->count; i++) {
+        gp_rate_step *step = &traffic->steps[i];
+        *step = rows[i].step;
+        double seconds = i < last ? rows[i + 1].step.time_s - step->time_s
+                         : last   ? step->time_s - rows[i - 1].step.time_s
+                                  : lone_row_s;
+        if (is_counter) {
+            double next = rows[i + 1].step.rate;
+            step->rate = (next < step->rate ? next : next - step->rate) / seconds;
+        } else if (is_counts) {
+            step->rate /= fmin(seconds, usual_s);
+        }
+        traffic->end_s = step->time_s + seconds;
+        if (i < last && seconds > 1.5 * usual_s && !gaps++)
+            gap = &rows[i];
+    }
+    return !gap || gp_note(ctx, notes,
+                           "%s:%d: rows are %g s apart, but not after %d of them, such as that for "
+                           "%.12g s; %s until the next row, so write 0 where there was no traffic",
+                           path, gap->line, usual_s, gaps, gap->step.time_s,
+                           is_counter ? "the mean rate is taken" : "a rate is taken to hold");
+}
+
+const gp_traffic *gp_series_traffic(gp_ctx *ctx, const gp_traffic_file *file, gp_series *series,
+                                    double lone_row_s, gp_texts *notes)
+{
+    if (series->traffic)
+        return series->traffic;
+    if (!series->row_count && !series->log.count) {
+        gp_set_error(ctx, GP_BAD_INPUT, "%s:1: the series %.200s has no values", file->path,
+                     series->name);
+        return NULL;
+    }
+    gp_traffic *traffic = GP_NEW(ctx, gp_traffic, 1);
+    return traffic && (series->log.count
+                           ? finish_log(ctx, file->path, series, notes, traffic)
+                           : finish_rows(ctx, file->path, series, lone_row_s, notes, traffic))
+               ? series->traffic = traffic
+               : NULL;
+}

@@ -1,0 +1,434 @@
+/* Rate tables, dashboards' exports with a column for each series, and request logs. */
+#include "models/core/number.h"
+#include "src/format/table/columns.h"
+#include "src/format/traffic/date.h"
+#include "src/format/traffic/series.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+/* Best first. */
+static const char *const time_names[] = {
+    "time_s",       "timestamp",    "datetime",   "time",      "start_s",
+    "arrival_time", "arrival_s",    "arrival",    "ts",        "start_time",
+    "request_date", "created_at",   "time_local", "unix_time", "epoch",
+    "time_ms",      "timestamp_ms", "t",          "date",      "seconds",
+    "minute",       "hour",         NULL};
+static const char *const job_names[] = {"job", "service", NULL};
+/* In a log, these would only divide one service's requests. */
+static const char *const series_names[] = {"client", "model", "series", "metric", "name", NULL};
+static const char *const count_names[] = {"requests", "count", "request_count", "num_requests",
+                                          NULL};
+static const char *const request_words[] = {"token",  "latency", "duration", "status", "length",
+                                            "prompt", "bytes",   "_id",      "_len",   NULL};
+static const char *const missing_marks[] = {"", "-", "nan", "null", "n/a", "undefined", NULL};
+
+/* A spreadsheet counts days from 1900; these are the years 2000 and 2050. */
+#define FIRST_SERIAL_DAY 36526
+#define LAST_SERIAL_DAY 54789
+enum { SAMPLED_ROWS = 1000 };
+
+typedef enum { NO_CLOCK, RELATIVE, LOCAL_DATES, ZONED_DATES } clock_kind;
+
+typedef struct {
+    int column;
+    double scale;
+    gp_series_kind kind;
+} value_column;
+
+typedef struct {
+    gp_ctx *ctx;
+    gp_ctx *header_ctx; /* holds the first piece, and so the header */
+    gp_traffic_file *file;
+    gp_table table;
+    bool needs_whole_file;
+    int time, day, job, cv; /* columns, or -1; `day` is for a date that stands apart */
+    double time_scale;      /* NAN if the heading has no unit */
+    value_column *values;   /* none in a log */
+    int value_count;
+    gp_date_order order;
+    clock_kind clock;
+    int clock_line;
+} table_reader;
+
+static int find_any(const gp_table *table, const char *const *names)
+{
+    int column = -1;
+    for (; column < 0 && *names; names++)
+        column = gp_table_column(table, *names);
+    return column;
+}
+
+/* Without the unit that may follow. */
+static size_t figure_length(const char *cell)
+{
+    size_t length = strlen(cell);
+    while (length && !isdigit((unsigned char)cell[length - 1]))
+        length--;
+    return length;
+}
+
+static bool read_seconds(const table_reader *self, const char *cell, double *seconds)
+{
+    size_t length = figure_length(cell);
+    double scale = cell[length] ? gp_unit_scale(GP_QUANTITY_TIME, cell + length) : self->time_scale;
+    if (cell[length] && isnan(scale))
+        length = strlen(cell);
+    if (!gp_decimal_parse(self->ctx, &self->table.marks, cell, length, seconds))
+        return false;
+    /* Dates also come in milliseconds, microseconds and nanoseconds. */
+    *seconds *= isnan(scale) ? 1 : scale;
+    while (isnan(scale) && *seconds >= 1000 * GP_FIRST_DATE_S)
+        *seconds /= 1000;
+    return (*seconds >= 0 && *seconds < 4 * GP_FIRST_DATE_S) ||
+           gp_fail(self->ctx, GP_BAD_INPUT, "%.80s is not a time since the start or since 1970",
+                   cell);
+}
+
+static bool read_time(table_reader *self, int row, double *seconds, clock_kind *clock)
+{
+    const char *cell = gp_table_cell(&self->table, row, self->time);
+    char joined[200];
+    if (!*cell)
+        return gp_fail(self->ctx, GP_BAD_INPUT, "it is blank");
+    if (self->day >= 0) {
+        snprintf(joined, sizeof joined, "%.80s %.80s", gp_table_cell(&self->table, row, self->day),
+                 cell);
+        cell = joined;
+    }
+    const char *dot = strchr(cell, '.');
+    bool is_dotted_date = dot && dot[1] && dot[2] && dot[3] == '.';
+    const char *space = strchr(cell, ' ');
+    bool names_month = space && isalpha((unsigned char)space[1]) && strpbrk(space, "0123456789");
+    if (!strpbrk(cell + 1, ":/-") && !is_dotted_date && !names_month &&
+        !isalpha((unsigned char)*cell)) {
+        if (!read_seconds(self, cell, seconds))
+            return false;
+    } else if (!strpbrk(cell, "eE") || !gp_parse_real(cell, seconds) || *seconds < 0) {
+        gp_date date;
+        if (!gp_date_parse(self->ctx, cell, &self->order, &date))
+            return false;
+        *seconds = date.seconds;
+        *clock = date.has_zone ? ZONED_DATES : LOCAL_DATES;
+        return date.seconds >= GP_FIRST_DATE_S ||
+               gp_fail(self->ctx, GP_BAD_INPUT, "%.80s is too long ago to be meant", cell);
+    }
+    *clock = *seconds < GP_FIRST_DATE_S ? RELATIVE : ZONED_DATES;
+    return true;
+}
+
+static bool read_row_time(table_reader *self, int row, double *seconds)
+{
+    static const char *const clocks[] = {"", "seconds from the start", "a date with no time zone",
+                                         "a date with its time zone"};
+    clock_kind clock;
+    if (!read_time(self, row, seconds, &clock))
+        return gp_table_blame(self->ctx, &self->table, row, self->time);
+    if (!self->clock) {
+        self->clock = clock;
+        self->clock_line = self->table.rows[row].line;
+    }
+    if (clock == self->clock)
+        return true;
+    gp_set_error(self->ctx, GP_BAD_INPUT, "this is %s, and line %d has %s; write them alike",
+                 clocks[clock], self->clock_line, clocks[self->clock]);
+    return gp_table_blame(self->ctx, &self->table, row, self->time);
+}
+
+/* A dashboard writes values such as "1.2K req/s". */
+static bool read_value(const table_reader *self, const char *cell, double scale, double *value)
+{
+    size_t length = figure_length(cell);
+    const char *unit = cell + length + strspn(cell + length, " ");
+    double multiple = 1;
+    if (toupper((unsigned char)*unit) == 'K' && (!unit[1] || unit[1] == ' ')) {
+        multiple = 1000;
+        unit += 1 + strspn(unit + 1, " ");
+    }
+    scale = *unit ? gp_unit_scale(GP_QUANTITY_RATE, unit) : scale;
+    if (!length || isnan(scale))
+        return gp_fail(self->ctx, GP_BAD_INPUT, "\"%.80s\" is not a number of requests", cell);
+    if (!gp_decimal_parse(self->ctx, &self->table.marks, cell, length, value))
+        return false;
+    *value *= multiple * scale;
+    return true;
+}
+
+static bool is_missing(const char *cell)
+{
+    const char *const *mark = missing_marks;
+    while (*mark && strcasecmp(cell, *mark) != 0)
+        mark++;
+    return *mark != NULL;
+}
+
+static bool add_value(table_reader *self, int row, const value_column *column, gp_rate_step step)
+{
+    const gp_table *table = &self->table;
+    const char *cell = gp_table_cell(table, row, column->column);
+    bool is_one_of_many = self->value_count > 1;
+    gp_series *series = gp_series_named(self->ctx, self->file,
+                                        is_one_of_many ? table->header.cells[column->column]
+                                                       : gp_table_cell(table, row, self->job),
+                                        column->kind);
+    if (!series)
+        return false;
+    /* Dashboards leave cells empty. In a table of one's own, that is more likely a slip. */
+    if (self->file->reading && is_missing(cell))
+        return true;
+    if (!*cell)
+        return gp_fail(self->ctx, GP_BAD_INPUT, "it is blank");
+    return read_value(self, cell, column->scale, &step.rate) &&
+           gp_series_add_row(self->ctx, series, step, table->rows[row].line);
+}
+
+static bool read_rows(table_reader *self)
+{
+    gp_ctx *ctx = self->ctx;
+    const gp_table *table = &self->table;
+    for (int row = 0; row < table->row_count; row++) {
+        gp_rate_step step = {.cv = NAN};
+        if (!read_row_time(self, row, &step.time_s) ||
+            (self->cv >= 0 && !gp_table_number(ctx, table, row, self->cv, &step.cv)))
+            return false;
+        for (int i = 0; i < self->value_count; i++)
+            if (!add_value(self, row, &self->values[i], step))
+                return gp_table_blame(ctx, table, row, self->values[i].column);
+        if (self->value_count)
+            continue;
+        gp_series *series = gp_series_named(ctx, self->file, gp_table_cell(table, row, self->job),
+                                            GP_SERIES_REQUESTS);
+        if (!series || !gp_series_add_request(ctx, series, step.time_s))
+            return gp_table_blame(ctx, table, row, self->time);
+    }
+    return true;
+}
+
+static bool find_time(table_reader *self)
+{
+    gp_table *table = &self->table;
+    self->time = find_any(table, time_names);
+    for (int i = 0; self->time < 0 && i < table->header.count; i++)
+        if (table->headings[i].quantity == GP_QUANTITY_TIME ||
+            strcasestr(table->header.cells[i], "timestamp"))
+            self->time = i;
+    if (self->time < 0)
+        return gp_table_require(self->ctx, table, "time_s", &self->time);
+    const gp_heading *heading = &table->headings[self->time];
+    const char *name = table->header.cells[self->time],
+               *first = gp_table_cell(table, 0, self->time);
+    self->time_scale = heading->quantity == GP_QUANTITY_TIME
+                           ? heading->scale
+                           : gp_heading_scale(GP_QUANTITY_TIME, name);
+    bool is_clock_alone = strchr(first, ':') && strcspn(first, ":") <= 2;
+    self->day = is_clock_alone ? gp_table_column(table, "date") : -1;
+
+    /* Any row may be the one that shows whether days or months come first. */
+    double seconds = 0;
+    clock_kind clock = NO_CLOCK;
+    for (int row = 0; row < table->row_count && !self->order; row++)
+        if (!read_time(self, row, &seconds, &clock))
+            gp_clear_error(self->ctx);
+    if (clock != RELATIVE || !isnan(self->time_scale) ||
+        !(seconds > FIRST_SERIAL_DAY && seconds < LAST_SERIAL_DAY) ||
+        !(gp_table_figure(table, 0, self->time) > FIRST_SERIAL_DAY))
+        return true;
+    gp_set_error(
+        self->ctx, GP_BAD_INPUT,
+        "%.80s may be seconds or a spreadsheet's number for a date; name the column time_s, "
+        "or format it as dates",
+        first);
+    return gp_table_blame(self->ctx, table, 0, self->time);
+}
+
+/* Samples of a rate come at a fixed step, and requests do not. */
+static bool has_regular_times(table_reader *self)
+{
+    double times[SAMPLED_ROWS], gaps[SAMPLED_ROWS];
+    int count = 0, gap_count = 0, regular = 0;
+    clock_kind clock;
+    while (count < gp_min(self->table.row_count, SAMPLED_ROWS) &&
+           read_time(self, count, &times[count], &clock))
+        count++;
+    gp_clear_error(self->ctx);
+    qsort(times, (size_t)count, sizeof *times, gp_compare_doubles);
+    for (int i = 1; i < count; i++)
+        if (times[i] > times[i - 1])
+            gaps[gap_count++] = times[i] - times[i - 1];
+    double usual = gp_median(gaps, gap_count);
+    for (int i = 0; i < gap_count; i++)
+        regular += fabs(gaps[i] - usual) < 0.01;
+    /* A busy log in whole seconds has only gaps of 1, and repeats each time. */
+    bool repeats = gap_count < count - 1;
+    return (usual > 1.5 || (usual > 0.5 && !repeats)) && 2 * regular >= gap_count;
+}
+
+static bool describes_requests(const gp_table *table)
+{
+    for (int i = 0; i < table->header.count; i++)
+        for (const char *const *word = request_words; *word; word++)
+            if (strcasestr(table->header.cells[i], *word) && !strpbrk(table->header.cells[i], "{("))
+                return true;
+    return gp_table_column(table, "id") >= 0;
+}
+
+static bool add_column(table_reader *self, int column, double scale, gp_series_kind kind)
+{
+    value_column *value = GP_APPEND(self->header_ctx, self->values, self->value_count);
+    if (value)
+        *value = (value_column){column, scale, kind};
+    return value != NULL;
+}
+
+static bool is_rate_heading(const gp_table *table, int column)
+{
+    const gp_heading *heading = &table->headings[column];
+    return (heading->quantity == GP_QUANTITY_RATE || heading->quantity == GP_QUANTITY_THROUGHPUT) &&
+           !heading->doubtful && !heading->of_subitems && !isnan(heading->scale) &&
+           !strstr(table->header.cells[column], "rate(");
+}
+
+static bool has_figures(const gp_table *table, int column)
+{
+    int row = 0;
+    while (row < table->row_count && !isdigit((unsigned char)*gp_table_cell(table, row, column)) &&
+           !is_missing(gp_table_cell(table, row, column)))
+        row++;
+    return row < table->row_count;
+}
+
+/* Every column of figures is a series, as in a dashboard's export. */
+static bool add_every_column(table_reader *self)
+{
+    const gp_table *table = &self->table;
+    for (int i = 0; i < table->header.count; i++) {
+        const char *name = table->header.cells[i];
+        gp_series_kind kind;
+        if (i == self->time || i == self->day || i == self->job || i == self->cv || !*name ||
+            !has_figures(table, i))
+            continue;
+        if (!gp_series_kind_of(self->ctx, name, &kind))
+            return gp_fail_in(self->ctx, table->path, table->header.line);
+        bool is_rate = is_rate_heading(table, i);
+        if (!add_column(self, i, is_rate ? table->headings[i].scale : 1,
+                        is_rate ? GP_SERIES_RATES : kind))
+            return false;
+    }
+    if (!self->value_count)
+        return true;
+    const char *first = table->header.cells[self->values->column];
+    if (self->value_count > 1 && self->job >= 0)
+        return gp_fail(self->ctx, GP_BAD_INPUT,
+                       "%s:%d: several columns, such as \"%.80s\", may be the rate; name one rate",
+                       table->path, table->header.line, first);
+    self->file->reading = gp_format(
+        self->ctx, "%s: the column \"%.80s\" is read as %s%s", table->path, first,
+        self->values->kind == GP_SERIES_COUNTER ? "a counter of requests" : "requests a second",
+        self->value_count > 1 ? ", and each of the others as a series too" : "");
+    return self->file->reading != NULL;
+}
+
+static bool find_values(table_reader *self)
+{
+    const gp_table *table = &self->table;
+    int rate = gp_table_column(table, "rate"), counts = find_any(table, count_names);
+    int rates = 0, some_rate = -1;
+    for (int i = 0; i < table->header.count; i++) {
+        rates += is_rate_heading(table, i);
+        some_rate = is_rate_heading(table, i) ? i : some_rate;
+    }
+    rate = rate < 0 && rates == 1 ? some_rate : rate;
+    if (rate >= 0)
+        return add_column(self, rate, table->headings[rate].scale, GP_SERIES_RATES);
+    if (counts >= 0 && !rates)
+        return add_column(self, counts, 1, GP_SERIES_COUNTS);
+    return (!rates && (describes_requests(table) || !has_regular_times(self))) ||
+           add_every_column(self);
+}
+
+/* A log may be only times, with a heading or without. Otherwise the error stands. */
+static bool read_one_column(table_reader *self, const gp_file *text)
+{
+    static const char *unnamed[] = {"time"};
+    gp_table *table = &self->table;
+    gp_error refusal = *self->ctx->error;
+    *table = (gp_table){.path = text->path, .header = {unnamed, 1}, .delimiter = '\1'};
+    if (!gp_table_read_more(self->header_ctx, text, 0, time_names, table))
+        return false;
+    for (; table->row_count && !isdigit((unsigned char)*table->rows->cells[0]); table->row_count--)
+        table->header = *table->rows++;
+    if (!table->row_count || strpbrk(table->rows->cells[0], ",;\t")) {
+        *self->ctx->error = refusal;
+        return false;
+    }
+    gp_clear_error(self->ctx);
+    return true;
+}
+
+static bool read_first_piece(table_reader *self, const gp_file *piece)
+{
+    gp_table *table = &self->table;
+    gp_file text;
+    if (!gp_file_text(self->header_ctx, piece, &text))
+        return false;
+    if (!gp_table_read(self->header_ctx, &text, time_names, table) &&
+        (table->delimiter || self->ctx->error->status != GP_BAD_INPUT ||
+         !read_one_column(self, &text)))
+        return false;
+    if (!gp_table_read_headings(self->header_ctx, table))
+        return false;
+    if (!table->row_count)
+        return gp_fail(self->ctx, GP_BAD_INPUT, "%s:%d: there are no rows", table->path,
+                       gp_max(table->header.line, 1));
+    self->job = find_any(table, job_names);
+    self->cv = gp_table_column(table, "cv");
+    if (!find_time(self) || !find_values(self))
+        return false;
+    if (self->job < 0 && self->value_count == 1)
+        self->job = find_any(table, series_names);
+    self->job = self->value_count && self->job == self->values->column ? -1 : self->job;
+    self->file->has_job_column = self->job >= 0;
+    /* A log's plain times are seconds, but a table's rows might as well count minutes. */
+    if (self->value_count && isnan(self->time_scale) &&
+        table->headings[self->time].quantity == GP_QUANTITY_TIME &&
+        gp_table_figure(table, 0, self->time) < GP_FIRST_DATE_S)
+        return gp_fail(
+            self->ctx, GP_BAD_INPUT,
+            "%s:%d: the column \"%.80s\" has no unit; give it in the heading, as in time_s",
+            table->path, table->header.line, table->header.cells[self->time]);
+    return read_rows(self);
+}
+
+static bool is_json(const char *text)
+{
+    text += strspn(text, "\xef\xbb\xbf \t\r\n");
+    return *text == '{' || (*text == '[' && strchr("{]", text[1 + strspn(text + 1, " \t\r\n")]));
+}
+
+static bool read_piece(const gp_file *piece, int lines_before, void *reader)
+{
+    table_reader *self = reader;
+    GP_SCRATCH(scratch, self->ctx->error);
+    if (lines_before)
+        return gp_table_read_more(&scratch, piece, lines_before, time_names, &self->table) &&
+               read_rows(self);
+    /* Neither UTF-16, which has zero bytes, nor JSON can be cut at line ends. */
+    self->needs_whole_file = strlen(piece->bytes) < piece->size || is_json(piece->bytes);
+    return !self->needs_whole_file && read_first_piece(self, piece);
+}
+
+bool gp_read_traffic_table(gp_ctx *ctx, gp_traffic_file *file)
+{
+    GP_SCRATCH(scratch, ctx->error);
+    table_reader self = {ctx, &scratch, file};
+    if (gp_file_read_pieces(ctx, file->path, read_piece, &self, &file->sha256))
+        return true;
+    gp_file whole, text;
+    if (!self.needs_whole_file || !gp_file_read(&scratch, file->path, &whole) ||
+        !(file->sha256 = gp_file_sha256(ctx, &whole)) || !gp_file_text(&scratch, &whole, &text))
+        return false;
+    return is_json(text.bytes) ? gp_read_prometheus(ctx, text.bytes, file)
+                               : read_first_piece(&self, &text);
+}
