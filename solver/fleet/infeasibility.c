@@ -7,7 +7,7 @@
 
 /* The best of each figure, among the settings that pass the limits before it. */
 typedef struct {
-    double memory_mib, room_mib;
+    double memory_mib, available_mib;
     double service_ms, p99_ms, share;
     bool mps_refused; /* some setting that the profile has */
 } reach;
@@ -33,10 +33,10 @@ static void note_setting(const gp_model *model, int job, int type, gp_setting se
         best->mps_refused = true;
         return;
     }
-    double room = mig && mig->memory_mib ? mig->memory_mib : gp_model_card_memory(model, type);
+    double instance = mig && mig->memory_mib ? mig->memory_mib : gp_model_card_memory(model, type);
     best->memory_mib = fmin(best->memory_mib, outcome.memory_mib);
-    best->room_mib = fmax(best->room_mib, room);
-    if (!gp_at_most(outcome.memory_mib, room))
+    best->available_mib = fmax(best->available_mib, instance);
+    if (!gp_at_most(outcome.memory_mib, instance))
         return;
     double service_ms = outcome.latency_ms / (1 - outcome.margin);
     best->service_ms = fmin(best->service_ms, service_ms);
@@ -120,7 +120,7 @@ static const char *limit_obstacle(gp_ctx *ctx, const gp_model *model, int job, i
     if (best.service_ms == INFINITY)
         return gp_format(ctx,
                          "it needs %.9g MiB of memory and can get %.9g, a shortfall of %.9g MiB",
-                         best.memory_mib, best.room_mib, best.memory_mib - best.room_mib);
+                         best.memory_mib, best.available_mib, best.memory_mib - best.available_mib);
     if (best.p99_ms == INFINITY)
         return gp_format(ctx,
                          "its fastest batch takes %.9g ms; raise max-service-ms from %.9g to that",
@@ -255,22 +255,24 @@ static const char *client_note(gp_ctx *ctx, const gp_covering *covering)
 }
 
 /* Whether some job that would do with less has to take a client's smallest share. */
-static bool smallest_share_is_too_large(const gp_covering *covering, const gp_room_kind *room)
+static bool smallest_share_is_too_large(const gp_covering *covering,
+                                        const gp_instance_kind *instance)
 {
     const gp_model *model = covering->model;
-    int type = covering->card_kinds[room->card_kind].type;
+    int type = covering->card_kinds[instance->card_kind].type;
     const gp_device *device = model->workload->types[type].device;
     for (int job = 0; job < covering->job_count; job++)
         for (int i = 0; i < covering->jobs[job].count; i++) {
             const gp_candidate *candidate = &covering->jobs[job].candidates[i];
             gp_setting less = candidate->setting;
             gp_outcome outcome;
-            if (&covering->room_kinds[candidate->room] != room || candidate->units < 2)
+            if (&covering->instance_kinds[candidate->instance] != instance || candidate->units < 2)
                 continue;
-            less.size = room->mig
-                            ? gp_instance_part((gp_size){.sms = room->mig->sms, .mig = room->mig},
-                                               candidate->units - 1)
-                            : gp_card_part(device, candidate->units - 1);
+            less.size =
+                instance->mig
+                    ? gp_instance_part((gp_size){.sms = instance->mig->sms, .mig = instance->mig},
+                                       candidate->units - 1)
+                    : gp_card_part(device, candidate->units - 1);
             if (less.size.sms && gp_mps_refuses(device, less.size, less.procs) &&
                 gp_model_outcome(model, job, type, less, candidate->mhz, 1, &outcome) &&
                 outcome.within_limits && outcome.throughput >= model->workload->jobs[job].rate)
@@ -284,16 +286,17 @@ static const char *mps_note(gp_ctx *ctx, const gp_covering *covering)
 {
     const gp_model *model = covering->model;
     const char *note = client_note(ctx, covering);
-    for (int i = 0; note && !*note && i < covering->room_kind_count; i++) {
-        const gp_room_kind *room = &covering->room_kinds[i];
-        int type = covering->card_kinds[room->card_kind].type;
+    for (int i = 0; note && !*note && i < covering->instance_kind_count; i++) {
+        const gp_instance_kind *instance = &covering->instance_kinds[i];
+        int type = covering->card_kinds[instance->card_kind].type;
         const gp_device *device = model->workload->types[type].device;
-        if (room->mig ? !room->shared : gp_model_rules(model, type)->unit != GP_UNIT_PERCENT)
+        if (instance->mig ? !instance->shared
+                          : gp_model_rules(model, type)->unit != GP_UNIT_PERCENT)
             continue;
         if (!gp_mps_has_percentages(device))
             note = gp_format(ctx, ". MPS on %s has no percentages, which need Volta or later",
                              device->name);
-        else if (smallest_share_is_too_large(covering, room))
+        else if (smallest_share_is_too_large(covering, instance))
             note = gp_format(ctx, ". An MPS client on %s needs at least %d SMs", device->name,
                              gp_mps_min_sms(device));
     }

@@ -41,7 +41,7 @@ static void assert_legal(const gp_mig_instance *instances, int count)
 /* Compares every multiset that extends this one, and counts those that fit. */
 static int compare_multisets(const gp_device *device, gp_mig_instance *chosen, int count, int from)
 {
-    gp_mig_instance placed[GP_MAX_ROOMS];
+    gp_mig_instance placed[GP_MAX_INSTANCES];
     memcpy(placed, chosen, sizeof placed);
     bool fits = fits_somehow(chosen, count, 0);
     ck_assert_int_eq(gp_mig_fit(placed, count), fits);
@@ -58,7 +58,7 @@ static int compare_multisets(const gp_device *device, gp_mig_instance *chosen, i
 TEST_LOOP(placement_equals_brute_force_on_every_multiset, GP_LENGTH(devices))
 {
     const gp_device *device = load_device(devices[_i]);
-    gp_mig_instance chosen[GP_MAX_ROOMS] = {0};
+    gp_mig_instance chosen[GP_MAX_INSTANCES] = {0};
     gp_sizes sizes;
     gp_layouts layouts;
     assert_ok(gp_legal_sizes(test_ctx, device, GP_MIG, &sizes));

@@ -88,7 +88,7 @@ static bool add_tenancy(const row_builder *build, const gp_master_solution *colu
     }
     for (int i = 0; i < columns->pick_count; i++) {
         const gp_candidate_pick *pick = &columns->picks[i];
-        const gp_room_kind *kind = &covering->room_kinds[pick->candidate->room];
+        const gp_instance_kind *kind = &covering->instance_kinds[pick->candidate->instance];
         if (!gp_has_one_tenant(covering, kind->card_kind))
             continue;
         int cards_in_pool = build->problem->by_card ? 1 : gp_setting_gpus(pick->candidate->setting);

@@ -215,14 +215,15 @@ static bool refutes(const master *m, const double *prices)
     return taken > supplied * (1 + 10 * GP_PRECISION);
 }
 
-/* Each room at its fraction of its card's cost: often close to the answer. */
+/* Each instance at its fraction of its card's cost: often close to the answer. */
 static double *first_prices(const master *m)
 {
     const gp_covering *covering = m->covering;
     double *prices = GP_NEW(m->ctx, double, covering->row_count);
-    for (int i = 0; prices && i < covering->room_kind_count; i++) {
-        const gp_room_kind *room = &covering->room_kinds[i];
-        prices[room->first_row] = room->footprint * gp_card_cost(covering, room->card_kind);
+    for (int i = 0; prices && i < covering->instance_kind_count; i++) {
+        const gp_instance_kind *instance = &covering->instance_kinds[i];
+        prices[instance->first_row] =
+            instance->footprint * gp_card_cost(covering, instance->card_kind);
     }
     return prices;
 }

@@ -43,7 +43,7 @@ typedef struct {
 
 static inline bool gp_pooling_is_exact(const gp_covering *covering)
 {
-    return covering->row_count == covering->room_kind_count && !gp_covers_cluster(covering);
+    return covering->row_count == covering->instance_kind_count && !gp_covers_cluster(covering);
 }
 
 typedef struct {

@@ -80,8 +80,8 @@ static bool rate_candidate(const lister *list, gp_unconfirmed *item)
     const gp_model *model = list->covering->model;
     const gp_job *job = &model->workload->jobs[list->job];
     gp_candidate *candidate = &item->candidate;
-    const gp_room_kind *room = &list->covering->room_kinds[candidate->room];
-    const gp_card_kind *card = &list->covering->card_kinds[room->card_kind];
+    const gp_instance_kind *instance = &list->covering->instance_kinds[candidate->instance];
+    const gp_card_kind *card = &list->covering->card_kinds[instance->card_kind];
     gp_outcome outcome;
     if (!gp_model_outcome(model, list->job, list->type, candidate->setting, item->candidate.mhz,
                           item->slowdown, &outcome) ||
@@ -89,18 +89,18 @@ static bool rate_candidate(const lister *list, gp_unconfirmed *item)
         return false;
     double power =
         power_at(list, candidate->setting, &outcome) * list->request->deratings[list->job].power;
-    if (power > card->power_w || !gp_at_most(outcome.memory_mib, room->memory_mib))
+    if (power > card->power_w || !gp_at_most(outcome.memory_mib, instance->memory_mib))
         return false;
-    candidate->memory_mib = room->shared ? outcome.memory_mib : 0;
-    candidate->clients = room->clients ? gp_setting_clients(candidate->setting) : 0;
+    candidate->memory_mib = instance->shared ? outcome.memory_mib : 0;
+    candidate->clients = instance->clients ? gp_setting_clients(candidate->setting) : 0;
     candidate->power_w = card->power_row >= 0 ? power : 0;
-    double of_room =
-        fmax((double)candidate->units / room->budget, candidate->memory_mib / room->memory_mib);
-    if (room->clients)
-        of_room = fmax(of_room, (double)candidate->clients / room->clients);
+    double of_instance = fmax((double)candidate->units / instance->budget,
+                              candidate->memory_mib / instance->memory_mib);
+    if (instance->clients)
+        of_instance = fmax(of_instance, (double)candidate->clients / instance->clients);
     int gpus = gp_setting_gpus(candidate->setting);
     candidate->footprint =
-        gpus * fmax(of_room * room->footprint, candidate->power_w / card->power_w);
+        gpus * fmax(of_instance * instance->footprint, candidate->power_w / card->power_w);
 
     bool energy = model->workload->objective == GP_ENERGY;
     if (!job->rate) {
@@ -129,16 +129,17 @@ static bool add_unconfirmed(lister *list, gp_setting setting)
 {
     const gp_model *model = list->covering->model;
     const gp_card_kind *card = &list->covering->card_kinds[list->span.card_kind];
-    const gp_room_kind *room = &list->covering->room_kinds[card->first_room];
-    while (room->mig != setting.size.mig)
-        room++;
+    const gp_instance_kind *instance = &list->covering->instance_kinds[card->first_instance];
+    while (instance->mig != setting.size.mig)
+        instance++;
     gp_unconfirmed item = {
-        .candidate = {.setting = setting, .room = (int)(room - list->covering->room_kinds)}};
-    item.candidate.units = !room->mig             ? setting.size.units
+        .candidate = {.setting = setting,
+                      .instance = (int)(instance - list->covering->instance_kinds)}};
+    item.candidate.units = !instance->mig         ? setting.size.units
                            : setting.size.percent ? setting.size.percent
-                                                  : room->budget;
+                                                  : instance->budget;
     const gp_derating *derating = &list->request->deratings[list->job];
-    item.slowdown = item.candidate.units < room->budget ? derating->shared : derating->alone;
+    item.slowdown = item.candidate.units < instance->budget ? derating->shared : derating->alone;
     int sms = model->workload->types[list->type].device->sm_count;
     item.candidate.mhz = list->mhz_of_sms[gp_min(gp_max(setting.size.sms, 1), sms)];
     if (!rate_candidate(list, &item))
@@ -152,8 +153,8 @@ static int by_size_then_speed(const void *a, const void *b)
 {
     const gp_candidate *left = &((const gp_unconfirmed *)a)->candidate,
                        *right = &((const gp_unconfirmed *)b)->candidate;
-    if (left->room != right->room)
-        return GP_ORDER(left->room, right->room);
+    if (left->instance != right->instance)
+        return GP_ORDER(left->instance, right->instance);
     if (left->setting.gpus != right->setting.gpus)
         return GP_ORDER(left->setting.gpus, right->setting.gpus);
     if (left->units != right->units)
@@ -166,16 +167,17 @@ static int by_size_then_speed(const void *a, const void *b)
 }
 
 /* A running card's empty instance may be all there is, so then every shape keeps its candidates. */
-static bool takes_no_more_room(const lister *list, const gp_candidate *a, const gp_candidate *b)
+static bool takes_no_more_space(const lister *list, const gp_candidate *a, const gp_candidate *b)
 {
     if (a->setting.gpus > b->setting.gpus)
         return false;
-    if (a->room == b->room)
+    if (a->instance == b->instance)
         return a->units <= b->units && a->memory_mib <= b->memory_mib && a->clients <= b->clients;
-    const gp_room_kind *rooms = list->covering->room_kinds;
+    const gp_instance_kind *instances = list->covering->instance_kinds;
     const gp_layouts *layouts = list->covering->card_kinds[list->span.card_kind].layouts;
-    return !list->request->deployed && b->units == rooms[b->room].budget &&
-           layouts->smaller[rooms[a->room].shape * layouts->shape_count + rooms[b->room].shape];
+    return !list->request->deployed && b->units == instances[b->instance].budget &&
+           layouts->smaller[instances[a->instance].shape * layouts->shape_count +
+                            instances[b->instance].shape];
 }
 
 /* The best speed among the kept candidates that are as good as this one in every other way. */
@@ -187,7 +189,7 @@ static double rival_speed(const lister *list, int first, const gp_candidate *can
         if (rival->speed > speed && rival->power_w <= candidate->power_w &&
             fmax(rival->cost, 0) <= fmax(candidate->cost, 0) &&
             rival->cost_per_rate <= candidate->cost_per_rate &&
-            takes_no_more_room(list, rival, candidate))
+            takes_no_more_space(list, rival, candidate))
             speed = rival->speed;
     }
     return speed;
@@ -242,8 +244,8 @@ static int by_speed(const void *a, const void *b)
     const gp_candidate *left = a, *right = b;
     if (left->speed != right->speed)
         return GP_ORDER(left->speed, right->speed);
-    if (left->room != right->room)
-        return GP_ORDER(left->room, right->room);
+    if (left->instance != right->instance)
+        return GP_ORDER(left->instance, right->instance);
     if (left->setting.gpus != right->setting.gpus)
         return GP_ORDER(left->setting.gpus, right->setting.gpus);
     if (left->units != right->units)

@@ -28,45 +28,47 @@ static double idle_power(const gp_model *model, int type, double ceiling)
     return gp_idle_power(model->workload->types[type].device, card_mhz(model, type, ceiling));
 }
 
-/* 0 if the room runs out of SMs first. */
-static int binding_clients(const gp_model *model, int type, const gp_room_kind *room)
+/* 0 if the instance runs out of SMs first. */
+static int binding_clients(const gp_model *model, int type, const gp_instance_kind *instance)
 {
     const gp_device *device = model->workload->types[type].device;
-    bool uses_mps = room->mig ? room->shared : gp_model_rules(model, type)->unit == GP_UNIT_PERCENT;
-    int sms = room->mig ? room->mig->sms : device->sm_count;
-    int clients = gp_mps_clients(device, room->mig);
+    bool uses_mps =
+        instance->mig ? instance->shared : gp_model_rules(model, type)->unit == GP_UNIT_PERCENT;
+    int sms = instance->mig ? instance->mig->sms : device->sm_count;
+    int clients = gp_mps_clients(device, instance->mig);
     return uses_mps && sms / gp_mps_min_sms(device) > clients ? clients : 0;
 }
 
-static bool add_room_kind(builder *build, int shape)
+static bool add_instance_kind(builder *build, int shape)
 {
     gp_covering *covering = build->covering;
     const gp_model *model = covering->model;
     int type = covering->card_kinds[covering->card_kind_count - 1].type;
     const gp_sizes *sizes = &model->sizes[type];
-    gp_room_kind *room = GP_APPEND(build->ctx, covering->room_kinds, covering->room_kind_count);
-    if (!room)
+    gp_instance_kind *instance =
+        GP_APPEND(build->ctx, covering->instance_kinds, covering->instance_kind_count);
+    if (!instance)
         return false;
-    *room = (gp_room_kind){.card_kind = covering->card_kind_count - 1,
-                           .shape = shape,
-                           .shared = true,
-                           .budget = sizes->budget,
-                           .memory_mib = gp_model_card_memory(model, type),
-                           .footprint = 1,
-                           .first_row = covering->row_count};
+    *instance = (gp_instance_kind){.card_kind = covering->card_kind_count - 1,
+                                   .shape = shape,
+                                   .shared = true,
+                                   .budget = sizes->budget,
+                                   .memory_mib = gp_model_card_memory(model, type),
+                                   .footprint = 1,
+                                   .first_row = covering->row_count};
     if (gp_model_rules(model, type)->placed) {
-        room->mig = sizes->sizes[shape].mig;
-        room->shared = model->workload->share_instances;
-        room->budget = room->shared ? 100 : 1;
-        room->memory_mib = room->mig->memory_mib ? room->mig->memory_mib : INFINITY;
+        instance->mig = sizes->sizes[shape].mig;
+        instance->shared = model->workload->share_instances;
+        instance->budget = instance->shared ? 100 : 1;
+        instance->memory_mib = instance->mig->memory_mib ? instance->mig->memory_mib : INFINITY;
         /* Slices and slots can each run out first. */
         const gp_mig_profile *whole = sizes->sizes[sizes->count - 1].mig;
-        room->footprint =
-            ((double)room->mig->slices / whole->slices + (double)room->mig->slots / sizes->budget) /
-            2;
+        instance->footprint = ((double)instance->mig->slices / whole->slices +
+                               (double)instance->mig->slots / sizes->budget) /
+                              2;
     }
-    room->clients = binding_clients(model, type, room);
-    covering->row_count += gp_room_row_count(room);
+    instance->clients = binding_clients(model, type, instance);
+    covering->row_count += gp_instance_row_count(instance);
     return true;
 }
 
@@ -87,12 +89,12 @@ static bool add_card_kind(builder *build, int type, const gp_layouts *layouts, d
                            .mhz = isfinite(ceiling) ? ceiling : 0,
                            .power_w = cap ? fmax(cap - idle_w, cap * 1e-12) : INFINITY,
                            .layouts = layouts,
-                           .first_room = covering->room_kind_count,
+                           .first_instance = covering->instance_kind_count,
                            .power_row = cap ? covering->row_count++ : -1};
     if (gp_objective_minimises(workload->objective))
         kind->cost = workload->objective == GP_COST ? workload->types[type].cost : idle_w;
     for (int shape = 0; shape < layouts->shape_count; shape++)
-        if (!add_room_kind(build, shape))
+        if (!add_instance_kind(build, shape))
             return false;
     return true;
 }

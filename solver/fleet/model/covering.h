@@ -1,6 +1,6 @@
-/* A fleet problem in linear form. Cards are cut into rooms, a candidate is one way to run a replica
- * in a room, and each job's candidates must cover its demand at the least cost. Objectives that
- * maximise have negative costs. */
+/* A fleet problem in linear form. Cards are divided into instances, a candidate is one way to run a
+ * replica in an instance, and each job's candidates must cover its demand at the least cost.
+ * Objectives that maximise have negative costs. */
 #ifndef GP_SOLVER_FLEET_MODEL_COVERING_H
 #define GP_SOLVER_FLEET_MODEL_COVERING_H
 
@@ -31,26 +31,26 @@ typedef struct {
     double cost;    /* of using one */
     double power_w; /* what the cap leaves above idle; INFINITY with no cap */
     const gp_layouts *layouts;
-    int first_room; /* its kinds of room follow, one for each shape */
-    int power_row;  /* -1 with no cap */
+    int first_instance; /* its kinds of instance follow, one for each shape */
+    int power_row;      /* -1 with no cap */
 } gp_card_kind;
 
 typedef struct {
     int card_kind, shape;
     const gp_mig_profile *mig;
-    bool shared; /* otherwise it has one tenant, and a budget of 1 */
+    bool shared; /* otherwise it has one replica, and a budget of 1 */
     int budget;
     double memory_mib;
     int clients;      /* the most that MPS takes; 0 where that cannot bind */
     double footprint; /* roughly, its fraction of the card */
     int first_row;
-} gp_room_kind;
+} gp_instance_kind;
 
 typedef struct {
     gp_setting setting;
-    int room, units;
+    int instance, units;
     int tenant;  /* its job's */
-    int clients; /* of MPS; 0 where its room does not count them */
+    int clients; /* of MPS; 0 where its instance does not count them */
     double mhz;
     double memory_mib, power_w; /* on each of its cards */
     double capacity;            /* the rate that it can take; 1 for a job with no rate */
@@ -80,8 +80,8 @@ typedef struct {
 typedef struct {
     const gp_model *model;
     gp_card_kind *card_kinds;
-    gp_room_kind *room_kinds;
-    int card_kind_count, room_kind_count, row_count;
+    gp_instance_kind *instance_kinds;
+    int card_kind_count, instance_kind_count, row_count;
     gp_demand_row *jobs;
     int job_count;
     gp_stock *stocks; /* for each type */
@@ -119,7 +119,7 @@ bool gp_equal_settings(gp_setting a, gp_setting b);
 /* What a job's predictions are marked by, to cover what the covering cannot see. Each is at
  * least 1. */
 typedef struct {
-    double shared, alone; /* slowdowns, with neighbours in its room and without */
+    double shared, alone; /* slowdowns, with neighbours in its instance and without */
     double power;
 } gp_derating;
 
@@ -141,7 +141,7 @@ void gp_covering_raise_floor(gp_covering *covering, double floor);
 
 static inline int gp_candidate_card_kind(const gp_covering *covering, const gp_candidate *candidate)
 {
-    return covering->room_kinds[candidate->room].card_kind;
+    return covering->instance_kinds[candidate->instance].card_kind;
 }
 
 static inline int gp_candidate_type(const gp_covering *covering, const gp_candidate *candidate)
@@ -195,16 +195,16 @@ double gp_covering_grain(const gp_covering *covering);
 /* The same for the prices of a workload's cards. */
 double gp_cost_grain(const gp_model *model);
 
-/* Rows are sums that no plan can exceed, whatever it puts where: replicas use them, and the rooms
- * of cards supply them. */
+/* Rows are sums that no plan can exceed, whatever it puts where: replicas use them, and the
+ * instances of cards supply them. */
 typedef struct {
     int row;
     double amount;
 } gp_row_term;
 
-enum { GP_ROOM_ROWS = 12, GP_MAX_TERMS = GP_MAX_ROOMS * GP_ROOM_ROWS + 1 };
+enum { GP_INSTANCE_ROWS = 12, GP_MAX_TERMS = GP_MAX_INSTANCES * GP_INSTANCE_ROWS + 1 };
 
-int gp_room_row_count(const gp_room_kind *room);
+int gp_instance_row_count(const gp_instance_kind *instance);
 /* These fill at most GP_MAX_TERMS terms, and return how many. */
 int gp_candidate_uses(const gp_covering *covering, const gp_candidate *candidate,
                       gp_row_term *terms);

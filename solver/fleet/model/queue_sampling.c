@@ -19,7 +19,8 @@ double gp_confirmed_capacity(const gp_confirmer *confirmer, const gp_unconfirmed
 
 static bool same_size(const gp_unconfirmed *a, const gp_unconfirmed *b)
 {
-    return a->candidate.room == b->candidate.room && a->candidate.units == b->candidate.units;
+    return a->candidate.instance == b->candidate.instance &&
+           a->candidate.units == b->candidate.units;
 }
 
 /* Whether a simple fraction of the budget is at least `units` and below `next_units`. */
@@ -85,10 +86,10 @@ static void sample_size(gp_unconfirmed *first, const gp_unconfirmed *end, bool w
     }
 }
 
-static void sample_room(const gp_confirmer *confirmer, gp_unconfirmed *start,
-                        const gp_unconfirmed *end)
+static void sample_instance(const gp_confirmer *confirmer, gp_unconfirmed *start,
+                            const gp_unconfirmed *end)
 {
-    int budget = confirmer->covering->room_kinds[start->candidate.room].budget;
+    int budget = confirmer->covering->instance_kinds[start->candidate.instance].budget;
     const gp_unconfirmed *sufficient = least_sufficient(confirmer, start, end);
     for (gp_unconfirmed *first = start, *next = start; first < end; first = next) {
         while (next < end && same_size(next, first))
@@ -103,8 +104,9 @@ static void sample_room(const gp_confirmer *confirmer, gp_unconfirmed *start,
 void gp_sample_unconfirmed(const gp_confirmer *confirmer, gp_unconfirmed *unconfirmed, int count)
 {
     for (int start = 0, end = 0; start < count; start = end) {
-        while (end < count && unconfirmed[end].candidate.room == unconfirmed[start].candidate.room)
+        while (end < count &&
+               unconfirmed[end].candidate.instance == unconfirmed[start].candidate.instance)
             end++;
-        sample_room(confirmer, unconfirmed + start, unconfirmed + end);
+        sample_instance(confirmer, unconfirmed + start, unconfirmed + end);
     }
 }

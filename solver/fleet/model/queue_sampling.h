@@ -24,7 +24,7 @@ double gp_confirmed_capacity(const gp_confirmer *confirmer, const gp_unconfirmed
 
 /* Sets the speed of those that are left out to 0. What stays is each process count's most promising
  * batch, at sizes that pack well, and the least setting that takes the job's whole rate. The
- * unconfirmed are in order of room, units and falling speed. */
+ * unconfirmed are in order of instance, units and falling speed. */
 void gp_sample_unconfirmed(const gp_confirmer *confirmer, gp_unconfirmed *unconfirmed, int count);
 
 #endif

@@ -1,15 +1,15 @@
-/* A shared room has a row for its units, one for its memory and one for its MPS clients. Each has
- * three more that count large tenants: no room holds two that are over a half, three over a third,
- * or four over a quarter. */
+/* A shared instance has a row for its units, one for its memory and one for its MPS clients. Each
+ * has three more that count large replicas: no instance holds two that are over a half, three over
+ * a third, or four over a quarter. */
 #include "solver/fleet/model/covering.h"
 
-enum { MEASURES = GP_ROOM_ROWS / 3 };
+enum { MEASURES = GP_INSTANCE_ROWS / 3 };
 
-int gp_room_row_count(const gp_room_kind *room)
+int gp_instance_row_count(const gp_instance_kind *instance)
 {
-    if (!room->shared)
+    if (!instance->shared)
         return 1;
-    return MEASURES * (1 + (isfinite(room->memory_mib) != 0) + (room->clients > 0));
+    return MEASURES * (1 + (isfinite(instance->memory_mib) != 0) + (instance->clients > 0));
 }
 
 static int measure(int row, double fraction, gp_row_term *terms)
@@ -28,18 +28,18 @@ static int measure(int row, double fraction, gp_row_term *terms)
 int gp_candidate_uses(const gp_covering *covering, const gp_candidate *candidate,
                       gp_row_term *terms)
 {
-    const gp_room_kind *room = &covering->room_kinds[candidate->room];
-    const gp_card_kind *card = &covering->card_kinds[room->card_kind];
+    const gp_instance_kind *instance = &covering->instance_kinds[candidate->instance];
+    const gp_card_kind *card = &covering->card_kinds[instance->card_kind];
     int count = 0;
-    if (room->shared) {
-        count += measure(room->first_row, (double)candidate->units / room->budget, terms);
-        count += measure(room->first_row + MEASURES, candidate->memory_mib / room->memory_mib,
-                         terms + count);
-        if (room->clients)
-            count += measure(room->first_row + gp_room_row_count(room) - MEASURES,
-                             (double)candidate->clients / room->clients, terms + count);
+    if (instance->shared) {
+        count += measure(instance->first_row, (double)candidate->units / instance->budget, terms);
+        count += measure(instance->first_row + MEASURES,
+                         candidate->memory_mib / instance->memory_mib, terms + count);
+        if (instance->clients)
+            count += measure(instance->first_row + gp_instance_row_count(instance) - MEASURES,
+                             (double)candidate->clients / instance->clients, terms + count);
     } else {
-        terms[count++] = (gp_row_term){room->first_row, 1};
+        terms[count++] = (gp_row_term){instance->first_row, 1};
     }
     if (card->power_row >= 0)
         terms[count++] = (gp_row_term){card->power_row, candidate->power_w / card->power_w};
@@ -53,10 +53,10 @@ int gp_layout_supplies(const gp_covering *covering, int card_kind, int layout, g
     const gp_card_kind *card = &covering->card_kinds[card_kind];
     int count = 0;
     for (int shape = 0; shape < card->layouts->shape_count; shape++) {
-        const gp_room_kind *room = &covering->room_kinds[card->first_room + shape];
-        int rooms = gp_layout_rooms(card->layouts, layout, shape);
-        for (int row = 0; rooms && row < gp_room_row_count(room); row++)
-            terms[count++] = (gp_row_term){room->first_row + row, rooms};
+        const gp_instance_kind *instance = &covering->instance_kinds[card->first_instance + shape];
+        int instances = gp_layout_instances(card->layouts, layout, shape);
+        for (int row = 0; instances && row < gp_instance_row_count(instance); row++)
+            terms[count++] = (gp_row_term){instance->first_row + row, instances};
     }
     if (card->power_row >= 0)
         terms[count++] = (gp_row_term){card->power_row, 1};

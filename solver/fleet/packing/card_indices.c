@@ -86,7 +86,7 @@ gp_numbered_card *gp_number_cards(gp_ctx *ctx, const gp_packing *packing, gp_ids
     const gp_bin *end = packing->bins + packing->bin_count;
     *count = 0;
     for (const gp_bin *bin = packing->bins; bin < end; bin++)
-        *count += bin->tenants ? bin->cards : 0;
+        *count += bin->replica_count ? bin->cards : 0;
     numberer self = {packing, reserved,
                      GP_NEW(ctx, index_range, packing->covering->stock_count + packing->node_count),
                      GP_NEW(ctx, gp_numbered_card, *count)};
@@ -94,11 +94,11 @@ gp_numbered_card *gp_number_cards(gp_ctx *ctx, const gp_packing *packing, gp_ids
         return NULL;
     open_ranges(&self);
     for (const gp_bin *bin = packing->bins; bin < end; bin++)
-        if (bin->tenants && bin->old)
+        if (bin->replica_count && bin->old)
             keep_cards(&self, bin);
     self.kept = self.count;
     for (const gp_bin *bin = packing->bins; bin < end; bin++)
-        for (int i = 0; bin->tenants && !bin->old && i < bin->cards; i++)
+        for (int i = 0; bin->replica_count && !bin->old && i < bin->cards; i++)
             self.cards[self.count++].bin = bin;
     qsort(self.cards, (size_t)self.kept, sizeof *self.cards, by_index);
     qsort(self.cards + self.kept, (size_t)(self.count - self.kept), sizeof *self.cards,

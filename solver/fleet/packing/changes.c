@@ -7,8 +7,8 @@ int gp_count_kept(const gp_covering *covering, gp_bin *bin, const gp_deployed_ca
         return -1;
     const gp_layouts *layouts = covering->card_kinds[bin->card_kind].layouts;
     for (int shape = 0; shape < layouts->shape_count; shape++)
-        if (gp_layout_rooms(layouts, bin->layout, shape) >
-            gp_layout_rooms(layouts, card->layout, shape))
+        if (gp_layout_instances(layouts, bin->layout, shape) >
+            gp_layout_instances(layouts, card->layout, shape))
             return -1;
     int kept = 0;
     gp_replica *replica;
@@ -27,24 +27,24 @@ int gp_count_kept(const gp_covering *covering, gp_bin *bin, const gp_deployed_ca
     return kept;
 }
 
-bool gp_would_drain(const gp_packing *packing, const gp_bin *bin, int room,
+bool gp_would_drain(const gp_packing *packing, const gp_bin *bin, int instance,
                     const gp_candidate *candidate)
 {
-    const gp_room_kind *kind = &packing->covering->room_kinds[candidate->room];
+    const gp_instance_kind *kind = &packing->covering->instance_kinds[candidate->instance];
     const gp_layouts *layouts = packing->covering->card_kinds[kind->card_kind].layouts;
-    if (!bin->deployed || bin->rooms[room].tenants)
+    if (!bin->deployed || bin->instances[instance].replica_count)
         return false;
     return bin->deployed->card_kind != kind->card_kind ||
-           gp_layout_rooms(layouts, bin->layout, kind->shape) ==
-               gp_layout_rooms(layouts, bin->deployed->layout, kind->shape);
+           gp_layout_instances(layouts, bin->layout, kind->shape) ==
+               gp_layout_instances(layouts, bin->deployed->layout, kind->shape);
 }
 
 void gp_count_changes(gp_packing *packing, gp_bin *bin)
 {
     const gp_deployed_card *card = bin->deployed;
-    int kept = card && bin->tenants ? gp_count_kept(packing->covering, bin, card, false) : 0;
+    int kept = card && bin->replica_count ? gp_count_kept(packing->covering, bin, card, false) : 0;
     packing->score.changes -= bin->changes;
-    bin->changes = bin->tenants + (card ? card->replica_count : 0);
+    bin->changes = bin->replica_count + (card ? card->replica_count : 0);
     bin->changes += kept < 0 ? GP_DRAIN_CHANGES : -2 * kept;
     packing->score.changes += bin->changes;
 }

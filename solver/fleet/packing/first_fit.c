@@ -34,8 +34,8 @@ static int compare_runs(const gp_candidate_pick *a, const gp_candidate_pick *b)
         return GP_ORDER(a->pool, b->pool);
     if (size_class(a) != size_class(b))
         return GP_ORDER(size_class(b), size_class(a));
-    if (a->candidate->room != b->candidate->room)
-        return GP_ORDER(b->candidate->room, a->candidate->room);
+    if (a->candidate->instance != b->candidate->instance)
+        return GP_ORDER(b->candidate->instance, a->candidate->instance);
     if (a->candidate->units != b->candidate->units)
         return GP_ORDER(b->candidate->units, a->candidate->units);
     return GP_ORDER(a->candidate->tenant, b->candidate->tenant);
@@ -50,24 +50,25 @@ static int largest_first(const void *a, const void *b)
     return GP_ORDER(left->job, right->job);
 }
 
-static int planned_room(const packer *pack, int bin_index, const gp_candidate_pick *pick)
+static int planned_instance(const packer *pack, int bin_index, const gp_candidate_pick *pick)
 {
     const gp_covering *covering = pack->packing->covering;
     const planned_card *plan = &pack->planned[bin_index];
-    const gp_room_kind *kind = &covering->room_kinds[pick->candidate->room];
+    const gp_instance_kind *kind = &covering->instance_kinds[pick->candidate->instance];
     if (plan->pool != pick->pool || plan->card_kind != kind->card_kind)
         return -1;
     const gp_bin *bin = &pack->packing->bins[bin_index];
     const gp_layouts *layouts = covering->card_kinds[kind->card_kind].layouts;
-    int room = gp_packing_room(pack->packing, bin, pick->candidate, NULL);
-    bool within_layout = gp_layout_rooms(layouts, bin->layout, kind->shape) <
-                         gp_layout_rooms(layouts, plan->layout, kind->shape);
-    return room >= 0 && (within_layout || bin->rooms[room].tenants) ? room : -1;
+    int instance = gp_packing_find_instance(pack->packing, bin, pick->candidate, NULL);
+    bool within_layout = gp_layout_instances(layouts, bin->layout, kind->shape) <
+                         gp_layout_instances(layouts, plan->layout, kind->shape);
+    return instance >= 0 && (within_layout || bin->instances[instance].replica_count) ? instance
+                                                                                      : -1;
 }
 
 typedef struct {
     gp_bin *bin;
-    int room, node;
+    int instance, node;
     double crowding; /* the job's own load in the failure domains that matter to it */
 } fit;
 
@@ -77,19 +78,19 @@ static int count_bins_to_try(const packer *pack, bool as_planned)
     return as_planned ? pack->planned_count : gp_min(packing->bin_count + 1, packing->bin_limit);
 }
 
-/* The room is -1 if the pick does not fit. */
+/* The instance is -1 if the pick does not fit. */
 static fit fit_on(const packer *pack, int index, const gp_candidate_pick *pick, bool as_planned)
 {
     gp_packing *packing = pack->packing;
     const gp_job *limits = &packing->covering->model->workload->jobs[pick->job];
     gp_bin *bin = &packing->bins[index];
     fit found = {bin,
-                 as_planned ? planned_room(pack, index, pick)
-                            : gp_packing_room(packing, bin, pick->candidate, NULL),
+                 as_planned ? planned_instance(pack, index, pick)
+                            : gp_packing_find_instance(packing, bin, pick->candidate, NULL),
                  bin->node};
-    if (found.room < 0)
+    if (found.instance < 0)
         return found;
-    if (!bin->tenants)
+    if (!bin->replica_count)
         found.node = as_planned && pack->planned[index].node != GP_NO_NODE
                          ? pack->planned[index].node
                          : gp_choose_node(packing, pick->candidate, pick->job, false);
@@ -109,7 +110,7 @@ static fit find_fit(const packer *pack, const gp_candidate_pick *pick, bool as_p
          index < count_bins_to_try(pack, as_planned) && best.crowding && compared < CARDS_COMPARED;
          index++) {
         fit found = fit_on(pack, index, pick, as_planned);
-        if (found.room < 0) {
+        if (found.instance < 0) {
             *next += !compared;
             continue;
         }
@@ -121,10 +122,11 @@ static fit find_fit(const packer *pack, const gp_candidate_pick *pick, bool as_p
 }
 
 /* The square of what the bin would have left of its SMs and its memory, as fractions. */
-static double residual(const gp_room_kind *kind, const gp_bin *bin, const gp_candidate *candidate)
+static double residual(const gp_instance_kind *kind, const gp_bin *bin,
+                       const gp_candidate *candidate)
 {
-    double units = 1 - (double)(bin->rooms->units + candidate->units) / kind->budget;
-    double memory = 1 - (bin->rooms->memory_mib + candidate->memory_mib) / kind->memory_mib;
+    double units = 1 - (double)(bin->instances->units + candidate->units) / kind->budget;
+    double memory = 1 - (bin->instances->memory_mib + candidate->memory_mib) / kind->memory_mib;
     return units < 0 ? INFINITY : units * units + memory * memory;
 }
 
@@ -139,12 +141,13 @@ static void fill_by_norm(const packer *pack, int index, gp_candidate_pick *picks
         fit place = {0};
         double least = INFINITY;
         for (gp_candidate_pick *pick = picks; pick < picks + count; pick++) {
-            const gp_room_kind *kind = &packing->covering->room_kinds[pick->candidate->room];
+            const gp_instance_kind *kind =
+                &packing->covering->instance_kinds[pick->candidate->instance];
             if (!pick->count || kind->card_kind != pack->planned[index].card_kind ||
                 residual(kind, bin, pick->candidate) >= least)
                 continue;
             fit found = fit_on(pack, index, pick, true);
-            if (found.room < 0 || found.crowding)
+            if (found.instance < 0 || found.crowding)
                 continue;
             best = pick;
             place = found;
@@ -152,7 +155,8 @@ static void fill_by_norm(const packer *pack, int index, gp_candidate_pick *picks
         }
         if (!best)
             return;
-        gp_packing_add_in(packing, place.bin, place.node, place.room, best->job, best->candidate);
+        gp_packing_add_in(packing, place.bin, place.node, place.instance, best->job,
+                          best->candidate);
         best->count--;
     }
 }
@@ -170,8 +174,8 @@ static void first_fit(const packer *pack, gp_candidate_pick *picks, int count, b
         previous = pick;
         for (; pick->count; pick->count--) {
             fit found = find_fit(pack, pick, as_planned, &next);
-            if (!found.bin || !gp_packing_add_in(pack->packing, found.bin, found.node, found.room,
-                                                 pick->job, pick->candidate))
+            if (!found.bin || !gp_packing_add_in(pack->packing, found.bin, found.node,
+                                                 found.instance, pick->job, pick->candidate))
                 break;
         }
     }
@@ -257,7 +261,7 @@ static void find_upgrade(const gp_packing *packing, gp_replica *replica, upgrade
         double extra =
             fmax(gp_packing_rent(packing, candidate) - rent, 1e-9 * packing->footprint_price);
         if (gain > best->gain_per_rent * extra &&
-            gp_packing_room(packing, replica->bin, candidate, replica) >= 0)
+            gp_packing_find_instance(packing, replica->bin, candidate, replica) >= 0)
             *best = (upgrade){replica, candidate, gain / extra};
     }
 }

@@ -30,7 +30,7 @@ typedef struct {
 typedef struct {
     const gp_candidate *candidate;
     gp_bin *bin;
-    int room, node;
+    int instance, node;
     double charge;
 } placement;
 
@@ -84,11 +84,11 @@ static tariff tariff_of(const inserter *self, const gp_demand_row *wanted, doubl
 static placement place_on(const inserter *self, gp_bin *bin, int job, const gp_candidate *candidate)
 {
     gp_packing *packing = self->packing;
-    int room = bin ? gp_packing_room(packing, bin, candidate, NULL) : -1;
-    if (room < 0)
+    int instance = bin ? gp_packing_find_instance(packing, bin, candidate, NULL) : -1;
+    if (instance < 0)
         return (placement){.charge = INFINITY};
-    placement found = {candidate, bin, room, bin->node, 0};
-    if (bin->tenants)
+    placement found = {candidate, bin, instance, bin->node, 0};
+    if (bin->replica_count)
         return found;
     int kind = gp_candidate_card_kind(packing->covering, candidate);
     int cards = gp_setting_gpus(candidate->setting);
@@ -113,11 +113,11 @@ static void try_best_fit(const inserter *self, int job, const gp_candidate *cand
     placement found = {.charge = INFINITY};
     for (int i = 0; i < near->bin_count; i++) {
         gp_bin *bin = near->bins[i];
-        if (!bin->tenants || (found.bin && bin->fill <= found.bin->fill))
+        if (!bin->replica_count || (found.bin && bin->fill <= found.bin->fill))
             continue;
-        int room = gp_packing_room(self->packing, bin, candidate, NULL);
-        if (room >= 0)
-            found = (placement){candidate, bin, room, bin->node, 0};
+        int instance = gp_packing_find_instance(self->packing, bin, candidate, NULL);
+        if (instance >= 0)
+            found = (placement){candidate, bin, instance, bin->node, 0};
     }
     if (!found.bin)
         found = place_on(self, gp_packing_empty_bin(self->packing), job, candidate);
@@ -188,7 +188,7 @@ static double charge_for_place(const inserter *self, int job, const placement *a
         limits->survive ? gp_domain_load(packing, job, limits->survive, at->bin, at->node) : 0;
     double charge =
         at->charge + charge_to_finish(self, job, at->candidate, further, load, adds_spread);
-    if (packing->minimises_changes && gp_would_drain(packing, at->bin, at->room, at->candidate))
+    if (packing->minimises_changes && gp_would_drain(packing, at->bin, at->instance, at->candidate))
         charge += self->opening_weight * GP_DRAIN_CHANGES *
                   packing->worth[gp_candidate_card_kind(packing->covering, at->candidate)];
     /* Among equals the fullest card wins. */
@@ -198,9 +198,9 @@ static double charge_for_place(const inserter *self, int job, const placement *a
 /* A quick test that most bins fail. */
 static bool may_hold(const gp_packing *packing, const gp_bin *bin, const gp_candidate *candidate)
 {
-    const gp_room_kind *kind = &packing->covering->room_kinds[candidate->room];
+    const gp_instance_kind *kind = &packing->covering->instance_kinds[candidate->instance];
     return kind->mig || (bin->tenant == candidate->tenant &&
-                         bin->rooms->units + candidate->units <= kind->budget);
+                         bin->instances->units + candidate->units <= kind->budget);
 }
 
 /* Weighs every candidate on every bin. */
@@ -227,8 +227,8 @@ static placement choose_by_place(const inserter *self, int job)
         for (int i = 0; i <= near->bin_count && own + at_best < best.charge; i++) {
             gp_bin *bin = i < near->bin_count ? near->bins[i] : gp_packing_empty_bin(packing);
             if (i < near->bin_count &&
-                (bin->tenants ? bin->card_kind != kind || !may_hold(packing, bin, candidate)
-                              : !bin->deployed))
+                (bin->replica_count ? bin->card_kind != kind || !may_hold(packing, bin, candidate)
+                                    : !bin->deployed))
                 continue;
             placement found = place_on(self, bin, job, candidate);
             if (found.bin)
@@ -256,7 +256,7 @@ static void drop_needless(gp_packing *packing, int job)
             continue;
         gp_packing_remove(packing, replicas[i]);
         if (packing->covering->jobs[job].limited && gp_packing_is_short(packing, job))
-            gp_packing_add_in(packing, was.bin, was.bin->node, was.room, job, was.candidate);
+            gp_packing_add_in(packing, was.bin, was.bin->node, was.instance, job, was.candidate);
     }
 }
 
@@ -275,7 +275,7 @@ static void serve(const inserter *self, int job)
         placement best =
             place_matters ? choose_by_place(self, job) : choose_anywhere(self, job, further);
         if (!best.candidate ||
-            !gp_packing_add_in(packing, best.bin, best.node, best.room, job, best.candidate))
+            !gp_packing_add_in(packing, best.bin, best.node, best.instance, job, best.candidate))
             return;
         gp_neighbourhood_include(self->near, best.bin);
         bool gained = packing->supplies[job].supplied > before.supplied * (1 + GP_PRECISION) ||

@@ -37,7 +37,7 @@ static void measure_nodes(const gp_packing *packing, double *fills)
         fills[node] = 0;
     const gp_bin *end = packing->bins + packing->bin_count;
     for (const gp_bin *bin = packing->bins; bin < end; bin++)
-        if (bin->tenants && bin->node != GP_NO_NODE)
+        if (bin->replica_count && bin->node != GP_NO_NODE)
             fills[bin->node] +=
                 bin->cards * bin->fill / packing->pools[packing->nodes[bin->node].type].size;
 }
@@ -49,7 +49,7 @@ static int emptiest_node(const gp_packing *packing, const bool *tried, double sa
     const gp_bin *end = packing->bins + packing->bin_count;
     int best = GP_NO_NODE;
     for (const gp_bin *bin = packing->bins; bin < end; bin++) {
-        if (!bin->tenants || bin->node == GP_NO_NODE || tried[bin->node])
+        if (!bin->replica_count || bin->node == GP_NO_NODE || tried[bin->node])
             continue;
         double cost = gp_card_cost(packing->covering, bin->card_kind) *
                       packing->pools[packing->nodes[bin->node].type].size;
@@ -71,7 +71,7 @@ static void empty_one_node(gp_packing *packing, int type, const double *fills)
     gp_bin *end = packing->bins + packing->bin_count, *emptiest = NULL;
     double least = INFINITY;
     for (gp_bin *bin = packing->bins; bin < end; bin++) {
-        if (!bin->tenants || packing->covering->card_kinds[bin->card_kind].type != type)
+        if (!bin->replica_count || packing->covering->card_kinds[bin->card_kind].type != type)
             continue;
         double fill = bin->node == GP_NO_NODE ? bin->fill : fills[bin->node];
         if (fill < least) {
@@ -110,8 +110,8 @@ static bool close_node(gp_packing *packing, int node, const gp_solve_options *op
             gp_move *move = GP_PUSH(&scratch, saved, count);
             if (!move)
                 return false;
-            *move =
-                (gp_move){NULL, bin, bin->node, replica->room, replica->job, replica->candidate};
+            *move = (gp_move){
+                NULL, bin, bin->node, replica->instance, replica->job, replica->candidate};
         }
         if (bin->node == node)
             empty_bin(packing, bin);
@@ -127,7 +127,7 @@ static bool close_node(gp_packing *packing, int node, const gp_solve_options *op
     for (int i = 0; !*closed && i < packing->bin_count; i++)
         empty_bin(packing, &packing->bins[i]);
     for (int i = 0; !*closed && i < count; i++)
-        gp_packing_add_in(packing, saved[i].bin, saved[i].node, saved[i].room, saved[i].job,
+        gp_packing_add_in(packing, saved[i].bin, saved[i].node, saved[i].instance, saved[i].job,
                           saved[i].candidate);
     return !packing->failed;
 }

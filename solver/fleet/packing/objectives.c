@@ -37,7 +37,7 @@ static bool list_levels(gp_ctx *ctx, const gp_covering *covering, level_list *st
     return true;
 }
 
-/* Asks only whether the floor can be met. Counting cards leads it to the roomiest packings. */
+/* Asks only whether the floor can be met. Counting cards leads it to the loosest packings. */
 static gp_covering *feasibility_covering(gp_ctx *ctx, const gp_covering *covering, double floor)
 {
     gp_covering *copy = gp_covering_copy(ctx, covering);

@@ -70,10 +70,10 @@ bool gp_packing_merge(gp_packing *packing, const gp_packing *other)
     for (const gp_bin *from = other->bins; from < other->bins + other->bin_count; from++) {
         gp_bin *bin = gp_packing_empty_bin(packing);
         const gp_replica *replica;
-        if (from->tenants)
+        if (from->replica_count)
             bin->old = from->old;
         LIST_FOREACH (replica, &from->replicas, in_bin)
-            gp_packing_add_in(packing, bin, from->node, replica->room, replica->job,
+            gp_packing_add_in(packing, bin, from->node, replica->instance, replica->job,
                               replica->candidate);
     }
     return !packing->failed;
@@ -82,63 +82,65 @@ bool gp_packing_merge(gp_packing *packing, const gp_packing *other)
 gp_bin *gp_packing_empty_bin(gp_packing *packing)
 {
     while (packing->first_empty < packing->bin_limit &&
-           (packing->bins[packing->first_empty].tenants ||
+           (packing->bins[packing->first_empty].replica_count ||
             packing->bins[packing->first_empty].deployed))
         packing->first_empty++;
     return packing->first_empty < packing->bin_limit ? &packing->bins[packing->first_empty] : NULL;
 }
 
-static int fullest_shared_room(const gp_room_kind *kind, const gp_bin *bin,
-                               const gp_candidate *candidate, const gp_replica *instead)
+static int fullest_shared_instance(const gp_instance_kind *kind, const gp_bin *bin,
+                                   const gp_candidate *candidate, const gp_replica *instead)
 {
-    int best = -1, most = -1, rooms = kind->mig ? GP_MAX_ROOMS : 1;
-    for (int i = 0; i < rooms; i++) {
-        gp_room room = bin->rooms[i];
-        if (!room.tenants || room.kind != candidate->room || room.tenant != candidate->tenant)
+    int best = -1, most = -1, instances = kind->mig ? GP_MAX_INSTANCES : 1;
+    for (int i = 0; i < instances; i++) {
+        gp_packed_instance instance = bin->instances[i];
+        if (!instance.replica_count || instance.kind != candidate->instance ||
+            instance.tenant != candidate->tenant)
             continue;
-        if (instead && instead->room == i) {
-            room.units -= instead->candidate->units;
-            room.clients -= instead->candidate->clients;
-            room.memory_mib -= instead->candidate->memory_mib;
+        if (instead && instead->instance == i) {
+            instance.units -= instead->candidate->units;
+            instance.clients -= instead->candidate->clients;
+            instance.memory_mib -= instead->candidate->memory_mib;
         }
-        if (room.units > most && room.units + candidate->units <= kind->budget &&
-            room.clients + candidate->clients <= kind->clients &&
-            room.memory_mib + candidate->memory_mib <= kind->memory_mib * (1 + GP_PRECISION / 2)) {
+        if (instance.units > most && instance.units + candidate->units <= kind->budget &&
+            instance.clients + candidate->clients <= kind->clients &&
+            instance.memory_mib + candidate->memory_mib <=
+                kind->memory_mib * (1 + GP_PRECISION / 2)) {
             best = i;
-            most = room.units;
+            most = instance.units;
         }
     }
     return best;
 }
 
-int gp_packing_room(const gp_packing *packing, const gp_bin *bin, const gp_candidate *candidate,
-                    const gp_replica *instead)
+int gp_packing_find_instance(const gp_packing *packing, const gp_bin *bin,
+                             const gp_candidate *candidate, const gp_replica *instead)
 {
     const gp_covering *covering = packing->covering;
-    const gp_room_kind *kind = &covering->room_kinds[candidate->room];
+    const gp_instance_kind *kind = &covering->instance_kinds[candidate->instance];
     const gp_card_kind *card = &covering->card_kinds[kind->card_kind];
     int cards = gp_setting_gpus(candidate->setting);
-    if (!bin->tenants)
+    if (!bin->replica_count)
         return gp_can_open_cards(packing, bin, card->type, cards) ? 0 : -1;
     double power = bin->power_w + candidate->power_w - (instead ? instead->candidate->power_w : 0);
     if (bin->card_kind != kind->card_kind || bin->cards != cards || power > card->power_w ||
         (bin->tenant != candidate->tenant && gp_has_one_tenant(covering, kind->card_kind)))
         return -1;
-    int room = kind->shared ? fullest_shared_room(kind, bin, candidate, instead) : -1;
-    if (room >= 0)
-        return room;
+    int instance = kind->shared ? fullest_shared_instance(kind, bin, candidate, instead) : -1;
+    if (instance >= 0)
+        return instance;
     int layout = bin->layout;
-    if (instead && bin->rooms[instead->room].tenants == 1) {
-        room = instead->room;
+    if (instead && bin->instances[instead->instance].replica_count == 1) {
+        instance = instead->instance;
         layout = gp_layout_without(card->layouts, layout,
-                                   covering->room_kinds[instead->candidate->room].shape);
+                                   covering->instance_kinds[instead->candidate->instance].shape);
     }
     if (gp_layout_with(card->layouts, layout, kind->shape) < 0)
         return -1;
-    if (room < 0)
-        for (room = 0; bin->rooms[room].tenants;)
-            room++;
-    return room;
+    if (instance < 0)
+        for (instance = 0; bin->instances[instance].replica_count;)
+            instance++;
+    return instance;
 }
 
 /* Concave, so that moving a replica to a fuller card lowers the sum. */
@@ -152,28 +154,29 @@ static void account(gp_packing *packing, const gp_replica *replica, int sign)
 {
     const gp_covering *covering = packing->covering;
     const gp_candidate *candidate = replica->candidate;
-    const gp_room_kind *kind = &covering->room_kinds[candidate->room];
+    const gp_instance_kind *kind = &covering->instance_kinds[candidate->instance];
     const gp_card_kind *card = &covering->card_kinds[kind->card_kind];
     gp_bin *bin = replica->bin;
-    gp_room *room = &bin->rooms[replica->room];
+    gp_packed_instance *instance = &bin->instances[replica->instance];
     packing->score.sprawl -= sprawl(packing, bin);
     bin->card_kind = kind->card_kind;
     bin->cards = gp_setting_gpus(candidate->setting);
-    if (bin->tenants == (sign < 0))
+    if (bin->replica_count == (sign < 0))
         gp_count_card(packing, bin, sign);
     if (sign > 0)
-        bin->tenant = room->tenant = candidate->tenant;
-    if (room->tenants == (sign < 0))
+        bin->tenant = instance->tenant = candidate->tenant;
+    if (instance->replica_count == (sign < 0))
         bin->layout = sign > 0 ? gp_layout_with(card->layouts, bin->layout, kind->shape)
                                : gp_layout_without(card->layouts, bin->layout, kind->shape);
-    room->kind = (short)candidate->room;
-    room->tenants += sign;
-    room->units += sign * candidate->units;
-    room->clients += sign * candidate->clients;
-    room->memory_mib = room->tenants ? room->memory_mib + sign * candidate->memory_mib : 0;
-    bin->tenants += sign;
-    bin->power_w = bin->tenants ? bin->power_w + sign * candidate->power_w : 0;
-    bin->fill = bin->tenants ? bin->fill + sign * replica->fill : 0;
+    instance->kind = (short)candidate->instance;
+    instance->replica_count += sign;
+    instance->units += sign * candidate->units;
+    instance->clients += sign * candidate->clients;
+    instance->memory_mib =
+        instance->replica_count ? instance->memory_mib + sign * candidate->memory_mib : 0;
+    bin->replica_count += sign;
+    bin->power_w = bin->replica_count ? bin->power_w + sign * candidate->power_w : 0;
+    bin->fill = bin->replica_count ? bin->fill + sign * replica->fill : 0;
     packing->score.sprawl += sprawl(packing, bin);
     packing->score.cost += sign * gp_candidate_cost(covering, candidate, 0);
     if (packing->revises)
@@ -195,7 +198,7 @@ static void record(gp_packing *packing, gp_replica *replica, bool added)
     gp_move *move = GP_APPEND(packing->ctx, packing->moves, packing->move_count);
     if (move)
         *move = (gp_move){added ? replica : NULL, replica->bin, replica->bin->node,
-                          replica->room,          replica->job, replica->candidate};
+                          replica->instance,      replica->job, replica->candidate};
     packing->failed |= !move;
 }
 
@@ -214,15 +217,15 @@ static gp_replica *new_replica(gp_packing *packing)
     return replica;
 }
 
-gp_replica *gp_packing_add(gp_packing *packing, gp_bin *bin, int room, int job,
+gp_replica *gp_packing_add(gp_packing *packing, gp_bin *bin, int instance, int job,
                            const gp_candidate *candidate)
 {
-    int node =
-        bin->tenants || bin->deployed ? bin->node : gp_choose_node(packing, candidate, job, false);
-    return gp_packing_add_in(packing, bin, node, room, job, candidate);
+    int node = bin->replica_count || bin->deployed ? bin->node
+                                                   : gp_choose_node(packing, candidate, job, false);
+    return gp_packing_add_in(packing, bin, node, instance, job, candidate);
 }
 
-gp_replica *gp_packing_add_in(gp_packing *packing, gp_bin *bin, int node, int room, int job,
+gp_replica *gp_packing_add_in(gp_packing *packing, gp_bin *bin, int node, int instance, int job,
                               const gp_candidate *candidate)
 {
     gp_replica *replica = new_replica(packing);
@@ -232,7 +235,7 @@ gp_replica *gp_packing_add_in(gp_packing *packing, gp_bin *bin, int node, int ro
     double worth = gp_setting_gpus(candidate->setting) *
                    packing->worth[gp_candidate_card_kind(packing->covering, candidate)];
     *replica = (gp_replica){.job = job,
-                            .room = room,
+                            .instance = instance,
                             .candidate = candidate,
                             .bin = bin,
                             .fill = gp_packing_rent(packing, candidate) / worth};
@@ -259,16 +262,16 @@ void gp_packing_remove(gp_packing *packing, gp_replica *replica)
     LIST_REMOVE(replica, in_job);
     account(packing, replica, -1);
     record(packing, replica, false);
-    if (!replica->bin->tenants)
+    if (!replica->bin->replica_count)
         packing->first_empty = gp_min(packing->first_empty, (int)(replica->bin - packing->bins));
     LIST_INSERT_HEAD(&packing->unused, replica, in_bin);
 }
 
 void gp_packing_replace(gp_packing *packing, gp_replica *replica, const gp_candidate *candidate)
 {
-    int room = gp_packing_room(packing, replica->bin, candidate, replica);
+    int instance = gp_packing_find_instance(packing, replica->bin, candidate, replica);
     gp_packing_remove(packing, replica);
-    gp_packing_add_in(packing, replica->bin, replica->bin->node, room, replica->job, candidate);
+    gp_packing_add_in(packing, replica->bin, replica->bin->node, instance, replica->job, candidate);
 }
 
 static void list_as_short(gp_packing *packing, int job, bool is_short)
@@ -335,7 +338,7 @@ void gp_packing_undo(gp_packing *packing)
         if (move->added)
             gp_packing_remove(packing, move->added);
         else
-            gp_packing_add_in(packing, move->bin, move->node, move->room, move->job,
+            gp_packing_add_in(packing, move->bin, move->node, move->instance, move->job,
                               move->candidate);
     }
 }

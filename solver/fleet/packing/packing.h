@@ -13,7 +13,7 @@
 typedef struct gp_bin gp_bin;
 
 typedef struct gp_replica {
-    int job, room;
+    int job, instance;
     const gp_candidate *candidate;
     gp_bin *bin;
     double fill;
@@ -24,10 +24,10 @@ typedef struct gp_replica {
 typedef LIST_HEAD(gp_replicas, gp_replica) gp_replicas;
 
 typedef struct {
-    short kind, tenants;
+    short kind, replica_count;
     int units, clients, tenant;
     double memory_mib;
-} gp_room;
+} gp_packed_instance;
 
 /* One job's load on a card or in a node, valid while the stamp is the packing's. */
 typedef struct {
@@ -55,12 +55,12 @@ typedef struct {
 /* One card, or all those of a replica on several. While it is empty it costs nothing, and can
  * become any kind. */
 struct gp_bin {
-    int card_kind, layout, tenants;
+    int card_kind, layout, replica_count;
     int cards; /* while it has replicas */
     double power_w;
     double fill; /* the fraction of its worth that is taken */
     gp_replicas replicas;
-    gp_room rooms[GP_MAX_ROOMS];
+    gp_packed_instance instances[GP_MAX_INSTANCES];
     const gp_plan_gpu *old; /* the running card that it stands for, or NULL */
     bool undisturbed;       /* that card needs no drain */
     int node, tenant;       /* while it has replicas; the tenant is its latest one's */
@@ -85,7 +85,7 @@ typedef struct {
 typedef struct {
     gp_replica *added; /* NULL for a removal */
     gp_bin *bin;
-    int node, room, job;
+    int node, instance, job;
     const gp_candidate *candidate;
 } gp_move;
 
@@ -154,15 +154,16 @@ static inline bool gp_packing_is_short(const gp_packing *packing, int job)
 /* One that is tied to no card; NULL at the limit. */
 gp_bin *gp_packing_empty_bin(gp_packing *packing);
 
-/* The room that the candidate would get, or -1. `instead` is a replica there to disregard, or NULL.
+/* The instance that the candidate would get, or -1. `instead` is a replica there to disregard, or
+ * NULL.
  */
-int gp_packing_room(const gp_packing *packing, const gp_bin *bin, const gp_candidate *candidate,
-                    const gp_replica *instead);
+int gp_packing_find_instance(const gp_packing *packing, const gp_bin *bin,
+                             const gp_candidate *candidate, const gp_replica *instead);
 /* NULL only if memory ran out. */
-gp_replica *gp_packing_add(gp_packing *packing, gp_bin *bin, int room, int job,
+gp_replica *gp_packing_add(gp_packing *packing, gp_bin *bin, int instance, int job,
                            const gp_candidate *candidate);
 /* The same, naming the node for a bin that is empty. */
-gp_replica *gp_packing_add_in(gp_packing *packing, gp_bin *bin, int node, int room, int job,
+gp_replica *gp_packing_add_in(gp_packing *packing, gp_bin *bin, int node, int instance, int job,
                               const gp_candidate *candidate);
 void gp_packing_remove(gp_packing *packing, gp_replica *replica);
 /* The candidate must fit in the replica's place. */
@@ -173,7 +174,7 @@ void gp_packing_replace(gp_packing *packing, gp_replica *replica, const gp_candi
 int gp_count_kept(const gp_covering *covering, gp_bin *bin, const gp_deployed_card *card,
                   bool mark);
 /* Whether the candidate needs an instance or a clock that the bin's deployed card lacks. */
-bool gp_would_drain(const gp_packing *packing, const gp_bin *bin, int room,
+bool gp_would_drain(const gp_packing *packing, const gp_bin *bin, int instance,
                     const gp_candidate *candidate);
 
 gp_score gp_packing_score(gp_packing *packing);

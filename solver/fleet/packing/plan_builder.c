@@ -48,7 +48,7 @@ static int by_job(const void *a, const void *b)
     if (left->job != right->job)
         return GP_ORDER(left->job, right->job);
     return left->candidate != right->candidate ? GP_ORDER(right->candidate, left->candidate)
-                                               : GP_ORDER(left->room, right->room);
+                                               : GP_ORDER(left->instance, right->instance);
 }
 
 static void find_old_partitions(const gp_plan_gpu *old, const gp_plan_gpu *gpu,
@@ -65,34 +65,36 @@ static void find_old_partitions(const gp_plan_gpu *old, const gp_plan_gpu *gpu,
     }
 }
 
-static bool start_is_free(const gp_mig_instance *instances, int start)
+static bool start_is_free(const gp_mig_instance *placements, int start)
 {
-    for (int room = 0; room < GP_MAX_ROOMS; room++)
-        if (instances[room].start == start)
+    for (int instance = 0; instance < GP_MAX_INSTANCES; instance++)
+        if (placements[instance].start == start)
             return false;
     return true;
 }
 
 static void keep_starts(const placed_replica *replicas_on_card, int count,
-                        gp_mig_instance *instances)
+                        gp_mig_instance *placements)
 {
     for (int i = 0; i < count; i++) {
-        gp_mig_instance *instance = &instances[replicas_on_card[i].replica->room];
-        if (replicas_on_card[i].old && instance->start < 0 &&
-            start_is_free(instances, replicas_on_card[i].old->mig_start))
-            instance->start = replicas_on_card[i].old->mig_start;
+        gp_mig_instance *placement = &placements[replicas_on_card[i].replica->instance];
+        if (replicas_on_card[i].old && placement->start < 0 &&
+            start_is_free(placements, replicas_on_card[i].old->mig_start))
+            placement->start = replicas_on_card[i].old->mig_start;
     }
 }
 
 /* A card that is not drained has only the instances that it had. */
-static void reuse_instances(const gp_plan_gpu *old, gp_mig_instance *instances)
+static void reuse_instances(const gp_plan_gpu *old, gp_mig_instance *placements)
 {
-    for (gp_mig_instance *instance = instances; instance < instances + GP_MAX_ROOMS; instance++) {
-        for (int o = 0; instance->profile && instance->start < 0 && o < old->partition_count; o++) {
+    for (gp_mig_instance *placement = placements; placement < placements + GP_MAX_INSTANCES;
+         placement++) {
+        for (int o = 0; placement->profile && placement->start < 0 && o < old->partition_count;
+             o++) {
             const gp_partition *there = &old->partitions[o];
-            if (there->mig_profile && strcmp(there->mig_profile, instance->profile->name) == 0 &&
-                start_is_free(instances, there->mig_start))
-                instance->start = there->mig_start;
+            if (there->mig_profile && strcmp(there->mig_profile, placement->profile->name) == 0 &&
+                start_is_free(placements, there->mig_start))
+                placement->start = there->mig_start;
         }
     }
 }
@@ -100,27 +102,28 @@ static void reuse_instances(const gp_plan_gpu *old, gp_mig_instance *instances)
 static bool place_instances(gp_ctx *ctx, const gp_bin *bin, const placed_replica *replicas_on_card,
                             gp_plan_gpu *gpu)
 {
-    gp_mig_instance by_room[GP_MAX_ROOMS], instances[GP_MAX_ROOMS];
-    int position[GP_MAX_ROOMS] = {0}, count = 0;
-    for (int room = 0; room < GP_MAX_ROOMS; room++)
-        by_room[room] = (gp_mig_instance){NULL, -1};
+    gp_mig_instance by_instance[GP_MAX_INSTANCES], placements[GP_MAX_INSTANCES];
+    int position[GP_MAX_INSTANCES] = {0}, count = 0;
+    for (int instance = 0; instance < GP_MAX_INSTANCES; instance++)
+        by_instance[instance] = (gp_mig_instance){NULL, -1};
     for (int i = 0; i < gpu->partition_count; i++)
-        by_room[replicas_on_card[i].replica->room].profile =
+        by_instance[replicas_on_card[i].replica->instance].profile =
             replicas_on_card[i].replica->candidate->setting.size.mig;
-    keep_starts(replicas_on_card, gpu->partition_count, by_room);
+    keep_starts(replicas_on_card, gpu->partition_count, by_instance);
     if (bin->undisturbed)
-        reuse_instances(bin->old, by_room);
-    for (int room = 0; room < GP_MAX_ROOMS; room++)
-        if (by_room[room].profile)
-            instances[position[room] = count++] = by_room[room];
-    if (!gp_mig_fit(instances, count)) {
+        reuse_instances(bin->old, by_instance);
+    for (int instance = 0; instance < GP_MAX_INSTANCES; instance++)
+        if (by_instance[instance].profile)
+            placements[position[instance] = count++] = by_instance[instance];
+    if (!gp_mig_fit(placements, count)) {
         for (int i = 0; i < count; i++)
-            instances[i].start = -1;
-        if (!gp_mig_place(ctx, instances, count))
+            placements[i].start = -1;
+        if (!gp_mig_place(ctx, placements, count))
             return false;
     }
     for (int i = 0; i < gpu->partition_count; i++)
-        gpu->partitions[i].mig_start = instances[position[replicas_on_card[i].replica->room]].start;
+        gpu->partitions[i].mig_start =
+            placements[position[replicas_on_card[i].replica->instance]].start;
     return true;
 }
 
@@ -207,15 +210,15 @@ static bool build_card(gp_ctx *ctx, const gp_covering *covering, const gp_bin *b
     const gp_model *model = covering->model;
     const gp_card_kind *kind = &covering->card_kinds[bin->card_kind];
     GP_SCRATCH(scratch, ctx->error);
-    placed_replica *replicas_on_card = GP_NEW(&scratch, placed_replica, bin->tenants);
-    gpu->partitions = GP_NEW(ctx, gp_partition, bin->tenants);
-    *candidates = GP_NEW(ctx, const gp_candidate *, bin->tenants);
+    placed_replica *replicas_on_card = GP_NEW(&scratch, placed_replica, bin->replica_count);
+    gpu->partitions = GP_NEW(ctx, gp_partition, bin->replica_count);
+    *candidates = GP_NEW(ctx, const gp_candidate *, bin->replica_count);
     if (!replicas_on_card || !gpu->partitions || !*candidates)
         return false;
     const gp_replica *replica;
     LIST_FOREACH (replica, &bin->replicas, in_bin)
         replicas_on_card[gpu->partition_count++].replica = replica;
-    qsort(replicas_on_card, (size_t)bin->tenants, sizeof *replicas_on_card, by_job);
+    qsort(replicas_on_card, (size_t)bin->replica_count, sizeof *replicas_on_card, by_job);
     for (int i = 0; i < gpu->partition_count; i++) {
         replica = replicas_on_card[i].replica;
         (*candidates)[i] = replica->candidate;
@@ -263,11 +266,11 @@ bool gp_build_plan(gp_ctx *ctx, gp_packing *packing, gp_idset reserved, gp_built
 #define TARGETED_ROUNDS 3
 #define MOST_NOISE 1.02
 
-static bool tenant_holds(const gp_model *model, int type, const gp_tenant *tenant)
+static bool replica_holds(const gp_model *model, int type, const gp_tenant *replica)
 {
-    return tenant->rate ? gp_replica_holds(model, tenant->job, type, tenant->setting, tenant->mhz,
-                                           tenant->slowdown, tenant->rate)
-                        : tenant->outcome.within_limits;
+    return replica->rate ? gp_replica_holds(model, replica->job, type, replica->setting,
+                                            replica->mhz, replica->slowdown, replica->rate)
+                         : replica->outcome.within_limits;
 }
 
 static bool review_cards(gp_ctx *ctx, const gp_model *model, const gp_built_plan *built, int round,
@@ -282,16 +285,16 @@ static bool review_cards(gp_ctx *ctx, const gp_model *model, const gp_built_plan
         double cap = gp_usable_power_w(model, card.type);
         bool too_hot = cap && !gp_at_most(card.power.peak_w, cap);
         for (int i = 0; i < built->gpus[g].partition_count; i++) {
-            const gp_tenant *tenant = &card.tenants[i];
-            gp_derating *derating = &deratings[tenant->job];
-            double seen = tenant->slowdown * fmax(1, built->candidates[g][i]->mhz / tenant->mhz);
-            bool missed = !tenant_holds(model, card.type, tenant);
+            const gp_tenant *replica = &card.tenants[i];
+            gp_derating *derating = &deratings[replica->job];
+            double seen = replica->slowdown * fmax(1, built->candidates[g][i]->mhz / replica->mhz);
+            bool missed = !replica_holds(model, card.type, replica);
             *holds &= !missed && !too_hot;
             if (too_hot)
                 derating->power = fmax(derating->power, card.power.peak_w / cap * overshoot);
             /* Noise can put a queue's p99 over its limit at a rate that is below its capacity. */
-            double spare = tenant->rate
-                               ? fmin(built->candidates[g][i]->capacity / tenant->rate, MOST_NOISE)
+            double spare = replica->rate
+                               ? fmin(built->candidates[g][i]->capacity / replica->rate, MOST_NOISE)
                                : 1;
             if (missed && seen == 1)
                 derating->alone = fmax(derating->alone * spare, overshoot) * overshoot;

@@ -41,7 +41,7 @@ static void list_emptiest(gp_ruin_recreate *search)
     search->emptiest_count = 0;
     for (gp_bin *bin = packing->bins; bin < packing->bins + packing->bin_count; bin++) {
         int place = search->emptiest_count;
-        if (!bin->tenants || (place == most && bin->fill >= search->emptiest[--place]->fill))
+        if (!bin->replica_count || (place == most && bin->fill >= search->emptiest[--place]->fill))
             continue;
         search->emptiest_count = gp_max(search->emptiest_count, place + 1);
         for (; place > 0 && search->emptiest[place - 1]->fill > bin->fill; place--)
@@ -68,7 +68,7 @@ static gp_bin *draw_bin(gp_ruin_recreate *search)
     for (int i = gp_min(MOST_DRAWS, 4 * search->near.packing->covering->tenant_count);
          i > 0 && search->tenant != ANY_TENANT && bin->tenant != search->tenant; i--)
         bin = draw_any_bin(search);
-    if (search->tenant == ANY_TENANT && bin->tenants)
+    if (search->tenant == ANY_TENANT && bin->replica_count)
         search->tenant = bin->tenant;
     return bin;
 }
@@ -170,13 +170,13 @@ static void restore_deployed(gp_ruin_recreate *search)
             const gp_candidate_pick *old = &bin->deployed->replicas[i];
             bool is_wanted =
                 gp_packing_is_short(packing, old->job) ||
-                (!only_if_short && bin->tenants && !packing->covering->jobs[old->job].single);
+                (!only_if_short && bin->replica_count && !packing->covering->jobs[old->job].single);
             if (!is_wanted || !is_stopped(bin, i) || chance(search) > fraction ||
                 !gp_matches_siblings(packing, old->job, old->candidate))
                 continue;
-            int room = gp_packing_room(packing, bin, old->candidate, NULL);
-            if (room >= 0)
-                gp_packing_add(packing, bin, room, old->job, old->candidate);
+            int instance = gp_packing_find_instance(packing, bin, old->candidate, NULL);
+            if (instance >= 0)
+                gp_packing_add(packing, bin, instance, old->job, old->candidate);
         }
     }
 }

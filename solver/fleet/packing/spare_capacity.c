@@ -26,9 +26,9 @@ typedef struct {
 
 typedef struct {
     gp_packing *packing;
-    gp_bin **roomy; /* the cards where some service's candidate may still fit */
-    int roomy_count, next_roomy;
-    const gp_candidate **smallest; /* for each kind of room, among the services' candidates */
+    gp_bin **open_bins; /* the cards where some service's candidate may still fit */
+    int open_count, next_open;
+    const gp_candidate **smallest; /* for each kind of instance, among the services' candidates */
 } spreader;
 
 /* What the job gets over what it needs; INFINITY if more would be of no use. */
@@ -46,7 +46,7 @@ static void consider(const gp_packing *packing, enlargement next, enlargement *b
 {
     if ((!best->candidate || next.extra_space < best->extra_space ||
          (next.extra_space == best->extra_space && next.gain > best->gain)) &&
-        gp_packing_room(packing, next.bin, next.candidate, next.replica) >= 0)
+        gp_packing_find_instance(packing, next.bin, next.candidate, next.replica) >= 0)
         *best = next;
 }
 
@@ -81,17 +81,17 @@ static void consider_upgrades(gp_packing *packing, int job, enlargement *best)
     }
 }
 
-static bool is_roomy(const spreader *spread, const gp_bin *bin)
+static bool has_space(const spreader *spread, const gp_bin *bin)
 {
-    if (!bin->tenants)
+    if (!bin->replica_count)
         return false;
     const gp_card_kind *card = &spread->packing->covering->card_kinds[bin->card_kind];
     for (int shape = 0; shape < card->layouts->shape_count; shape++) {
-        if (!spread->smallest[card->first_room + shape])
+        if (!spread->smallest[card->first_instance + shape])
             continue;
-        gp_candidate candidate = *spread->smallest[card->first_room + shape];
+        gp_candidate candidate = *spread->smallest[card->first_instance + shape];
         candidate.tenant = bin->tenant;
-        if (gp_packing_room(spread->packing, bin, &candidate, NULL) >= 0)
+        if (gp_packing_find_instance(spread->packing, bin, &candidate, NULL) >= 0)
             return true;
     }
     return false;
@@ -113,10 +113,10 @@ static bool adds_headroom(gp_packing *packing, int job, const gp_bin *bin,
 static void consider_new_replicas(spreader *spread, int job, enlargement *best)
 {
     const gp_demand_row *wanted = &spread->packing->covering->jobs[job];
-    for (int tried = 0; tried < gp_min(CARDS_TRIED, spread->roomy_count) && !best->candidate;) {
-        gp_bin **bin = &spread->roomy[spread->next_roomy % spread->roomy_count];
-        if (!is_roomy(spread, *bin)) {
-            *bin = spread->roomy[--spread->roomy_count];
+    for (int tried = 0; tried < gp_min(CARDS_TRIED, spread->open_count) && !best->candidate;) {
+        gp_bin **bin = &spread->open_bins[spread->next_open % spread->open_count];
+        if (!has_space(spread, *bin)) {
+            *bin = spread->open_bins[--spread->open_count];
             continue;
         }
         for (const gp_candidate *candidate = wanted->candidates;
@@ -126,7 +126,7 @@ static void consider_new_replicas(spreader *spread, int job, enlargement *best)
                     spread->packing,
                     (enlargement){NULL, *bin, candidate, candidate->footprint, candidate->speed},
                     best);
-        spread->next_roomy = (spread->next_roomy + 1) % spread->roomy_count;
+        spread->next_open = (spread->next_open + 1) % spread->open_count;
         tried++;
     }
 }
@@ -141,8 +141,9 @@ static bool enlarge(spreader *spread, int job)
     if (best.replica)
         gp_packing_replace(packing, best.replica, best.candidate);
     else if (best.candidate)
-        gp_packing_add(packing, best.bin, gp_packing_room(packing, best.bin, best.candidate, NULL),
-                       job, best.candidate);
+        gp_packing_add(packing, best.bin,
+                       gp_packing_find_instance(packing, best.bin, best.candidate, NULL), job,
+                       best.candidate);
     return best.candidate && !packing->failed;
 }
 
@@ -155,7 +156,7 @@ static bool merge_pair(gp_packing *packing, gp_replica *first, gp_replica *secon
     for (const gp_candidate *candidate = wanted->candidates;
          candidate < wanted->candidates + wanted->count; candidate++) {
         if (candidate->capacity >= needed &&
-            gp_packing_room(packing, first->bin, candidate, first) >= 0) {
+            gp_packing_find_instance(packing, first->bin, candidate, first) >= 0) {
             int job = first->job;
             gp_packing_replace(packing, first, candidate);
             return !wanted->limited || !gp_packing_is_short(packing, job);
@@ -172,7 +173,7 @@ static bool merge_some_pair(gp_packing *packing, int job)
     int count = 0;
     for (gp_replica *next = LIST_FIRST(&packing->supplies[job].replicas);
          next && count < REPLICAS_MERGED; next = LIST_NEXT(next, in_job))
-        if (packing->covering->room_kinds[next->candidate->room].shared)
+        if (packing->covering->instance_kinds[next->candidate->instance].shared)
             replicas[count++] = next;
     for (int pair = 0; pair < count * count; pair++) {
         if (pair / count == pair % count)
@@ -209,14 +210,14 @@ static void find_space(spreader *spread)
          job++) {
         for (int i = 0; !job->single && i < job->count; i++) {
             const gp_candidate *candidate = &job->candidates[i],
-                               **smallest = &spread->smallest[candidate->room];
+                               **smallest = &spread->smallest[candidate->instance];
             if (!*smallest || candidate->footprint < (*smallest)->footprint)
                 *smallest = candidate;
         }
     }
     for (gp_bin *bin = packing->bins; bin < packing->bins + packing->bin_count; bin++)
-        if (is_roomy(spread, bin))
-            spread->roomy[spread->roomy_count++] = bin;
+        if (has_space(spread, bin))
+            spread->open_bins[spread->open_count++] = bin;
 }
 
 bool gp_spread_headroom(gp_packing *packing, bool add_replicas)
@@ -225,10 +226,10 @@ bool gp_spread_headroom(gp_packing *packing, bool add_replicas)
     GP_SCRATCH(scratch, packing->ctx->error);
     claim *claims = GP_NEW(&scratch, claim, covering->job_count);
     spreader spread = {.packing = packing,
-                       .roomy = GP_NEW(&scratch, gp_bin *, packing->bin_count),
+                       .open_bins = GP_NEW(&scratch, gp_bin *, packing->bin_count),
                        .smallest =
-                           GP_NEW(&scratch, const gp_candidate *, covering->room_kind_count)};
-    if (!claims || !spread.roomy || !spread.smallest)
+                           GP_NEW(&scratch, const gp_candidate *, covering->instance_kind_count)};
+    if (!claims || !spread.open_bins || !spread.smallest)
         return false;
     if (add_replicas)
         find_space(&spread);

@@ -24,12 +24,13 @@ static gp_packing *pack_deployed(gp_ctx *ctx, const gp_covering *covering, const
     for (int card = 0; card < count; card++) {
         for (int i = 0; i < cards[card].replica_count; i++) {
             const gp_candidate_pick *old = &cards[card].replicas[i];
-            int room = gp_packing_room(packing, &packing->bins[card], old->candidate, NULL);
+            int instance =
+                gp_packing_find_instance(packing, &packing->bins[card], old->candidate, NULL);
             bool is_wanted = covering->jobs[old->job].single
                                  ? gp_packing_is_short(packing, old->job)
                                  : gp_matches_siblings(packing, old->job, old->candidate);
-            if (room >= 0 && is_wanted)
-                gp_packing_add(packing, &packing->bins[card], room, old->job, old->candidate);
+            if (instance >= 0 && is_wanted)
+                gp_packing_add(packing, &packing->bins[card], instance, old->job, old->candidate);
         }
     }
     return packing->failed ? NULL : packing;

@@ -148,7 +148,7 @@ static int layout_of(const gp_covering *covering, const gp_card_kind *kind, cons
         while (first->mig_start != part->mig_start)
             first++;
         for (int shape = 0; first == part && shape < kind->layouts->shape_count; shape++) {
-            const gp_mig_profile *mig = covering->room_kinds[kind->first_room + shape].mig;
+            const gp_mig_profile *mig = covering->instance_kinds[kind->first_instance + shape].mig;
             if (!part->mig_profile || strcmp(mig->name, part->mig_profile) != 0)
                 continue;
             layout = gp_layout_with(kind->layouts, layout, shape);
@@ -254,7 +254,7 @@ static int closest_card(matcher *match, gp_bin *bin)
     const gp_replica *replica;
     LIST_FOREACH (replica, &bin->replicas, in_bin) {
         card_link **next = &match->cards_of_job[replica->job];
-        for (int tried = 0; *next && tried < CARDS_TRIED && most < bin->tenants;) {
+        for (int tried = 0; *next && tried < CARDS_TRIED && most < bin->replica_count;) {
             int card = (*next)->card;
             if (match->taken[card]) {
                 *next = (*next)->next;
@@ -301,7 +301,7 @@ static int house_the_rest(matcher *match, int type)
         drains += match->cards[i].type == type && !match->taken[i];
     }
     for (gp_bin *bin = packing->bins; bin < packing->bins + packing->bin_count; bin++) {
-        if (!bin->tenants || bin->old ||
+        if (!bin->replica_count || bin->old ||
             packing->covering->card_kinds[bin->card_kind].type != type || idle-- > 0)
             continue;
         while (match->taken[card] || match->cards[card].type != type)
@@ -321,9 +321,9 @@ bool gp_match_cards(gp_packing *packing, const gp_deployed_card *cards, int coun
     gp_bin *end = packing->bins + packing->bin_count;
     *changes = 0;
     for (gp_bin *bin = packing->bins; bin < end; bin++) {
-        int card = bin->old && bin->tenants ? (int)(bin->old - cards[0].gpu) : -1;
+        int card = bin->old && bin->replica_count ? (int)(bin->old - cards[0].gpu) : -1;
         bin->old = NULL;
-        *changes += bin->tenants;
+        *changes += bin->replica_count;
         if (card >= 0 && gp_count_kept(covering, bin, &cards[card], false) >=
                              !gp_kind_is_placed(covering, bin->card_kind))
             *changes -= 2 * take_card(&match, bin, card);

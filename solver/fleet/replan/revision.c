@@ -103,13 +103,13 @@ static gp_packing *keep_cards(gp_ctx *ctx, const reviser *revise, int released, 
         gp_bin *bin = gp_packing_empty_bin(packing);
         for (const gp_candidate_pick *old = card->replicas;
              old < card->replicas + card->replica_count; old++) {
-            int room = gp_packing_room(packing, bin, old->candidate, NULL);
+            int instance = gp_packing_find_instance(packing, bin, old->candidate, NULL);
             bool placed =
                 revise->covering->jobs[old->job].single && gp_packing_unmet(packing, old->job) <= 0;
-            if (room >= 0 && !placed)
-                gp_packing_add(packing, bin, room, old->job, old->candidate);
+            if (instance >= 0 && !placed)
+                gp_packing_add(packing, bin, instance, old->job, old->candidate);
         }
-        bin->old = bin->tenants ? card->gpu : NULL;
+        bin->old = bin->replica_count ? card->gpu : NULL;
     }
     return packing && !packing->failed ? packing : NULL;
 }
