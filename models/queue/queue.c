@@ -145,8 +145,10 @@ static bracket fast_capacity(const gp_replica_queue *queue, double limit_ms, int
         return (bracket){rates.over, rates.over};
     for (int halving = 0; halving < halvings; halving++) {
         double middle = (rates.within + rates.over) / 2;
-        bool holds = gp_at_most(gp_queue_p99_floor(queue, middle), limit_ms);
-        *(holds ? &rates.within : &rates.over) = middle;
+        if (gp_at_most(gp_queue_p99_floor(queue, middle), limit_ms))
+            rates.within = middle;
+        else
+            rates.over = middle;
     }
     return rates;
 }
@@ -235,7 +237,10 @@ static double capacity_from(const gp_replica_queue *queue, double limit_ms, int 
     int within = 0, over = step_below(queue, ceiling.over) + 1;
     for (int stride = 2; over - within > 1 && over > needed; stride *= 2) {
         int step = gp_max(gp_max(over - stride, (within + over) / 2), needed);
-        *(step_holds(queue, step, limit_ms) ? &within : &over) = step;
+        if (step_holds(queue, step, limit_ms))
+            within = step;
+        else
+            over = step;
     }
     if (over <= needed)
         return 0;

@@ -437,7 +437,7 @@ static bool find_best(gp_ctx *ctx, const gp_model *model, const gp_plan *stored,
     if (!stored || (!solved && ctx->error->status != GP_OUT_OF_TIME))
         return solved;
     gp_clear_error(ctx);
-    if (solved && gp_score(stored->objective, best->value - stored->value) >= 0)
+    if (solved && gp_signed_value(stored->objective, best->value - stored->value) >= 0)
         return true;
     double no_bound = gp_objective_minimises(stored->objective) ? 0 : INFINITY;
     double bound = solved ? best->bound : no_bound;

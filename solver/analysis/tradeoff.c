@@ -182,7 +182,7 @@ static const gp_model *model_at(gp_ctx *ctx, const sweeper *self, double limit)
 static bool record_if_better(const sweeper *self, const gp_model *model, const gp_plan *plan,
                              gp_tradeoff_point *point)
 {
-    if (gp_score(plan->objective, plan->value - point->value) <= GP_PRECISION * plan->value)
+    if (gp_signed_value(plan->objective, plan->value - point->value) <= GP_PRECISION * plan->value)
         return false;
     gp_portion portion = gp_portion_of(model->workload, plan, self->job);
     point->status = GP_POINT_FEASIBLE;
@@ -310,7 +310,8 @@ static void share_proofs(const gp_workload *workload, gp_tradeoff *sweep)
         if (point->status == GP_POINT_UNDECIDED && looser->status == GP_POINT_INFEASIBLE)
             point->status = GP_POINT_INFEASIBLE;
         if (point->status == GP_POINT_FEASIBLE &&
-            (isnan(point->bound) || gp_score(sweep->objective, looser->bound - point->bound) < 0))
+            (isnan(point->bound) ||
+             gp_signed_value(sweep->objective, looser->bound - point->bound) < 0))
             point->bound = looser->bound;
     }
 }

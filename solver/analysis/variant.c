@@ -106,9 +106,9 @@ bool gp_compare_with_freed(gp_ctx *ctx, const gp_workload *workload, const gp_pl
     gp_portion without = gp_portion_of(freed, &plan, removed ? -1 : job);
     gp_objective objective = plan.objective;
     double own = limits->rate && objective == GP_THROUGHPUT ? limits->weight * with.share : 0;
-    double gain = gp_score(objective, plan.value - best->value);
-    cost->least = fmax(gp_score(objective, plan.value - best->bound) + own, 0);
-    cost->most = fmax(gp_score(objective, plan.bound - best->value) + own, 0);
+    double gain = gp_signed_value(objective, plan.value - best->value);
+    cost->least = fmax(gp_signed_value(objective, plan.value - best->bound) + own, 0);
+    cost->most = fmax(gp_signed_value(objective, plan.bound - best->value) + own, 0);
     cost->proven = plan.status == GP_OPTIMAL && best->status == GP_OPTIMAL;
 
     bool binds = cost->least > NOTICEABLE * best->value;

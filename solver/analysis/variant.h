@@ -5,12 +5,6 @@
 #include "models/evaluate/model.h"
 #include "solver/options.h"
 
-/* A plan's value, signed so that more is better. */
-static inline double gp_score(gp_objective objective, double value)
-{
-    return gp_objective_minimises(objective) ? -value : value;
-}
-
 /* With jobs, pipelines and GPU types of its own. */
 gp_workload *gp_workload_variant(gp_ctx *ctx, const gp_workload *workload);
 

@@ -255,8 +255,8 @@ static bool search_relaxed_cluster(fleet_search *self)
     if (!gp_check_decisions(&scratch, self->model, &found, &findings) ||
         !gp_evaluate_plan(ctx, self->model, &found))
         return false;
-    double sign = gp_objective_minimises(plan->objective) ? -1 : 1;
-    if (!findings.count && (!plan->gpus || sign * found.value > sign * plan->value)) {
+    if (!findings.count &&
+        (!plan->gpus || gp_signed_value(plan->objective, found.value - plan->value) > 0)) {
         found.bound = plan->bound;
         *plan = found;
     }

@@ -78,7 +78,10 @@ bool gp_card_prepare(gp_ctx *ctx, const gp_workload *workload, const gp_plan_gpu
         runnable->seed = (seed * 1000003u + gpu->index) * GP_MAX_SMS + i;
         if (!prepare_runnable(ctx, workload, type, runnable))
             return gp_fail_within(ctx, "job \"%s\"", runnable->partition->job);
-        ++*(runnable->program.command ? &card->command_count : &card->kernel_count);
+        if (runnable->program.command)
+            card->command_count++;
+        else
+            card->kernel_count++;
     }
     return card->runnables != NULL;
 }

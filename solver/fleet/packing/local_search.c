@@ -1,3 +1,4 @@
+/* Local search over a packing: repeats ruin and recreate, and undoes the changes that are worse. */
 #include "solver/fleet/packing/first_fit.h"
 #include "solver/fleet/packing/ruin_recreate.h"
 

@@ -38,7 +38,8 @@ static bool minimises(const replanner *replan)
 static double excess(const replanner *replan, const gp_plan *plan)
 {
     double allowed = replan->result->allowed_value;
-    return (minimises(replan) ? 1 : -1) * (plan->value - allowed) - GP_PRECISION * allowed;
+    return gp_signed_value(replan->model->workload->objective, allowed - plan->value) -
+           GP_PRECISION * allowed;
 }
 
 /* Puts the allowed value into the covering's terms: a floor for fairness, and a limit on the cost.
@@ -221,8 +222,7 @@ static bool plan_at_least(gp_ctx *ctx, const gp_model *model, gp_idset lost,
 {
     *plan = (gp_plan){.bound = NAN};
     if (plan_best(ctx, model, lost, options, plan)) {
-        double sign = gp_objective_minimises(plan->objective) ? -1 : 1;
-        if (!known.gpus || sign * plan->value >= sign * known.value)
+        if (!known.gpus || gp_signed_value(plan->objective, plan->value - known.value) >= 0)
             return true;
     } else if (known.gpus && ctx->error->status == GP_OUT_OF_TIME) {
         gp_clear_error(ctx);
@@ -264,7 +264,8 @@ bool gp_replan(gp_ctx *ctx, const gp_model *model, const gp_replan_request *requ
                         .within = request->within < 0 ? GP_DEFAULT_WITHIN : request->within};
     result->plan = best;
     result->best_value = best.value;
-    result->allowed_value = best.value * fmax(0, 1 + (minimises(&replan) ? 1 : -1) * replan.within);
+    result->allowed_value =
+        best.value * fmax(0, 1 - gp_signed_value(replan.model->workload->objective, replan.within));
     if (request->from && !revise_plan(ctx, &replan, unchanged))
         return false;
     return gp_steps_between(ctx, model, &result->running, &result->plan, &result->steps);
