@@ -6,6 +6,7 @@
 #include "models/core/cluster.h"
 #include "models/evaluate/evaluate.h"
 #include "models/evaluate/sharing.h"
+#include "models/traffic/traffic.h"
 #include "solver/analysis/variant.h"
 #include "solver/solve.h"
 
@@ -169,12 +170,30 @@ static bool set_range(gp_ctx *ctx, double own, int node_size, gp_tradeoff *sweep
                    sweep->to);
 }
 
+/* The traffic that is replayed grows with the rate that its job was given. */
+static bool scale_recordings(gp_ctx *ctx, const gp_workload *workload, gp_workload *variant)
+{
+    for (int i = 0; i < workload->job_count; i++) {
+        gp_job *job = &variant->jobs[i];
+        if (!job->traffic || job->rate == workload->jobs[i].rate)
+            continue;
+        const gp_traffic *scaled =
+            gp_traffic_scaled(ctx, job->traffic, job->rate / workload->jobs[i].rate, 0);
+        if (!scaled)
+            return false;
+        gp_job_set_traffic(job, scaled);
+    }
+    return true;
+}
+
 static const gp_model *model_at(gp_ctx *ctx, const sweeper *self, double limit)
 {
     gp_workload *variant = gp_workload_variant(ctx, self->workload);
     if (!variant)
         return NULL;
     set_limit(self, variant, limit);
+    if (!scale_recordings(ctx, self->workload, variant))
+        return NULL;
     return gp_workload_finish(ctx, variant) ? gp_model_new(ctx, variant) : NULL;
 }
 

@@ -74,6 +74,17 @@ TEST(a_sweep_scales_all_traffic_at_once)
     assert_contains(shell_expect(2, "gpuplan sweep work.xml --limit rate"), "--limit traffic");
 }
 
+/* Unscaled, the recording would overload the one card of the first row. */
+TEST(a_sweep_scales_recorded_traffic_too)
+{
+    write_workload("count='6'", "p99-ms='100'", 1);
+    write_text("day.csv", "time_s,rate\n0,50\n600,150\n");
+    shell_expect(0, "sed -i \"s/rate='1'/traffic='day.csv'/\" work.xml");
+    json_t *sweep =
+        shell_json("gpuplan sweep work.xml --limit traffic --from 0.4 --to 2 --points 2 --json");
+    ck_assert(number_at(sweep, "points.0.value") == 1 && number_at(sweep, "points.1.value") == 4);
+}
+
 TEST(a_sweep_adds_whole_nodes)
 {
     write_workload("per-node='4' nodes='x,y'", "", 500);
