@@ -111,7 +111,8 @@ static const gp_plan *plan_period(gp_ctx *kept, const scheduler *self, int numbe
     const gp_workload *workload =
         gp_workload_between(&scratch, self->model->workload, period->start_s, period->end_s);
     const gp_model *model = gp_model_with(&scratch, self->model, workload);
-    gp_replan_request replan = {.from = from, .within = fmax(request->replan.within, 0)};
+    gp_replan_request replan = {
+        .from = from, .within = fmax(request->replan.within, 0), .quickly = true};
     gp_solve_options options = *self->options;
     if (options.deadline)
         options.deadline =

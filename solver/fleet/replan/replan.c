@@ -255,8 +255,10 @@ bool gp_replan(gp_ctx *ctx, const gp_model *model, const gp_replan_request *requ
         return false;
     if (!plan_at_least(ctx, model, request->lost, &first_half, unchanged, &best))
         return false;
+    gp_solve_options revising = *options;
+    revising.solver = request->quickly ? GP_SOLVER_HEURISTIC : options->solver;
     replanner replan = {.model = model,
-                        .options = options,
+                        .options = &revising,
                         .request = request,
                         .best = &best,
                         .result = result,

@@ -13,6 +13,7 @@ typedef struct {
     /* How far the value may be from the best plan's, as a fraction of that. Negative for the
      * default, which under `cost` also allows one more GPU when something has to be started. */
     double within;
+    bool quickly; /* few changes will do, and no search is made for the fewest */
 } gp_replan_request;
 
 typedef struct {
