@@ -53,6 +53,7 @@ include build-aux/parts/measure.am
 include build-aux/parts/pin.am
 include build-aux/parts/interop.am
 include build-aux/parts/graph.am
+include build-aux/parts/history.am
 include build-aux/parts/live.am
 include build-aux/parts/pipeline.am
 include build-aux/parts/proof.am

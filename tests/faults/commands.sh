@@ -22,6 +22,10 @@ try_planning() {
     try exact gpuplan check traffic.plan --traffic b=prometheus.json --json
     try exact gpuplan batch pin.xml mig.xml --threads 1 -o out-plans
     try exact gpuplan reallocate pool.xml --survive gpu --events events.csv -o out.xml --plans out-plans
+    head -n 14 "$GPUPLAN_SOURCE/examples/history/made-up-sacct.txt" >sacct.txt
+    try exact gpuplan layouts sacct.txt --device a30 --gpus 2 --by-usage --gres out.conf --mig-parted out.yaml
+    try exact gpuplan layouts sacct.txt --device a30 --gpus 2 --hold-out 0 --json
+    rm sacct.txt
     try exact gpuplan explain pin.plan -o out.html
     for kind in chain shared mig; do
         try exact gpuplan explain "$kind.plan"

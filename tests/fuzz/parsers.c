@@ -5,6 +5,7 @@
 #include "src/format/catalogue.h"
 #include "src/format/export/export.h"
 #include "src/format/graph/graph_file.h"
+#include "src/format/history/job_history.h"
 #include "src/format/import/mig_config.h"
 #include "src/format/split_file.h"
 #include "src/format/table/corun_table.h"
@@ -158,6 +159,7 @@ static void parse_records(gp_ctx *ctx, const gp_file *file)
     parsed(ctx, file, gp_latency_log_read(ctx, file->path, &workload, NULL, &(gp_latency_log){0}));
     parsed(ctx, file, gp_pool_events_read(ctx, file->path, &workload, &events, &count));
     parsed(ctx, file, gp_split_read(ctx, file));
+    parsed(ctx, file, gp_job_history_read(ctx, file, false, &(gp_job_history){0}, NULL));
     parse_coruns(ctx, file);
     survived(ctx, gp_idset_parse(ctx, file->bytes, &(gp_idset){0}));
 }

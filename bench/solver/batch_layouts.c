@@ -1,0 +1,76 @@
+/* The mean wait of Alibaba's pod list on the chosen layouts, beside the best stock layout. Every
+ * wait is simulated, by a replay that is not the planner's. */
+#include "bench/harness.h"
+#include "bench/solver/batch_replay.h"
+#include "src/format/catalogue.h"
+
+#include <jansson.h>
+#include <math.h>
+#include <stdio.h>
+
+enum { MOST_PROFILES = 16 };
+
+static double score(const plain_job *jobs, int count, const gp_device *device, json_t *choice)
+{
+    json_t *layouts = json_object_get(json_object_get(choice, "history"), "layouts");
+    int instances[MOST_PROFILES] = {0}, whole = 0;
+    if (!layouts)
+        return INFINITY;
+    for (size_t i = 0; i < json_array_size(layouts); i++) {
+        json_t *counts = json_object_get(json_array_get(layouts, i), "instances");
+        int gpus = (int)json_integer_value(json_object_get(json_array_get(layouts, i), "gpus"));
+        whole += json_object_size(counts) ? 0 : gpus;
+        for (int type = 0; type < device->mig_profile_count; type++)
+            instances[type] += gpus * (int)json_integer_value(
+                                          json_object_get(counts, device->mig_profiles[type].name));
+    }
+    return plain_mean_wait(jobs, count, device, instances, whole);
+}
+
+static void compare(const char *name, const char *gpus, const plain_job *jobs, int count)
+{
+    const gp_device *device = gp_device_load(bench_ctx, NULL, name, NULL);
+    const char *output = bench_temporary("layouts.txt");
+    /* The notes on standard error would spoil the JSON. */
+    const char *command =
+        gp_format(bench_ctx, "exec \"$0\" layouts \"$1\" --json --device %s --gpus %s 2>/dev/null",
+                  name, gpus);
+    bench_require(device && command);
+    bench_run run = bench_process(
+        (const char *[]){"/bin/sh", "-c", command, bench_gpuplan(), bench_data(POD_LIST), NULL},
+        output, 1);
+    json_t *report = json_load_file(output, 0, NULL), *stocks = json_object_get(report, "stock");
+    bench_require((!run.status && stocks) ||
+                  gp_fail(bench_ctx, GP_SYSTEM_FAILED, "layouts failed"));
+
+    double chosen = score(jobs, count, device, json_object_get(report, "chosen"));
+    double whole = score(jobs, count, device, json_object_get(report, "whole"));
+    double bound = json_number_value(json_object_get(report, "bound_s")), mixed = whole;
+    /* With several GPUs to a job, all-disabled is the only stock layout that runs every job. */
+    for (size_t i = 0; i < json_array_size(stocks); i++)
+        mixed = fmin(mixed, score(jobs, count, device, json_array_get(stocks, i)));
+    printf("%s x %s, %.2f CPU s: mean wait %.0f s, bound %.0f s; %.3f of whole GPUs', and %.3f of "
+           "the best stock layout's on its best number of GPUs\n",
+           gpus, name, run.cpu_seconds, chosen, bound, chosen / whole, chosen / mixed);
+    if (bound > mixed / 2)
+        bench_at_most("  half is out of reach: |wait / bound - 1|", fabs(chosen / bound - 1), 1e-6);
+    else
+        bench_at_most("  wait / best stock layout's", chosen / mixed, 0.5);
+    json_decref(report);
+}
+
+int main(void)
+{
+    /* Their largest instance has all the SMs, so no job runs longer and the bound is on the wait.
+     */
+    static const char *const devices[] = {"h100-sxm", "a30"};
+    /* From overload to nearly no wait. */
+    static const char *const pools[] = {"24", "32", "40", "48", "56"};
+    int count;
+    const plain_job *jobs = read_pod_list(bench_ctx, bench_data(POD_LIST), 8, &count);
+    bench_require(jobs || gp_fail(bench_ctx, GP_BAD_INPUT, "cannot read %s", POD_LIST));
+    for (int i = 0; i < GP_LENGTH(devices); i++)
+        for (int j = 0; j < GP_LENGTH(pools); j++)
+            compare(devices[i], pools[j], jobs, count);
+    return bench_finish();
+}
