@@ -99,8 +99,9 @@ bool gp_read_node_names(gp_ctx *ctx, gp_workload *workload)
             *node = (named_node){type->node_names[i], type->line};
         }
     }
-    if (all)
-        qsort(all, (size_t)count, sizeof *all, compare_names);
+    if (!all)
+        return true;
+    qsort(all, (size_t)count, sizeof *all, compare_names);
     for (int i = 1; i < count; i++)
         if (strcmp(all[i].name, all[i - 1].name) == 0)
             return gp_fail_at(ctx, all[i].line, "the node \"%s\" is named twice", all[i].name);

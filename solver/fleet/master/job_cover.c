@@ -187,7 +187,7 @@ static gp_cover cheapest_single(const gp_covering *covering, const gp_demand_row
 static gp_cover cheapest_uniform(const gp_coverer *search, const gp_covering *covering,
                                  double demand, int domains)
 {
-    gp_cover cover = {.part_count = 1, .least = INFINITY};
+    gp_cover cover = {.least = INFINITY};
     for (const option *next = search->by_capacity + search->count; next-- > search->by_capacity;) {
         double count = ceil(demand / next->capacity);
         count += domains ? ceil(count / (domains - 1)) : 0;
@@ -195,6 +195,7 @@ static gp_cover cheapest_uniform(const gp_coverer *search, const gp_covering *co
         double cost = gp_candidate_cost(covering, next->candidate, demand);
         if (count * next->price + cost < cover.least) {
             cover.parts[0] = (gp_cover_part){next->candidate, count};
+            cover.part_count = 1;
             cover.cost = cost;
             cover.least = count * next->price + cost;
         }
