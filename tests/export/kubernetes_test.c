@@ -323,6 +323,14 @@ TEST(a_job_with_other_replicas_gives_way_first)
                     "stop.yaml b-0\nstart.yaml a-1\nroute.yaml a\nstop.yaml a-0\n");
 }
 
+TEST(jobs_that_replace_their_own_replicas_share_phases)
+{
+    write_plan("old.xml", L4(0) SHARE("a", 0, 90, 10) END L4(1) SHARE("b", 0, 90, 10) END);
+    write_plan("plan.xml", L4(0) SHARE("a", 1, 95, 10) END L4(1) SHARE("b", 1, 95, 10) END);
+    ck_assert_str_eq(phases("k8s --from old.xml"),
+                     "stop.yaml a-0 b-0 a b\nstart.yaml a-1 b-1\nroute.yaml a b\n");
+}
+
 static const char *const mig_targets[] = {"k8s", "k8s-dra", "k8s --dynamic-mig"};
 
 TEST_LOOP(an_instance_that_loses_its_job_stays_in_place, GP_LENGTH(mig_targets))

@@ -279,6 +279,23 @@ static int harm_of(const transition *t, const change *start)
     return harm;
 }
 
+static void stop_neighbours(transition *t, const change *start, json_t **stopped)
+{
+    for (int i = 0; i < start->neighbour_count && !can_start(t, start); i++)
+        if (t->changes[start->neighbours[i].other].state == LEAVING)
+            stop(t, &t->changes[start->neighbours[i].other], stopped);
+}
+
+static bool waits_only_for_its_own_job(const transition *t, const change *start)
+{
+    for (int i = 0; i < start->neighbour_count; i++) {
+        const change *other = &t->changes[start->neighbours[i].other];
+        if (other->state == LEAVING && other->job != start->job)
+            return false;
+    }
+    return true;
+}
+
 /* Stops what is in the way of a waiting replica and can be spared. If nothing can, and the round
  * started nothing, clears the way of the replica for which that harms least. */
 static void clear_way(transition *t, bool started, json_t **stopped)
@@ -295,9 +312,13 @@ static void clear_way(transition *t, bool started, json_t **stopped)
     }
     if (started || json_array_size(*stopped) || !mildest)
         return;
-    for (int i = 0; i < mildest->neighbour_count && !can_start(t, mildest); i++)
-        if (t->changes[mildest->neighbours[i].other].state == LEAVING)
-            stop(t, &t->changes[mildest->neighbours[i].other], stopped);
+    int least = harm_of(t, mildest);
+    stop_neighbours(t, mildest, stopped);
+    /* Jobs that replace their own replicas gain nothing by taking turns. */
+    for (const change *start = t->changes; start < t->changes + t->count; start++)
+        if (start->state == WAITING && !is_short(t, start->job, 0) &&
+            waits_only_for_its_own_job(t, start) && harm_of(t, start) <= least)
+            stop_neighbours(t, start, stopped);
 }
 
 static const char *key_of(gp_ctx *ctx, json_t *object)
