@@ -3,6 +3,7 @@
  * fleet or log. */
 #include "bench/harness.h"
 #include "bench/serving.h"
+#include "models/core/number.h"
 #include "src/format/xml/documents.h"
 
 #include <jansson.h>
@@ -213,6 +214,9 @@ static bool window_holds(const fleet *all, int service, const gp_plan *made,
             }
         }
     }
+    if (late > 0.01 * requests && gp_at_most(peak, planned))
+        printf("  %s from row %d: %.2f%% of %.0f requests are late, within the planned rate\n",
+               all->services[service].model, first, 100 * late / requests, requests);
     return late <= 0.01 * requests;
 }
 

@@ -8,7 +8,7 @@
 
 #define FINEST_TICK_S 0.001
 #define LONGEST_SPAN_DAYS 2000
-#define MOST_RATE 1e12
+#define MOST_RATE 1e30
 #define MOST_CV 1e4
 /* In place of 0, which a step takes for Poisson. */
 #define LEAST_CV 0.01

@@ -107,7 +107,7 @@ static bool read_sources(gp_ctx *ctx, gp_workload *workload, gp_texts *notes)
     double epoch_s = INFINITY;
     for (gp_job *job = workload->jobs; job < end; job++) {
         if (job->traffic_source.path && !read_job(&self, job))
-            return blame(ctx, job);
+            return job->line && blame(ctx, job);
         if (job->traffic && gp_traffic_start(job->traffic) >= GP_FIRST_DATE_S)
             epoch_s = fmin(epoch_s, gp_traffic_start(job->traffic));
     }
