@@ -32,6 +32,7 @@ pkginclude_HEADERS =
 pkgconfig_DATA =
 dist_man_MANS =
 dist_doc_DATA =
+nobase_dist_examples_DATA =
 check_PROGRAMS =
 check_LTLIBRARIES =
 EXTRA_PROGRAMS =
@@ -41,19 +42,18 @@ EXTRA_DIST =
 TESTS =
 tests_unit_SOURCES =
 
-# Each part lists one feature's sources, tests, benchmarks and manual pages.
-include build-aux/parts/core.am
-include build-aux/parts/package.am
-include build-aux/parts/predict.am
-include build-aux/parts/partition.am
-include build-aux/parts/fleet.am
-include build-aux/parts/traffic.am
+# Each part follows a folder.
+include build-aux/parts/models.am
+include build-aux/parts/solver.am
+include build-aux/parts/format.am
+include build-aux/parts/kernels.am
+include build-aux/parts/ptx.am
 include build-aux/parts/backend.am
+include build-aux/parts/runtime.am
 include build-aux/parts/measure.am
-include build-aux/parts/pin.am
-include build-aux/parts/interop.am
-include build-aux/parts/graph.am
-include build-aux/parts/history.am
-include build-aux/parts/live.am
-include build-aux/parts/pipeline.am
-include build-aux/parts/proof.am
+include build-aux/parts/cli.am
+include build-aux/parts/library.am
+include build-aux/parts/tests.am
+include build-aux/parts/bench.am
+include build-aux/parts/docs.am
+include build-aux/parts/package.am

@@ -35,7 +35,7 @@ function report_clocks(    line, mhz, gpc, sms, sums, counts, means, count) {
     if (count) say("", "clocks of SMs: " spread(sms) "; of GPCs: " spread(means))
 }
 
-# A row of bench/sharing.
+# A row of bench/gpu/sharing.
 function take_row(line,    cell, run, share, error, i) {
     split(line, cell, ",")
     run = cell[2] SUBSEP cell[3] SUBSEP cell[4]

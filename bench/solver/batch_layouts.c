@@ -1,7 +1,7 @@
 /* The mean wait of Alibaba's pod list on the chosen layouts, beside the best stock layout. Every
  * wait is simulated, by a replay that is not the planner's. */
-#include "bench/harness.h"
 #include "bench/solver/batch_replay.h"
+#include "bench/support/harness.h"
 #include "src/format/catalogue.h"
 
 #include <jansson.h>

@@ -4,9 +4,9 @@
  *
  * The profiles were measured on an A100 under MIG. They stand in for the other two types as they
  * are, so the types differ in price, node size and memory, and this is no prediction for them. */
-#include "bench/harness.h"
-#include "bench/serving.h"
 #include "bench/solver/highs.h"
+#include "bench/support/harness.h"
+#include "bench/support/serving.h"
 #include "models/core/number.h"
 #include "src/format/xml/documents.h"
 

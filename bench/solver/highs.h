@@ -2,7 +2,7 @@
 #ifndef GP_BENCH_SOLVER_HIGHS_H
 #define GP_BENCH_SOLVER_HIGHS_H
 
-#include "bench/harness.h"
+#include "bench/support/harness.h"
 
 /* `options` are the lines of an options file. A figure that it does not report is NAN. */
 bench_run bench_highs(const char *milp, const char *options, double *value, double *bound);

@@ -1,8 +1,8 @@
 /* Plans and schedules for ParvaGPU's services under Azure's and ServeGen's traffic, scored by a
  * replay that shares no code with the planner. An argument runs one part: static, hourly, holdout,
  * fleet or log. */
-#include "bench/harness.h"
-#include "bench/serving.h"
+#include "bench/support/harness.h"
+#include "bench/support/serving.h"
 #include "models/core/number.h"
 #include "src/format/xml/documents.h"
 

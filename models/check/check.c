@@ -30,10 +30,10 @@ void gp_find(gp_checker *checker, int line, const char *format, ...)
 void gp_check_limits(gp_checker *checker, const gp_partition *partition, const gp_card *card,
                      int position)
 {
-    const gp_tenant *tenant = &card->tenants[position];
+    const gp_corunner *corunner = &card->corunners[position];
     int type = card->type;
-    const gp_job *job = &checker->model->workload->jobs[tenant->job];
-    const gp_outcome *outcome = &tenant->outcome;
+    const gp_job *job = &checker->model->workload->jobs[corunner->job];
+    const gp_outcome *outcome = &corunner->outcome;
     double kept = 1 - outcome->margin;
     const char *after = outcome->margin ? " after its margin" : "";
     int line = partition->line;
@@ -57,7 +57,7 @@ void gp_check_limits(gp_checker *checker, const gp_partition *partition, const g
         gp_find(checker, line,
                 "job \"%s\": a rate of %.9g is above the partition's throughput of %.9g%s",
                 job->name, partition->rate, outcome->throughput * kept, after);
-    double p99_ms = job->p99_ms ? gp_tenant_p99(checker->model, type, tenant) : 0;
+    double p99_ms = job->p99_ms ? gp_corunner_p99(checker->model, type, corunner) : 0;
     if (!gp_at_most(p99_ms, job->p99_ms))
         gp_find(checker, line, "job \"%s\": p99 latency is %.9g ms%s, above its p99-ms of %.9g",
                 job->name, p99_ms, after, job->p99_ms);
@@ -94,7 +94,7 @@ static bool check_gpu(gp_checker *checker, const gp_plan_gpu *gpu, job_total *to
         checker->suspected[GP_CHANGE_POWER_MARGIN] |= gp_at_most(card.power.peak_w, cap);
     }
     for (int i = 0; i < gpu->partition_count; i++) {
-        job_total *total = &totals[card.tenants[i].job];
+        job_total *total = &totals[card.corunners[i].job];
         gp_check_limits(checker, &gpu->partitions[i], &card, i);
         if (gpu->partitions[i].rank)
             continue;

@@ -26,7 +26,7 @@ static void check_budget(gp_checker *checker, const gp_plan_gpu *gpu, const gp_c
     const gp_model *model = checker->model;
     int units = 0, budget = model->sizes[card->type].budget;
     for (int i = 0; i < gpu->partition_count; i++)
-        units += card->tenants[i].setting.size.units;
+        units += card->corunners[i].setting.size.units;
     if (units > budget)
         gp_find(checker, gpu->line,
                 "GPU %d: the partitions overlap: together they take %d %s of %d", gpu->index, units,
@@ -39,7 +39,7 @@ static void check_card_clients(gp_checker *checker, const gp_device *device, con
 {
     int clients = 0, most = gp_mps_clients(device, NULL);
     for (int i = 0; i < gpu->partition_count; i++)
-        clients += gp_setting_clients(card->tenants[i].setting);
+        clients += gp_setting_clients(card->corunners[i].setting);
     checker->suspected[GP_CHANGE_MPS_LIMITS] |= clients > most;
     if (clients > most)
         gp_find(checker, gpu->line, "GPU %d has %d MPS clients, and %s takes at most %d",
@@ -64,8 +64,8 @@ static void check_client_share(gp_checker *checker, const gp_device *device,
                 part->job, sms, sms == 1 ? "" : "s", device->name, gp_mps_min_sms(device));
 }
 
-/* Tenants that share one instance all name its profile and start, and each has a percentage. */
-static bool share_instance(const gp_tenant *a, const gp_tenant *b)
+/* Co-runners that share one instance all name its profile and start, and each has a percentage. */
+static bool share_instance(const gp_corunner *a, const gp_corunner *b)
 {
     return a->instance == b->instance && a->setting.size.mig == b->setting.size.mig &&
            a->setting.size.percent && b->setting.size.percent;
@@ -74,7 +74,7 @@ static bool share_instance(const gp_tenant *a, const gp_tenant *b)
 static bool opens_instance(const gp_card *card, int position)
 {
     for (int earlier = 0; earlier < position; earlier++)
-        if (share_instance(&card->tenants[earlier], &card->tenants[position]))
+        if (share_instance(&card->corunners[earlier], &card->corunners[position]))
             return false;
     return true;
 }
@@ -82,25 +82,25 @@ static bool opens_instance(const gp_card *card, int position)
 static void check_instance(gp_checker *checker, const gp_plan_gpu *gpu, const gp_card *card,
                            int position)
 {
-    const gp_tenant *tenant = &card->tenants[position];
+    const gp_corunner *corunner = &card->corunners[position];
     const gp_partition *part = &gpu->partitions[position];
-    const gp_mig_profile *mig = tenant->setting.size.mig;
+    const gp_mig_profile *mig = corunner->setting.size.mig;
     int percent = part->percent, alike = 1, clients = part->procs;
     int most_clients = gp_mps_clients(checker->model->workload->types[card->type].device, mig);
-    double memory = tenant->outcome.memory_mib;
+    double memory = corunner->outcome.memory_mib;
     if (!gp_idset_has(mig->starts, part->mig_start))
         gp_find(checker, part->line, "job \"%s\": a %s instance cannot start at slot %d", part->job,
                 mig->name, part->mig_start);
     for (int i = position + 1; i < gpu->partition_count; i++) {
-        const gp_tenant *other = &card->tenants[i];
-        if (share_instance(tenant, other)) {
+        const gp_corunner *other = &card->corunners[i];
+        if (share_instance(corunner, other)) {
             percent += other->setting.size.percent;
             memory += other->outcome.memory_mib;
             clients += other->setting.procs;
         } else if (opens_instance(card, i)) {
             alike += other->setting.size.mig == mig;
-            if (tenant->instance < other->instance + other->setting.size.mig->slots &&
-                other->instance < tenant->instance + mig->slots)
+            if (corunner->instance < other->instance + other->setting.size.mig->slots &&
+                other->instance < corunner->instance + mig->slots)
                 gp_find(checker, gpu->partitions[i].line,
                         "the instances of jobs \"%s\" and \"%s\" overlap on GPU %d", part->job,
                         gpu->partitions[i].job, gpu->index);
@@ -130,8 +130,8 @@ void gp_check_layout(gp_checker *checker, const gp_plan_gpu *gpu, const gp_card 
     double memory = 0, room = gp_model_card_memory(model, card->type);
     for (int i = 0; i < gpu->partition_count; i++) {
         const gp_partition *part = &gpu->partitions[i];
-        memory += card->tenants[i].outcome.memory_mib;
-        check_client_share(checker, device, part, card->tenants[i].setting);
+        memory += card->corunners[i].outcome.memory_mib;
+        check_client_share(checker, device, part, card->corunners[i].setting);
         if ((part->sm_ids.count && !gp_model_rules(model, card->type)->names_sms) ||
             (part->mig_start >= 0 && !gp_model_rules(model, card->type)->placed))
             gp_find(checker, part->line, "job \"%s\": %s cannot give a partition %s", part->job,

@@ -52,7 +52,7 @@ static observation observe(const gp_device *device, const gp_corun *corun, int r
 {
     observation seen = {.measured = corun->runners[runner].slowdown};
     for (int i = 0; i < corun->count; i++) {
-        const gp_corunner *each = &corun->runners[i];
+        const gp_measured_corunner *each = &corun->runners[i];
         gp_demand demand = gp_demand_of(device, &each->alone, each->sms, each->busy);
         if (i == runner)
             seen.demand = demand;
@@ -183,8 +183,8 @@ static void set_typical_use(const gp_device *device, gp_coruns coruns, gp_conten
 {
     double dram_use = 0, dram_activity = 0, cache_use = 0, cache_activity = 0;
     for (const gp_corun *corun = coruns.items; corun < coruns.items + coruns.count; corun++) {
-        for (const gp_corunner *each = corun->runners; each < corun->runners + corun->count;
-             each++) {
+        for (const gp_measured_corunner *each = corun->runners;
+             each < corun->runners + corun->count; each++) {
             double activity = gp_demand_of(device, &each->alone, each->sms, 1).use.on[GP_LAUNCH];
             dram_use += fmax(each->alone.dram_pct / 100, 0);
             dram_activity += isnan(each->alone.dram_pct) ? 0 : activity;

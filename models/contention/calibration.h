@@ -11,11 +11,11 @@ typedef struct {
     int sms;
     double busy;
     double slowdown; /* as measured; NAN if it was not */
-} gp_corunner;
+} gp_measured_corunner;
 
 /* Jobs that ran together. */
 typedef struct {
-    gp_corunner *runners;
+    gp_measured_corunner *runners;
     int count;
     int mix; /* from 0, and equal for co-runs of the same jobs; these are held out together */
 } gp_corun;

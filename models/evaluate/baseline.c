@@ -59,28 +59,28 @@ static void share_out_time(const gp_workload *workload, turn *turns, double budg
     }
 }
 
-static bool holds_latencies(const gp_model *model, const gp_tenant *tenant)
+static bool holds_latencies(const gp_model *model, const gp_corunner *corunner)
 {
-    const gp_job *job = &model->workload->jobs[tenant->job];
-    const gp_outcome *outcome = &tenant->outcome;
+    const gp_job *job = &model->workload->jobs[corunner->job];
+    const gp_outcome *outcome = &corunner->outcome;
     return (!job->max_service_ms ||
             gp_at_most(outcome->latency_ms / (1 - outcome->margin), job->max_service_ms)) &&
-           (!job->p99_ms || gp_at_most(gp_tenant_p99(model, 0, tenant), job->p99_ms));
+           (!job->p99_ms || gp_at_most(gp_corunner_p99(model, 0, corunner), job->p99_ms));
 }
 
 /* The job on the largest size, slowed by its waits for its turns. Of the settings that give it its
  * share and fit the card, this takes the quickest that holds its latencies. False if none does. */
-static bool pick_sliced_setting(const gp_model *model, double share, gp_tenant *tenant)
+static bool pick_sliced_setting(const gp_model *model, double share, gp_corunner *corunner)
 {
-    const gp_job *job = &model->workload->jobs[tenant->job];
+    const gp_job *job = &model->workload->jobs[corunner->job];
     const gp_sizes *sizes = &model->sizes[0];
     int count;
-    const gp_variant *variants = gp_curve_variants(gp_model_curve(model, tenant->job, 0), &count);
-    double needed = tenant->rate ? tenant->rate : share * model->solo[tenant->job];
+    const gp_variant *variants = gp_curve_variants(gp_model_curve(model, corunner->job, 0), &count);
+    double needed = corunner->rate ? corunner->rate : share * model->solo[corunner->job];
     bool runs = false, found = false;
     for (int size = sizes->count - 1; size >= 0 && !runs; size--) {
         for (const gp_variant *variant = variants; variant < variants + count; variant++) {
-            gp_tenant tried = *tenant;
+            gp_corunner tried = *corunner;
             tried.setting = (gp_setting){sizes->sizes[size], variant->batch, variant->procs};
             if ((job->batch && variant->batch != job->batch) || variant->procs > job->max_procs ||
                 !gp_model_outcome(model, tried.job, 0, tried.setting, tried.mhz, tried.slowdown,
@@ -88,9 +88,9 @@ static bool pick_sliced_setting(const gp_model *model, double share, gp_tenant *
                 continue;
             runs = true;
             if (gp_at_most(needed, tried.outcome.throughput) &&
-                (!found || tried.outcome.latency_ms < tenant->outcome.latency_ms) &&
+                (!found || tried.outcome.latency_ms < corunner->outcome.latency_ms) &&
                 holds_latencies(model, &tried)) {
-                *tenant = tried;
+                *corunner = tried;
                 found = true;
             }
         }
@@ -105,8 +105,8 @@ static bool judge_sliced_latencies(gp_ctx *ctx, const gp_model *model, const tur
 {
     const gp_workload *workload = model->workload;
     GP_SCRATCH(scratch, ctx->error);
-    gp_tenant *tenants = GP_NEW(&scratch, gp_tenant, workload->job_count);
-    if (!tenants)
+    gp_corunner *corunners = GP_NEW(&scratch, gp_corunner, workload->job_count);
+    if (!corunners)
         return false;
     double used = 0;
     for (const turn *each = turns; each < turns + workload->job_count; each++)
@@ -118,15 +118,16 @@ static bool judge_sliced_latencies(gp_ctx *ctx, const gp_model *model, const tur
             continue;
         double allotted = each->time * cards / used, replicas = ceil(allotted * (1 - GP_PRECISION));
         replicas = job->rate ? replicas : 1;
-        gp_tenant *tenant = &tenants[each->job];
-        *tenant = (gp_tenant){.job = each->job,
-                              .mhz = mhz,
-                              .rate = job->rate / replicas,
-                              .slowdown = fmax(replicas / allotted, 1)};
+        gp_corunner *corunner = &corunners[each->job];
+        *corunner = (gp_corunner){.job = each->job,
+                                  .mhz = mhz,
+                                  .rate = job->rate / replicas,
+                                  .slowdown = fmax(replicas / allotted, 1)};
         baseline->meets_limits =
-            each->time > 0 && pick_sliced_setting(model, each->time * each->speed, tenant);
+            each->time > 0 && pick_sliced_setting(model, each->time * each->speed, corunner);
     }
-    baseline->meets_limits = baseline->meets_limits && gp_tenants_hold_pipelines(model, 0, tenants);
+    baseline->meets_limits =
+        baseline->meets_limits && gp_corunners_hold_pipelines(model, 0, corunners);
     return true;
 }
 
@@ -197,13 +198,14 @@ bool gp_time_slicing(gp_ctx *ctx, const gp_model *model, double mhz, gp_baseline
 }
 
 /* The fastest setting within the job's limits at the largest size that every job can have. */
-static bool pick_even_setting(gp_ctx *ctx, const gp_model *model, gp_tenant *tenant, bool *found)
+static bool pick_even_setting(gp_ctx *ctx, const gp_model *model, gp_corunner *corunner,
+                              bool *found)
 {
     GP_SCRATCH(scratch, ctx->error);
     int jobs = model->workload->job_count, count;
     gp_setting *settings;
     gp_outcome best = {0};
-    if (!gp_model_settings(&scratch, model, tenant->job, 0, &settings, &count))
+    if (!gp_model_settings(&scratch, model, corunner->job, 0, &settings, &count))
         return false;
     *found = false;
     for (const gp_setting *setting = settings; setting < settings + count; setting++) {
@@ -211,13 +213,13 @@ static bool pick_even_setting(gp_ctx *ctx, const gp_model *model, gp_tenant *ten
         gp_outcome outcome;
         if (setting->size.units * jobs > model->sizes[0].budget ||
             (mig && mig->starts.count < jobs) ||
-            !gp_model_outcome(model, tenant->job, 0, *setting, model->mean_mhz[0], 1, &outcome))
+            !gp_model_outcome(model, corunner->job, 0, *setting, model->mean_mhz[0], 1, &outcome))
             continue;
         bool better = outcome.within_limits == best.within_limits
                           ? outcome.throughput > best.throughput
                           : outcome.within_limits;
-        if (!*found || setting->size.units > tenant->setting.size.units || better) {
-            tenant->setting = *setting;
+        if (!*found || setting->size.units > corunner->setting.size.units || better) {
+            corunner->setting = *setting;
             best = outcome;
             *found = true;
         }
@@ -231,45 +233,45 @@ bool gp_even_split(gp_ctx *ctx, const gp_model *model, gp_baseline *baseline)
     const gp_gpu_type *type = &workload->types[0];
     int jobs = workload->job_count, next_sm = 0;
     GP_SCRATCH(scratch, ctx->error);
-    gp_tenant *tenants = GP_NEW(&scratch, gp_tenant, jobs);
+    gp_corunner *corunners = GP_NEW(&scratch, gp_corunner, jobs);
     *baseline = (gp_baseline){.meets_limits = true, .shares = GP_NEW(ctx, double, jobs)};
-    if (!tenants || !baseline->shares)
+    if (!corunners || !baseline->shares)
         return false;
     for (int job = 0; job < jobs; job++) {
-        gp_tenant *tenant = &tenants[job];
-        *tenant = (gp_tenant){.job = job,
-                              .rate = workload->jobs[job].rate,
-                              .mhz = model->mean_mhz[0],
-                              .instance = gp_model_rules(model, 0)->placed ? job : 0};
-        if (!pick_even_setting(ctx, model, tenant, &baseline->exists))
+        gp_corunner *corunner = &corunners[job];
+        *corunner = (gp_corunner){.job = job,
+                                  .rate = workload->jobs[job].rate,
+                                  .mhz = model->mean_mhz[0],
+                                  .instance = gp_model_rules(model, 0)->placed ? job : 0};
+        if (!pick_even_setting(ctx, model, corunner, &baseline->exists))
             return false;
         if (!baseline->exists)
             return true;
         if (gp_model_rules(model, 0)->names_sms)
-            tenant->mhz = gp_mean(model->top_mhz[0] + next_sm, tenant->setting.size.sms);
-        next_sm += tenant->setting.size.sms;
+            corunner->mhz = gp_mean(model->top_mhz[0] + next_sm, corunner->setting.size.sms);
+        next_sm += corunner->setting.size.sms;
     }
-    if (!(baseline->exists = gp_card_outcomes(model, 0, tenants, jobs)))
+    if (!(baseline->exists = gp_card_outcomes(model, 0, corunners, jobs)))
         return true;
 
     double memory = 0;
     int clients = 0;
-    for (const gp_tenant *tenant = tenants; tenant < tenants + jobs; tenant++) {
-        const gp_outcome *outcome = &tenant->outcome;
+    for (const gp_corunner *corunner = corunners; corunner < corunners + jobs; corunner++) {
+        const gp_outcome *outcome = &corunner->outcome;
         double served =
-            tenant->rate ? fmin(tenant->rate, outcome->throughput) : outcome->throughput;
-        baseline->shares[tenant->job] = served / model->solo[tenant->job];
+            corunner->rate ? fmin(corunner->rate, outcome->throughput) : outcome->throughput;
+        baseline->shares[corunner->job] = served / model->solo[corunner->job];
         baseline->meets_limits &=
             outcome->within_limits &&
-            gp_at_most(tenant->rate, outcome->throughput * (1 - outcome->margin));
-        baseline->meets_limits &= holds_latencies(model, tenant);
+            gp_at_most(corunner->rate, outcome->throughput * (1 - outcome->margin));
+        baseline->meets_limits &= holds_latencies(model, corunner);
         memory += outcome->memory_mib;
-        clients += gp_setting_clients(tenant->setting);
+        clients += gp_setting_clients(corunner->setting);
     }
     baseline->meets_limits &=
         gp_model_rules(model, 0)->placed || clients <= gp_mps_clients(type->device, NULL);
-    gp_card_power power = gp_card_power_of(model, 0, model->mean_mhz[0], tenants, jobs);
-    baseline->meets_limits &= gp_tenants_hold_pipelines(model, 0, tenants);
+    gp_card_power power = gp_card_power_of(model, 0, model->mean_mhz[0], corunners, jobs);
+    baseline->meets_limits &= gp_corunners_hold_pipelines(model, 0, corunners);
     baseline->meets_limits &=
         memory <= gp_model_card_memory(model, 0) &&
         (!type->power_cap_w || gp_at_most(power.peak_w, gp_usable_power_w(model, 0)));

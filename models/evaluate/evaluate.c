@@ -57,45 +57,45 @@ bool gp_partition_setting(gp_ctx *ctx, const gp_model *model, int type,
 }
 
 static bool feel_named_sms(gp_ctx *ctx, const gp_model *model, int type, const double *card_mhz,
-                           gp_idset ids, gp_tenant *tenant)
+                           gp_idset ids, gp_corunner *corunner)
 {
     const gp_device *device = model->workload->types[type].device;
     double mhz[GP_MAX_SMS];
-    if (ids.count != tenant->setting.size.sms)
+    if (ids.count != corunner->setting.size.sms)
         return gp_fail(ctx, GP_CHECK_FAILED, "sms is %d, but sm-ids lists %d",
-                       tenant->setting.size.sms, ids.count);
+                       corunner->setting.size.sms, ids.count);
     for (int i = 0; i < ids.count; i++) {
         int sm = gp_device_sm_index(device, ids.ids[i]);
         if (sm < 0)
             return gp_fail(ctx, GP_CHECK_FAILED, "%s has no SM %d", device->name, ids.ids[i]);
         mhz[i] = card_mhz[sm];
     }
-    tenant->mhz = gp_mean(mhz, ids.count);
-    tenant->power_mix = gp_power_mix(&model->power[type], mhz, ids.count);
+    corunner->mhz = gp_mean(mhz, ids.count);
+    corunner->power_mix = gp_power_mix(&model->power[type], mhz, ids.count);
     return true;
 }
 
-static bool seat_tenant(gp_ctx *ctx, const gp_model *model, int type, const double *card_mhz,
-                        const gp_partition *partition, gp_tenant *tenant)
+static bool seat_corunner(gp_ctx *ctx, const gp_model *model, int type, const double *card_mhz,
+                          const gp_partition *partition, gp_corunner *corunner)
 {
-    tenant->job = gp_workload_job_index(model->workload, partition->job);
-    tenant->rate = partition->rate;
-    tenant->instance = partition->mig_start;
-    if (tenant->job < 0)
+    corunner->job = gp_workload_job_index(model->workload, partition->job);
+    corunner->rate = partition->rate;
+    corunner->instance = partition->mig_start;
+    if (corunner->job < 0)
         return gp_fail(ctx, GP_CHECK_FAILED, "the workload has no such job");
-    if (!gp_partition_setting(ctx, model, type, partition, &tenant->setting) ||
+    if (!gp_partition_setting(ctx, model, type, partition, &corunner->setting) ||
         (gp_model_rules(model, type)->names_sms &&
-         !feel_named_sms(ctx, model, type, card_mhz, partition->sm_ids, tenant)))
+         !feel_named_sms(ctx, model, type, card_mhz, partition->sm_ids, corunner)))
         return false;
-    if (gp_model_curve(model, tenant->job, type) &&
-        !gp_setting_curve(model, tenant->job, type, tenant->setting))
+    if (gp_model_curve(model, corunner->job, type) &&
+        !gp_setting_curve(model, corunner->job, type, corunner->setting))
         return gp_fail(ctx, GP_CHECK_FAILED, "its profile has no rows with gpus=%d",
-                       gp_setting_gpus(tenant->setting));
-    return gp_model_outcome(model, tenant->job, type, tenant->setting, tenant->mhz, 1,
-                            &tenant->outcome) ||
+                       gp_setting_gpus(corunner->setting));
+    return gp_model_outcome(model, corunner->job, type, corunner->setting, corunner->mhz, 1,
+                            &corunner->outcome) ||
            gp_fail(ctx, GP_CHECK_FAILED,
                    "it has no profile that runs on %d SMs of %s with batch %d and procs %d",
-                   tenant->setting.size.sms, model->workload->types[type].device->name,
+                   corunner->setting.size.sms, model->workload->types[type].device->name,
                    partition->batch, partition->procs);
 }
 
@@ -103,8 +103,8 @@ static bool share_sms(gp_ctx *ctx, const gp_model *model, const gp_plan_gpu *gpu
 {
     gp_residence *residences = GP_NEW(ctx, gp_residence, gpu->partition_count);
     return residences &&
-           gp_read_residences(ctx, model, card->type, gpu, card->tenants, residences) &&
-           (gp_shared_outcomes(model, card->type, card->tenants, residences,
+           gp_read_residences(ctx, model, card->type, gpu, card->corunners, residences) &&
+           (gp_shared_outcomes(model, card->type, card->corunners, residences,
                                gpu->partition_count) ||
             gp_fail(ctx, GP_CHECK_FAILED,
                     "a job's part of its shared SMs is worth a size that its profile cannot run"));
@@ -115,10 +115,10 @@ bool gp_card_of(gp_ctx *ctx, const gp_model *model, const gp_plan_gpu *gpu, gp_c
     int type = card->type = gp_card_type(model->workload, gpu->index);
     if (type < 0)
         return gp_fail(ctx, GP_CHECK_FAILED, "the workload has no GPU with index %d", gpu->index);
-    card->tenants = GP_NEW(ctx, gp_tenant, gpu->partition_count);
+    card->corunners = GP_NEW(ctx, gp_corunner, gpu->partition_count);
     const gp_device *device = model->workload->types[type].device;
     double *mhz = gp_copy(ctx, model->top_mhz[type], (size_t)device->sm_count, sizeof *mhz);
-    if (!card->tenants || !mhz)
+    if (!card->corunners || !mhz)
         return false;
     int unknown_sm = gp_apply_clocks(device, gpu, mhz);
     if (unknown_sm >= 0)
@@ -126,54 +126,54 @@ bool gp_card_of(gp_ctx *ctx, const gp_model *model, const gp_plan_gpu *gpu, gp_c
                        unknown_sm, device->name);
     double mean_mhz = gp_mean(mhz, device->sm_count);
     for (int i = 0; i < gpu->partition_count; i++) {
-        card->tenants[i].mhz = mean_mhz;
-        if (!seat_tenant(ctx, model, type, mhz, &gpu->partitions[i], &card->tenants[i])) {
+        card->corunners[i].mhz = mean_mhz;
+        if (!seat_corunner(ctx, model, type, mhz, &gpu->partitions[i], &card->corunners[i])) {
             ctx->error->line = gpu->partitions[i].line;
             return gp_fail_within(ctx, "job \"%s\"", gpu->partitions[i].job);
         }
     }
     if (!gp_has_shared_sms(gpu))
-        gp_card_outcomes(model, type, card->tenants, gpu->partition_count);
+        gp_card_outcomes(model, type, card->corunners, gpu->partition_count);
     else if (!share_sms(ctx, model, gpu, card))
         return false;
-    card->power = gp_card_power_of(model, type, mean_mhz, card->tenants, gpu->partition_count);
+    card->power = gp_card_power_of(model, type, mean_mhz, card->corunners, gpu->partition_count);
     return true;
 }
 
-double gp_tenant_p99(const gp_model *model, int type, const gp_tenant *tenant)
+double gp_corunner_p99(const gp_model *model, int type, const gp_corunner *corunner)
 {
     gp_replica_queue queue;
-    return gp_queue_make(model, tenant->job, type, tenant->setting, tenant->mhz, tenant->slowdown,
-                         &queue)
-               ? gp_queue_p99(&queue, tenant->rate)
+    return gp_queue_make(model, corunner->job, type, corunner->setting, corunner->mhz,
+                         corunner->slowdown, &queue)
+               ? gp_queue_p99(&queue, corunner->rate)
                : INFINITY;
 }
 
-static void fill_partition(const gp_model *model, int type, const gp_tenant *tenant,
+static void fill_partition(const gp_model *model, int type, const gp_corunner *corunner,
                            gp_partition *partition)
 {
     const gp_workload *workload = model->workload;
-    const gp_job *job = &workload->jobs[tenant->job];
-    const gp_outcome *outcome = &tenant->outcome;
+    const gp_job *job = &workload->jobs[corunner->job];
+    const gp_outcome *outcome = &corunner->outcome;
     gp_mechanism measured_under = job->profiles[type]->mechanism;
     double uncertainty =
-        gp_shared_uncertainty(workload->types[type].device, &outcome->alone, tenant->slowdown);
+        gp_shared_uncertainty(workload->types[type].device, &outcome->alone, corunner->slowdown);
     if (!partition->blocks_per_sm)
-        partition->sms = tenant->setting.size.sms;
-    partition->mhz = tenant->mhz;
+        partition->sms = corunner->setting.size.sms;
+    partition->mhz = corunner->mhz;
     partition->throughput = outcome->throughput;
-    partition->share = job->rate ? partition->rate / model->solo[tenant->job] : outcome->share;
+    partition->share = job->rate ? partition->rate / model->solo[corunner->job] : outcome->share;
     partition->throughput_low = uncertainty ? outcome->throughput * (1 - uncertainty) : 0;
     partition->throughput_high = uncertainty ? outcome->throughput * (1 + uncertainty) : 0;
     partition->margin = outcome->margin;
-    partition->slowdown = tenant->slowdown;
+    partition->slowdown = corunner->slowdown;
     partition->latency_ms = outcome->latency_ms;
-    partition->p99_ms = job->p99_ms ? gp_tenant_p99(model, type, tenant) : 0;
+    partition->p99_ms = job->p99_ms ? gp_corunner_p99(model, type, corunner) : 0;
     partition->queue = job->queue;
     /* It becomes the job's limit, which its contexts alone must not be. */
     bool knows_memory = outcome->alone.memory_mib > 0 || job->memory_mib > 0;
     partition->memory_mib = knows_memory ? outcome->memory_mib : 0;
-    partition->power_w = gp_tenant_power(tenant);
+    partition->power_w = gp_corunner_power(corunner);
     partition->estimate = (measured_under && measured_under != workload->types[type].mechanism) ||
                           (partition->mig_profile && partition->percent) ||
                           job->profiles[type]->provenance.origin == GP_ORIGIN_ESTIMATED;
@@ -197,7 +197,7 @@ static bool evaluate_gpu(gp_ctx *ctx, const gp_model *model, gp_plan_gpu *gpu)
     gpu->power_w = card.power.mean_w;
     gpu->cost = type->cost;
     for (int i = 0; i < gpu->partition_count; i++)
-        fill_partition(model, card.type, &card.tenants[i], &gpu->partitions[i]);
+        fill_partition(model, card.type, &card.corunners[i], &gpu->partitions[i]);
     return gp_describe_node(ctx, model->workload, gpu);
 }
 

@@ -17,7 +17,7 @@ double gp_plan_throughput(const gp_workload *workload, const gp_plan *plan);
 /* One card of a plan as the model sees it. */
 typedef struct {
     int type;
-    gp_tenant *tenants; /* one for each partition */
+    gp_corunner *corunners; /* one for each partition */
     gp_card_power power;
 } gp_card;
 
@@ -25,7 +25,7 @@ typedef struct {
 bool gp_card_of(gp_ctx *ctx, const gp_model *model, const gp_plan_gpu *gpu, gp_card *card);
 
 /* At its rate, after its slowdown and margin. INFINITY if it cannot keep up. */
-double gp_tenant_p99(const gp_model *model, int type, const gp_tenant *tenant);
+double gp_corunner_p99(const gp_model *model, int type, const gp_corunner *corunner);
 
 /* The setting that a partition's decisions name. */
 bool gp_partition_setting(gp_ctx *ctx, const gp_model *model, int type,

@@ -18,7 +18,7 @@ static bool add_card(gp_ctx *ctx, const gp_model *model, const gp_plan_gpu *gpu,
                      int type, gp_coruns *coruns)
 {
     gp_corun *corun = GP_APPEND(ctx, coruns->items, coruns->count);
-    if (!corun || !(corun->runners = GP_NEW(ctx, gp_corunner, gpu->partition_count)))
+    if (!corun || !(corun->runners = GP_NEW(ctx, gp_measured_corunner, gpu->partition_count)))
         return false;
     for (const gp_partition *each = gpu->partitions; each < gpu->partitions + gpu->partition_count;
          each++) {
@@ -31,10 +31,10 @@ static bool add_card(gp_ctx *ctx, const gp_model *model, const gp_plan_gpu *gpu,
             return gp_fail(ctx, GP_BAD_INPUT, "job \"%s\" has no prediction to correct", each->job);
         double alone = outcome.alone.throughput;
         corun->runners[corun->count++] =
-            (gp_corunner){.alone = outcome.alone,
-                          .sms = setting.size.sms,
-                          .busy = each->rate ? each->rate / alone : 1,
-                          .slowdown = alone / measured_throughput(run, each)};
+            (gp_measured_corunner){.alone = outcome.alone,
+                                   .sms = setting.size.sms,
+                                   .busy = each->rate ? each->rate / alone : 1,
+                                   .slowdown = alone / measured_throughput(run, each)};
     }
     return true;
 }

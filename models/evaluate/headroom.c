@@ -11,7 +11,7 @@
 enum { JOBS_PER_THREAD = 64 };
 
 typedef struct served_replica {
-    const gp_tenant *figures;
+    const gp_corunner *figures;
     int type;
     double quota;
     const struct served_replica *next; /* of the same job */
@@ -37,8 +37,8 @@ static bool add_card(gp_ctx *ctx, const survey *all, const gp_plan_gpu *gpu)
         if (!has_figures) {
             all->headrooms[job] = NAN;
         } else if (partition->rate) {
-            replicas[i] =
-                (served_replica){&card.tenants[i], card.type, partition->quota, all->replicas[job]};
+            replicas[i] = (served_replica){&card.corunners[i], card.type, partition->quota,
+                                           all->replicas[job]};
             all->replicas[job] = &replicas[i];
         }
     }
@@ -52,7 +52,7 @@ static bool find_headroom(gp_ctx *ctx, int job, void *shared)
     double *headroom = &all->headrooms[job];
     for (const served_replica *each = all->replicas[job]; each && !isnan(*headroom);
          each = each->next) {
-        const gp_tenant *own = each->figures;
+        const gp_corunner *own = each->figures;
         double capacity = fmin(own->outcome.throughput * (1 - own->outcome.margin),
                                gp_replica_capacity(all->model, job, each->type, own->setting,
                                                    own->mhz, own->slowdown));

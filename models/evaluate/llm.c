@@ -60,8 +60,9 @@ static bool try_split(const divider *self, gp_size decode, const gp_variant *fir
         return false;
     split->ttft_ms = split->tbt_ms = 0;
     for (const gp_variant *each = first; each <= last; each++) {
-        gp_tenant pair[GP_PHASES] = {{GP_PREFILL, *prefill, self->mhz, .rate = self->prefill->rate},
-                                     {GP_DECODE, {decode, each->batch, 1}, .mhz = self->mhz}};
+        gp_corunner pair[GP_PHASES] = {
+            {GP_PREFILL, *prefill, self->mhz, .rate = self->prefill->rate},
+            {GP_DECODE, {decode, each->batch, 1}, .mhz = self->mhz}};
         const gp_outcome *step = &pair[GP_DECODE].outcome;
         if (!gp_card_outcomes(self->model, TYPE, pair, GP_PHASES))
             return false;

@@ -26,11 +26,11 @@ static bool begin_pipeline(gp_ctx *ctx, const gp_workload *workload, const gp_pi
     return planned->stages != NULL;
 }
 
-static double latency_of(const gp_model *model, int type, const gp_tenant *tenant,
+static double latency_of(const gp_model *model, int type, const gp_corunner *corunner,
                          gp_latency_kind kind)
 {
-    return kind == GP_P99_MS ? gp_tenant_p99(model, type, tenant)
-                             : tenant->outcome.latency_ms / (1 - tenant->outcome.margin);
+    return kind == GP_P99_MS ? gp_corunner_p99(model, type, corunner)
+                             : corunner->outcome.latency_ms / (1 - corunner->outcome.margin);
 }
 
 static bool count_card(gp_ctx *ctx, const gp_model *model, const gp_plan_gpu *gpu, tally *tallies)
@@ -39,7 +39,8 @@ static bool count_card(gp_ctx *ctx, const gp_model *model, const gp_plan_gpu *gp
     gp_card card;
     if (!gp_card_of(&scratch, model, gpu, &card))
         return false;
-    for (const gp_tenant *each = card.tenants; each < card.tenants + gpu->partition_count; each++) {
+    for (const gp_corunner *each = card.corunners; each < card.corunners + gpu->partition_count;
+         each++) {
         tally *sum = &tallies[each->job];
         if (!sum->stage)
             continue;
@@ -88,7 +89,7 @@ gp_planned_pipeline *gp_pipeline_figures(gp_ctx *ctx, const gp_model *model, con
     return planned;
 }
 
-bool gp_tenants_hold_pipelines(const gp_model *model, int type, const gp_tenant *tenants)
+bool gp_corunners_hold_pipelines(const gp_model *model, int type, const gp_corunner *corunners)
 {
     const gp_workload *workload = model->workload;
     for (int p = 0; p < workload->pipeline_count; p++) {
@@ -97,7 +98,7 @@ bool gp_tenants_hold_pipelines(const gp_model *model, int type, const gp_tenant 
             double ms = 0;
             for (int i = 0; pipeline->limit_ms[kind] && i < pipeline->stage_count; i++) {
                 int job = gp_workload_job_index(workload, pipeline->stages[i].job);
-                ms += latency_of(model, type, &tenants[job], kind);
+                ms += latency_of(model, type, &corunners[job], kind);
             }
             if (!gp_at_most(ms, pipeline->limit_ms[kind]))
                 return false;

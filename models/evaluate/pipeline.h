@@ -10,7 +10,7 @@
 gp_planned_pipeline *gp_pipeline_figures(gp_ctx *ctx, const gp_model *model, const gp_plan *plan);
 
 /* Whether one partition for each job, in the jobs' order, holds every pipeline's limits. */
-bool gp_tenants_hold_pipelines(const gp_model *model, int type, const gp_tenant *tenants);
+bool gp_corunners_hold_pipelines(const gp_model *model, int type, const gp_corunner *corunners);
 
 /* No plan gives the job a lower latency than this. */
 bool gp_least_latency(gp_ctx *ctx, const gp_model *model, int job, gp_latency_kind kind,

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 /* Kept in hand against limits for the errors of this model, unless the workload sets a margin. It
- * is a judgement, which bench/shared_sms tries on the simulator; no GPU has confirmed it. */
+ * is a judgement, which bench/solver/shared_sms tries on the simulator; no GPU has confirmed it. */
 #define SHARING_MARGIN 0.03
 /* A quota is this far above its goal, so that a run that keeps to it is not judged to miss. */
 #define QUOTA_HEADROOM 1.005
@@ -131,7 +131,7 @@ double gp_speed_among(const gp_sharer *sharers, int count, int self)
     return speed;
 }
 
-static double speed_in_group(const gp_model *model, int type, const gp_tenant *tenants,
+static double speed_in_group(const gp_model *model, int type, const gp_corunner *corunners,
                              const gp_residence *residences, int count, int self)
 {
     gp_sharer sharers[GP_MOST_SHARERS];
@@ -142,33 +142,33 @@ static double speed_in_group(const gp_model *model, int type, const gp_tenant *t
             continue;
         if (i == self)
             own_place = sharer_count;
-        sharers[sharer_count++] = (gp_sharer){profile_of(model, tenants[i].job, type),
+        sharers[sharer_count++] = (gp_sharer){profile_of(model, corunners[i].job, type),
                                               each->resident_speed, each->busy_sms / each->sms};
     }
     return gp_speed_among(sharers, sharer_count, own_place);
 }
 
 /* The SMs of its own that are as good, or the next size on which it can run. */
-static int equivalent_sms(const gp_model *model, int type, const gp_tenant *tenant,
+static int equivalent_sms(const gp_model *model, int type, const gp_corunner *corunner,
                           const gp_residence *residence)
 {
-    gp_setting setting = tenant->setting;
+    gp_setting setting = corunner->setting;
     gp_outcome alone;
     for (setting.size.sms = (int)ceil(residence->sms * residence->speed);
          setting.size.sms < residence->sms; setting.size.sms++)
-        if (gp_model_outcome(model, tenant->job, type, setting, tenant->mhz, 1, &alone))
+        if (gp_model_outcome(model, corunner->job, type, setting, corunner->mhz, 1, &alone))
             break;
     return setting.size.sms;
 }
 
 /* A slower SM is like a lower clock, and also like fewer SMs where DRAM is the limit. The job does
  * no better than either, and no worse than in proportion. */
-static double throughput_at(const gp_residence *residence, const gp_tenant *tenant)
+static double throughput_at(const gp_residence *residence, const gp_corunner *corunner)
 {
     double speed = residence->speed, c = residence->whole.clock_share,
            whole = residence->whole.throughput;
     double on_fewer =
-        tenant->outcome.alone.throughput * residence->sms * speed / tenant->setting.size.sms;
+        corunner->outcome.alone.throughput * residence->sms * speed / corunner->setting.size.sms;
     return fmax(whole * speed, fmin(on_fewer, whole / (1 - c + c / speed)));
 }
 
@@ -180,61 +180,63 @@ double gp_low_occupancy_slowdown(const gp_device *device, gp_demand demand, gp_p
 
 /* A quota needs no margin of its own: the margin is held against what the job could do without. */
 static void apply_speed_and_quota(const gp_model *model, int type, const gp_residence *residence,
-                                  gp_tenant *tenant)
+                                  gp_corunner *corunner)
 {
-    gp_outcome *outcome = &tenant->outcome;
+    gp_outcome *outcome = &corunner->outcome;
     double margin =
         model->workload->margin >= 0 ? outcome->margin : hypot(outcome->margin, SHARING_MARGIN);
-    double could = throughput_at(residence, tenant) / tenant->slowdown;
+    double could = throughput_at(residence, corunner) / corunner->slowdown;
     double does = residence->quota ? fmin(could, residence->quota) : could;
     /* Its curve may dip at the equivalent size, on which it does not really run. */
     double dip = fmin(outcome->alone.throughput / does, 1);
     outcome->alone.throughput /= dip;
     outcome->alone.latency_ms *= dip;
-    tenant->slowdown = fmax(outcome->alone.throughput / does, 1);
-    gp_outcome_slow(model, tenant->job, type, tenant->slowdown, outcome);
+    corunner->slowdown = fmax(outcome->alone.throughput / does, 1);
+    gp_outcome_slow(model, corunner->job, type, corunner->slowdown, outcome);
     outcome->margin = fmax(0, 1 - (1 - margin) * could / does);
 }
 
-bool gp_shared_outcomes(const gp_model *model, int type, gp_tenant *tenants,
+bool gp_shared_outcomes(const gp_model *model, int type, gp_corunner *corunners,
                         gp_residence *residences, int count)
 {
     for (int i = 0; i < count; i++) {
-        gp_tenant *tenant = &tenants[i];
+        gp_corunner *corunner = &corunners[i];
         if (!residences[i].blocks)
             continue;
         /* A quota spares the neighbours as a rate does. Only a job with no rate has one. */
         if (residences[i].quota)
-            tenant->rate = residences[i].quota;
-        if (!gp_model_outcome(model, tenant->job, type, tenant->setting, tenant->mhz, 1,
-                              &tenant->outcome))
+            corunner->rate = residences[i].quota;
+        if (!gp_model_outcome(model, corunner->job, type, corunner->setting, corunner->mhz, 1,
+                              &corunner->outcome))
             return false;
-        residences[i].sms = tenant->setting.size.sms;
-        residences[i].whole = tenant->outcome.alone;
+        residences[i].sms = corunner->setting.size.sms;
+        residences[i].whole = corunner->outcome.alone;
         residences[i].resident_speed =
             gp_resident_speed(model->workload->types[type].device,
-                              profile_of(model, tenant->job, type), residences[i].blocks);
+                              profile_of(model, corunner->job, type), residences[i].blocks);
         residences[i].busy_sms =
-            fmin(tenant->outcome.throughput, tenant->rate ? tenant->rate : INFINITY) *
-            gp_busy_sms_per_item(model, type, tenant->job, tenant->setting, tenant->mhz);
+            fmin(corunner->outcome.throughput, corunner->rate ? corunner->rate : INFINITY) *
+            gp_busy_sms_per_item(model, type, corunner->job, corunner->setting, corunner->mhz);
     }
     for (int i = 0; i < count; i++)
         if (residences[i].blocks) {
-            residences[i].speed = speed_in_group(model, type, tenants, residences, count, i);
-            tenants[i].setting.size.sms = equivalent_sms(model, type, &tenants[i], &residences[i]);
+            residences[i].speed = speed_in_group(model, type, corunners, residences, count, i);
+            corunners[i].setting.size.sms =
+                equivalent_sms(model, type, &corunners[i], &residences[i]);
         }
-    if (!gp_card_outcomes(model, type, tenants, count))
+    if (!gp_card_outcomes(model, type, corunners, count))
         return false;
     for (int i = 0; i < count; i++) {
         if (!residences[i].blocks)
             continue;
         if (model->contended[type] && residences[i].resident_speed < GP_FULL_SPEED) {
-            tenants[i].slowdown =
-                gp_low_occupancy_slowdown(model->workload->types[type].device, tenants[i].demand,
-                                          gp_pressure_on(tenants, count, i));
-            gp_outcome_slow(model, tenants[i].job, type, tenants[i].slowdown, &tenants[i].outcome);
+            corunners[i].slowdown =
+                gp_low_occupancy_slowdown(model->workload->types[type].device, corunners[i].demand,
+                                          gp_pressure_on(corunners, count, i));
+            gp_outcome_slow(model, corunners[i].job, type, corunners[i].slowdown,
+                            &corunners[i].outcome);
         }
-        apply_speed_and_quota(model, type, &residences[i], &tenants[i]);
+        apply_speed_and_quota(model, type, &residences[i], &corunners[i]);
     }
     return true;
 }
@@ -259,19 +261,19 @@ static const char *objection(const gp_model *model, int type, const gp_partition
 
 /* Groups partition `last` with the earlier ones that name the same SMs. */
 static const char *join_group(const gp_model *model, int type, const gp_plan_gpu *gpu,
-                              const gp_tenant *tenants, int last, gp_residence *residence)
+                              const gp_corunner *corunners, int last, gp_residence *residence)
 {
     const gp_block_use *kernels[GP_MOST_SHARERS] = {0};
     int blocks[GP_MOST_SHARERS] = {0}, count = 0;
     for (int i = last; i >= 0; i--) {
         if (!gp_share_sms(&gpu->partitions[i], &gpu->partitions[last]))
             continue;
-        if (i < last && tenants[i].job == tenants[last].job)
+        if (i < last && corunners[i].job == corunners[last].job)
             return "its replicas share SMs with each other";
         if (count == GP_MOST_SHARERS)
             return "too many jobs share its SMs";
         residence->group = i;
-        kernels[count] = &profile_of(model, tenants[i].job, type)->block;
+        kernels[count] = &profile_of(model, corunners[i].job, type)->block;
         blocks[count++] = gpu->partitions[i].blocks_per_sm;
     }
     return gp_blocks_fit(model->workload->types[type].device, kernels, blocks, count)
@@ -281,15 +283,15 @@ static const char *join_group(const gp_model *model, int type, const gp_plan_gpu
 }
 
 bool gp_read_residences(gp_ctx *ctx, const gp_model *model, int type, const gp_plan_gpu *gpu,
-                        const gp_tenant *tenants, gp_residence *residences)
+                        const gp_corunner *corunners, gp_residence *residences)
 {
     for (int i = 0; i < gpu->partition_count; i++) {
         const gp_partition *partition = &gpu->partitions[i];
-        const char *fault = objection(model, type, partition, tenants[i].job);
+        const char *fault = objection(model, type, partition, corunners[i].job);
         residences[i] =
             (gp_residence){.blocks = partition->blocks_per_sm, .quota = partition->quota};
         if (!fault && partition->blocks_per_sm)
-            fault = join_group(model, type, gpu, tenants, i, &residences[i]);
+            fault = join_group(model, type, gpu, corunners, i, &residences[i]);
         if (fault) {
             gp_set_error(ctx, GP_CHECK_FAILED, "job \"%s\": %s", partition->job, fault);
             ctx->error->line = partition->line;

@@ -61,13 +61,13 @@ double gp_low_occupancy_slowdown(const gp_device *device, gp_demand demand, gp_p
 bool gp_fair_blocks(const gp_device *device, const gp_profile *const *profiles,
                     const double *weights, int count, int *blocks);
 
-/* As gp_card_outcomes. A sharing tenant's setting is left at the size that its part is worth. */
-bool gp_shared_outcomes(const gp_model *model, int type, gp_tenant *tenants,
+/* As gp_card_outcomes. A sharing co-runner's setting is left at the size that its part is worth. */
+bool gp_shared_outcomes(const gp_model *model, int type, gp_corunner *corunners,
                         gp_residence *residences, int count);
 
-/* Reads a card's residences from its partitions, whose jobs `tenants` give. Sharing that the
+/* Reads a card's residences from its partitions, whose jobs `co-runners` give. Sharing that the
  * workload or the hardware does not allow is GP_CHECK_FAILED, with the partition's line. */
 bool gp_read_residences(gp_ctx *ctx, const gp_model *model, int type, const gp_plan_gpu *gpu,
-                        const gp_tenant *tenants, gp_residence *residences);
+                        const gp_corunner *corunners, gp_residence *residences);
 
 #endif

@@ -46,12 +46,12 @@ gp_deployed_service *gp_deployed_services(gp_ctx *ctx, const gp_model *model, co
         if (!gp_card_of(&scratch, model, gpu, &card))
             return NULL;
         for (int i = 0; i < gpu->partition_count; i++) {
-            const gp_tenant *tenant = &card.tenants[i];
+            const gp_corunner *corunner = &card.corunners[i];
             gp_replica_queue queue = {0};
-            if (tenant->rate > 0 && !gpu->partitions[i].rank &&
-                gp_queue_make(model, tenant->job, card.type, tenant->setting, tenant->mhz,
-                              tenant->slowdown, &queue) &&
-                !add_replica(ctx, &services[tenant->job], &queue, tenant->rate))
+            if (corunner->rate > 0 && !gpu->partitions[i].rank &&
+                gp_queue_make(model, corunner->job, card.type, corunner->setting, corunner->mhz,
+                              corunner->slowdown, &queue) &&
+                !add_replica(ctx, &services[corunner->job], &queue, corunner->rate))
                 return NULL;
         }
     }

@@ -347,13 +347,13 @@ void gp_simulate_column(const gp_job_columns *job, gp_job_column *column)
 {
     const gp_operating_point *point = column->point;
     double *p99_ms = &column->amounts[GP_AMOUNT_LATENCY + GP_P99_MS];
-    gp_tenant replica = {.job = job->job,
-                         .setting = point->setting,
-                         .mhz = point->mhz,
-                         .rate = column->least_rate,
-                         .slowdown = fmax(column->slowdown / column->speedup, 1)};
+    gp_corunner replica = {.job = job->job,
+                           .setting = point->setting,
+                           .mhz = point->mhz,
+                           .rate = column->least_rate,
+                           .slowdown = fmax(column->slowdown / column->speedup, 1)};
     if (replica.rate && gp_at_most(*p99_ms, job->p99_limit_ms))
-        *p99_ms = gp_tenant_p99(job->model, point->type, &replica);
+        *p99_ms = gp_corunner_p99(job->model, point->type, &replica);
     column->feasible = gp_at_most(*p99_ms, job->p99_limit_ms);
     column->p99_simulated = true;
 }

@@ -34,13 +34,13 @@ typedef struct {
     bool within_limits;
 } resized;
 
-static bool holds(replica at, const gp_tenant *tenant, const gp_outcome *outcome)
+static bool holds(replica at, const gp_corunner *corunner, const gp_outcome *outcome)
 {
     double rate = at.gpu->partitions[at.index].rate;
     if (!rate)
         return outcome->within_limits;
-    return gp_replica_holds(at.model, tenant->job, at.card->type, tenant->setting, tenant->mhz,
-                            tenant->slowdown, rate);
+    return gp_replica_holds(at.model, corunner->job, at.card->type, corunner->setting,
+                            corunner->mhz, corunner->slowdown, rate);
 }
 
 /* Predicts the card with the replica at this setting. On shared SMs, its whole group is resized. */
@@ -48,9 +48,9 @@ static bool resize(gp_ctx *ctx, replica at, gp_setting setting, resized *result)
 {
     GP_SCRATCH(scratch, ctx->error);
     const gp_partition *partitions = at.gpu->partitions;
-    const gp_tenant *before = at.card->tenants;
+    const gp_corunner *before = at.card->corunners;
     int count = at.gpu->partition_count, type = at.card->type;
-    gp_tenant *after = gp_copy(&scratch, before, count, sizeof *after);
+    gp_corunner *after = gp_copy(&scratch, before, count, sizeof *after);
     gp_residence *residences = GP_NEW(&scratch, gp_residence, count);
     if (!after || !residences ||
         !gp_read_residences(&scratch, at.model, type, at.gpu, after, residences))
@@ -80,10 +80,10 @@ static bool resize(gp_ctx *ctx, replica at, gp_setting setting, resized *result)
 /* The best of the settings with the first one's size, at the replica's own clock and slowdown. */
 static resized best_at_size(replica at, const gp_setting *settings, int count, bool judge_limits)
 {
-    const gp_tenant *own = &at.card->tenants[at.index];
+    const gp_corunner *own = &at.card->corunners[at.index];
     resized best = {*settings, .gain = NAN};
     for (int i = 0; i < count && settings[i].size.units == settings->size.units; i++) {
-        gp_tenant other = *own;
+        gp_corunner other = *own;
         other.setting = settings[i];
         if (other.setting.size.sms != settings->size.sms ||
             !gp_model_outcome(at.model, own->job, at.card->type, other.setting, own->mhz,
@@ -130,15 +130,15 @@ static const char *mig_profile_of(gp_setting setting)
 static bool try_other_sizes(gp_ctx *ctx, replica at, gp_job_account *account)
 {
     GP_SCRATCH(scratch, ctx->error);
-    const gp_tenant *tenant = &at.card->tenants[at.index];
+    const gp_corunner *corunner = &at.card->corunners[at.index];
     gp_setting *settings;
     int count, own = at.gpu->partitions[at.index].sms, smaller = -1;
-    if (!gp_model_settings(&scratch, at.model, tenant->job, at.card->type, &settings, &count))
+    if (!gp_model_settings(&scratch, at.model, corunner->job, at.card->type, &settings, &count))
         return false;
-    count = keep_comparable(tenant->setting.size, settings, count);
+    count = keep_comparable(corunner->setting.size, settings, count);
     account->gain = account->useful_gain = account->loss = NAN;
     /* Whole cards cannot grow or shrink by SMs. */
-    if (tenant->setting.gpus)
+    if (corunner->setting.gpus)
         return true;
     resized other;
     for (int i = 0; i < count && !account->useful_sms; i++) {
@@ -194,13 +194,13 @@ static bool is_lowered(replica at)
 static bool describe_sharing(gp_ctx *ctx, replica at, gp_job_account *account)
 {
     const gp_partition *own = &at.gpu->partitions[at.index];
-    const gp_tenant *tenant = &at.card->tenants[at.index];
+    const gp_corunner *corunner = &at.card->corunners[at.index];
     gp_outcome alone;
     gp_setting whole = {{own->sms, own->sms}, own->batch, own->procs};
     account->blocks_per_sm = own->blocks_per_sm;
     if (own->blocks_per_sm &&
-        gp_model_outcome(at.model, tenant->job, at.card->type, whole, tenant->mhz, 1, &alone))
-        account->sm_speed = tenant->outcome.throughput / alone.throughput;
+        gp_model_outcome(at.model, corunner->job, at.card->type, whole, corunner->mhz, 1, &alone))
+        account->sm_speed = corunner->outcome.throughput / alone.throughput;
     for (const gp_partition *other = at.gpu->partitions;
          other < at.gpu->partitions + at.gpu->partition_count; other++) {
         const char *before = account->shares_with;
@@ -214,12 +214,12 @@ static bool describe_sharing(gp_ctx *ctx, replica at, gp_job_account *account)
 
 static bool describe_smallest(gp_ctx *ctx, replica at, gp_job_account *account)
 {
-    const gp_tenant *tenant = &at.card->tenants[at.index];
+    const gp_corunner *corunner = &at.card->corunners[at.index];
     account->gpu = at.gpu->index;
     account->device = at.model->workload->types[at.card->type].device->name;
     account->mig_profile = at.gpu->partitions[at.index].mig_profile;
-    account->clock_share = tenant->outcome.alone.clock_share;
-    account->slowdown = tenant->slowdown;
+    account->clock_share = corunner->outcome.alone.clock_share;
+    account->slowdown = corunner->slowdown;
     return describe_sharing(ctx, at, account) && try_other_sizes(ctx, at, account);
 }
 
@@ -230,8 +230,8 @@ static void count_card(replica at, replica *smallest, gp_explanation *explanatio
     double held_sms = 0;
     for (at.index = 0; at.index < at.gpu->partition_count; at.index++) {
         const gp_partition *partition = &at.gpu->partitions[at.index];
-        const gp_tenant *tenant = &at.card->tenants[at.index];
-        gp_job_account *account = &explanation->jobs[tenant->job];
+        const gp_corunner *corunner = &at.card->corunners[at.index];
+        gp_job_account *account = &explanation->jobs[corunner->job];
         int sharers = 1;
         for (int i = 0; partition->blocks_per_sm && i < at.gpu->partition_count; i++)
             sharers += i != at.index && gp_share_sms(partition, &at.gpu->partitions[i]);
@@ -243,10 +243,10 @@ static void count_card(replica at, replica *smallest, gp_explanation *explanatio
             account->share += partition->share;
             account->load += partition->throughput;
         }
-        account->mhz += tenant->mhz * partition->sms;
+        account->mhz += corunner->mhz * partition->sms;
         account->card_mhz += at.model->mean_mhz[at.card->type] * partition->sms;
         account->clock_lowered |= is_lowered(at);
-        replica *least = &smallest[tenant->job];
+        replica *least = &smallest[corunner->job];
         if (!least->gpu || partition->sms < least->gpu->partitions[least->index].sms)
             *least = at;
     }

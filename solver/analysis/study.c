@@ -120,7 +120,7 @@ static bool try_policies(trial *run)
     run->values[GP_BEST_TURNS_GLOBAL] = best_turns.value;
     run->values[GP_CURVE_GLOBAL] = by_curve.value;
     for (int job = 0; job < jobs; job++)
-        clock_shares[job] = card.tenants[job].outcome.alone.clock_share;
+        clock_shares[job] = card.corunners[job].outcome.alone.clock_share;
     if (!assign_sms(run, by_curve, NULL, NULL, GP_CURVE_OWN) ||
         !assign_sms(run, by_curve, clock_shares, run->own->top_mhz[0], GP_SENSITIVITY))
         return false;

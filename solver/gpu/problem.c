@@ -107,26 +107,27 @@ bool gp_problem_make(gp_ctx *ctx, const gp_model *model, gp_problem *problem)
     return rank_sms(ctx, problem);
 }
 
-double gp_tenant_capacity(const gp_model *model, const gp_tenant *tenant, bool exact)
+double gp_corunner_capacity(const gp_model *model, const gp_corunner *corunner, bool exact)
 {
-    double limit_ms = model->workload->jobs[tenant->job].p99_ms;
+    double limit_ms = model->workload->jobs[corunner->job].p99_ms;
     gp_replica_queue queue;
-    if (!tenant->outcome.within_limits)
+    if (!corunner->outcome.within_limits)
         return 0;
     if (!limit_ms)
-        return tenant->outcome.throughput * (1 - tenant->outcome.margin);
-    if (!gp_queue_make(model, tenant->job, GP_ONLY_TYPE, tenant->setting, tenant->mhz,
-                       tenant->slowdown, &queue))
+        return corunner->outcome.throughput * (1 - corunner->outcome.margin);
+    if (!gp_queue_make(model, corunner->job, GP_ONLY_TYPE, corunner->setting, corunner->mhz,
+                       corunner->slowdown, &queue))
         return 0;
     return exact ? gp_queue_capacity(&queue, limit_ms)
                  : gp_queue_capacity_ceiling(&queue, limit_ms);
 }
 
-bool gp_tenant_holds(const gp_model *model, const gp_tenant *tenant, bool exact)
+bool gp_corunner_holds(const gp_model *model, const gp_corunner *corunner, bool exact)
 {
-    if (exact && model->workload->jobs[tenant->job].p99_ms)
-        return gp_replica_holds(model, tenant->job, GP_ONLY_TYPE, tenant->setting, tenant->mhz,
-                                tenant->slowdown, tenant->rate);
-    return tenant->outcome.within_limits &&
-           (!tenant->rate || gp_at_most(tenant->rate, gp_tenant_capacity(model, tenant, false)));
+    if (exact && model->workload->jobs[corunner->job].p99_ms)
+        return gp_replica_holds(model, corunner->job, GP_ONLY_TYPE, corunner->setting,
+                                corunner->mhz, corunner->slowdown, corunner->rate);
+    return corunner->outcome.within_limits &&
+           (!corunner->rate ||
+            gp_at_most(corunner->rate, gp_corunner_capacity(model, corunner, false)));
 }

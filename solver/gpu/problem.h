@@ -45,12 +45,12 @@ static inline bool gp_tunes_groups(const gp_problem *problem)
     return problem->group_count > 1;
 }
 
-/* These take a tenant with its outcome. */
+/* These take a co-runner with its outcome. */
 
 /* The most traffic that it can take. Under p99-ms the exact figure costs simulations, and the
  * other is optimistic. */
-double gp_tenant_capacity(const gp_model *model, const gp_tenant *tenant, bool exact);
+double gp_corunner_capacity(const gp_model *model, const gp_corunner *corunner, bool exact);
 /* Whether it holds every limit at its rate. */
-bool gp_tenant_holds(const gp_model *model, const gp_tenant *tenant, bool exact);
+bool gp_corunner_holds(const gp_model *model, const gp_corunner *corunner, bool exact);
 
 #endif

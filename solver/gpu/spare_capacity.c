@@ -84,38 +84,39 @@ static int smallest_replica(const gp_solution *solution, int job)
 {
     int smallest = -1;
     for (int t = 0; t < solution->count; t++)
-        if (solution->tenants[t].job == job &&
-            (smallest < 0 || solution->tenants[t].setting.size.units <
-                                 solution->tenants[smallest].setting.size.units))
+        if (solution->corunners[t].job == job &&
+            (smallest < 0 || solution->corunners[t].setting.size.units <
+                                 solution->corunners[smallest].setting.size.units))
             smallest = t;
     return smallest;
 }
 
-static bool could_help(const allocator *self, const gp_tenant *tenant, gp_setting setting)
+static bool could_help(const allocator *self, const gp_corunner *corunner, gp_setting setting)
 {
     const gp_model *model = self->problem->model;
-    const gp_job *job = &self->problem->jobs[tenant->job];
+    const gp_job *job = &self->problem->jobs[corunner->job];
     gp_outcome outcome;
-    return gp_model_outcome(model, tenant->job, GP_ONLY_TYPE, setting, tenant->mhz,
-                            tenant->slowdown, &outcome) &&
+    return gp_model_outcome(model, corunner->job, GP_ONLY_TYPE, setting, corunner->mhz,
+                            corunner->slowdown, &outcome) &&
            outcome.within_limits &&
-           (outcome.throughput > tenant->outcome.throughput ||
+           (outcome.throughput > corunner->outcome.throughput ||
             ((job->max_service_ms || job->p99_ms) &&
-             outcome.latency_ms < tenant->outcome.latency_ms));
+             outcome.latency_ms < corunner->outcome.latency_ms));
 }
 
 /* No job that this slows may end up with less headroom than the one that it helps had. */
 static bool try_setting(allocator *self, int t, gp_setting setting)
 {
     gp_solution *trial = &self->trial;
-    int job = trial->tenants[t].job, added = setting.size.sms - trial->tenants[t].setting.size.sms;
+    int job = trial->corunners[t].job,
+        added = setting.size.sms - trial->corunners[t].setting.size.sms;
     for (int rank = 0; rank < self->problem->sm_count && added > 0 && self->problem->names_sms;
          rank++)
         if (trial->owners[rank] == GP_IDLE) {
             trial->owners[rank] = t;
             added--;
         }
-    trial->tenants[t].setting = setting;
+    trial->corunners[t].setting = setting;
     const double *before = self->best->headroom;
     bool helps = costs_nothing(self, false) && trial->headroom[job] > before[job] * (1 + 1e-9);
     for (int other = 0; helps && other < self->problem->job_count; other++)
@@ -132,8 +133,8 @@ static bool grow(allocator *self, int job)
 {
     const gp_job_candidates *list = &self->planner->subproblem.lists[job];
     int t = smallest_replica(self->best, job);
-    const gp_tenant *tenant = &self->best->tenants[t];
-    int least = tenant->setting.size.units;
+    const gp_corunner *corunner = &self->best->corunners[t];
+    int least = corunner->setting.size.units;
     int most = least + self->problem->budget - gp_solution_units(self->best);
     bool grown = false;
     self->refusals = 0;
@@ -141,7 +142,7 @@ static bool grow(allocator *self, int job)
          i < list->single_count && list->singles[i].units <= most && self->refusals < MOST_REFUSALS;
          i++) {
         gp_setting setting = list->singles[i].parts->setting;
-        if (setting.size.units >= least && could_help(self, tenant, setting) &&
+        if (setting.size.units >= least && could_help(self, corunner, setting) &&
             try_setting(self, t, setting)) {
             grown = true;
             most = setting.size.units;

@@ -11,7 +11,7 @@
 
 /* Effort is counted in visits to tasks and edges, never in time, so that results repeat. Small
  * graphs run out of things to try, so they get effort in proportion to their size squared. The
- * figures are empirical; bench/graph_schedule measures a change to them. */
+ * figures are empirical; bench/solver/graph_schedule measures a change to them. */
 #define MOST_VISITS 6e7
 #define VISITS_A_SQUARED_SIZE 300.0
 #define PASSES_PART 0.25 /* of the visits; the rest are the tabu search's */

@@ -11,7 +11,7 @@
 
 /* Each step tries a few critical tasks, and what it moves is tabu for up to TENURE more steps.
  * After PATIENCE steps with no gain, the search returns to its best. These and the sizes of slices
- * are empirical; bench/graph_schedule measures a change to them. */
+ * are empirical; bench/solver/graph_schedule measures a change to them. */
 enum { TASKS_TRIED = 4, TENURE = 4, PATIENCE = 400 };
 enum { SLICE_TASKS_AN_SM = 6, LEAST_SLICE = 48 };
 /* In one sweep. Many short sweeps beat a few long ones, as each cuts the slices elsewhere. */

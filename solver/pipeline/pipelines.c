@@ -17,7 +17,8 @@
 /* Counted in plans, so that the same input gives the same result. A plan for one card takes about
  * 10 ms. CURE_STEPS of bisection bring FARTHEST_CURE within CURE_TOLERANCE. */
 enum { MOST_TRIES_TO_IMPROVE = 150, MOST_TRIES = 1000, MOST_CURE_TRIES = 60, CURE_STEPS = 12 };
-/* Boxes multiply with the stages. On bench/gaps, 150 plans closed the gap only for up to three. */
+/* Boxes multiply with the stages. On bench/solver/gaps, 150 plans closed the gap only for up to
+ * three. */
 enum { FEW_TERMS = 3, TRIES_TO_POLISH = 10 };
 /* A plan that stays unproven was slow to make, and leaves a gap that no division can close. */
 #define UNPROVEN_TRIES 15

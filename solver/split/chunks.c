@@ -4,7 +4,7 @@
 
 #include "models/core/number.h"
 
-/* These are empirical; bench/split measures a change to them. */
+/* These are empirical; bench/runtime/split measures a change to them. */
 /* The first chunk is one wave, but at most this part of an even share. */
 #define FIRST_PART 0.25
 /* Until all speeds have settled, a device's chunk is at most this many times its largest so far. */

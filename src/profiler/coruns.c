@@ -104,7 +104,7 @@ static bool measure_together(gp_ctx *ctx, corun_sampler *self, gp_corun *corun)
     const gp_device *card = self->backend->device;
     const double *top_mhz = gp_device_top_clocks(&scratch, card);
     int count = 2 + draw_below(self, gp_min(self->usable_sms / self->sizes[0], MOST_TOGETHER) - 1);
-    if (!top_mhz || !(corun->runners = GP_NEW(ctx, gp_corunner, count)))
+    if (!top_mhz || !(corun->runners = GP_NEW(ctx, gp_measured_corunner, count)))
         return false;
     corun->count = count;
 
@@ -112,9 +112,9 @@ static bool measure_together(gp_ctx *ctx, corun_sampler *self, gp_corun *corun)
     for (int i = 0, first = 0; i < count; first += corun->runners[i++].sms) {
         int chosen = draw_below(self, self->kernel_count);
         const profiled_kernel *job = &self->kernels[chosen];
-        gp_corunner *runner = &corun->runners[i];
-        *runner = (gp_corunner){.sms = draw_size(self, self->usable_sms - first, count - i - 1),
-                                .busy = 1};
+        gp_measured_corunner *runner = &corun->runners[i];
+        *runner = (gp_measured_corunner){
+            .sms = draw_size(self, self->usable_sms - first, count - i - 1), .busy = 1};
         /* The same kernels in any order are one mix. */
         corun->mix += (chosen + 1) * (chosen + 1);
         jobs[i].launch = (gp_launch_spec){.name = job->kernel->name, .kernel = job->kernel};

@@ -6,7 +6,7 @@
 #include "models/core/number.h"
 
 /* The uncertainty about a gap whose neighbours show no bend, for each doubling of size across it. A
- * heuristic, twice a point's tolerance, which bench/quick_profile scores. */
+ * heuristic, twice a point's tolerance, which bench/accuracy/quick_profile scores. */
 #define BASE_UNCERTAINTY 0.02
 /* Steps are believed when they leave no more than this part of a smooth curve's misfit. It is below
  * 1 so that noise alone does not make steps. */

@@ -1,6 +1,6 @@
 /* Nodes, spread, survival, tenants and equal replicas, against a search of every plan for four
  * cards of three SMs. The search shares nothing with the planner or the checker. */
-#include "bench/serving.h"
+#include "bench/support/serving.h"
 #include "solver/fleet/replan/replan.h"
 #include "solver/solve.h"
 #include "src/format/load.h"

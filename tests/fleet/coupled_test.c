@@ -143,16 +143,17 @@ TEST(no_job_on_any_die_earns_more_than_its_price_says)
         int sms = family->tables[job].settings[alone.place.setting].size.sms;
         double mhz =
             gp_matching_clock(model, family->representative, alone.mhz, type) * between(0.97, 1.03);
-        gp_tenant pair[] = {{job,
-                             {model->sizes[type].sizes[sms - 1], 1, 1},
-                             fmin(mhz, inventory.pools[type].mhz_sums[sms] / sms)},
-                            {(job + 1) % JOBS, {model->sizes[type].sizes[draw % 30], 1, 1}, 1700}};
+        gp_corunner pair[] = {
+            {job,
+             {model->sizes[type].sizes[sms - 1], 1, 1},
+             fmin(mhz, inventory.pools[type].mhz_sums[sms] / sms)},
+            {(job + 1) % JOBS, {model->sizes[type].sizes[draw % 30], 1, 1}, 1700}};
         assert_ok(gp_card_outcomes(model, type, pair, 2));
         range.low = gp_pressure_plus(pair[0].demand.pressure, pair[1].demand.pressure);
         gp_pricer_set(&pricer, range, &prices);
         double earned = model->workload->jobs[job].weight * pair->outcome.share -
                         prices.of[GP_UNITS] * sms / 132 -
-                        prices.of[GP_WATTS] * gp_tenant_power(pair) / GP_WATTS_PER_UNIT;
+                        prices.of[GP_WATTS] * gp_corunner_power(pair) / GP_WATTS_PER_UNIT;
         double priced = gp_price_exactly(&pricer, job, (gp_table_place){0}).profit;
         if (pair->outcome.within_limits)
             ck_assert_double_le(earned, priced + 1e-9);

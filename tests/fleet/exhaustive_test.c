@@ -8,17 +8,17 @@
 
 #include <stdlib.h>
 
-enum { JOBS = 3, TENANTS = 4 };
+enum { JOBS = 3, CORUNNERS = 4 };
 
 typedef struct {
     int job;
     gp_setting setting;
     gp_outcome outcome;
-} tenant;
+} corunner;
 
 /* One way to fill a card. */
 typedef struct {
-    tenant tenants[TENANTS];
+    corunner corunners[CORUNNERS];
     int count;
     double idle_w, cost;
 } filling;
@@ -27,23 +27,23 @@ typedef struct {
     gp_ctx *ctx;
     const gp_model *model;
     int type;
-    tenant *choices;
+    corunner *choices;
     filling *fillings;
     int choice_count, filling_count;
 } filler;
 
 static bool is_legal(const filler *fill, const filling *card)
 {
-    gp_mig_instance instances[TENANTS];
+    gp_mig_instance instances[CORUNNERS];
     double memory = 0, power = card->idle_w,
            cap = fill->model->workload->types[fill->type].power_cap_w;
     int units = 0, procs = 0;
     for (int i = 0; i < card->count; i++) {
-        instances[i] = (gp_mig_instance){card->tenants[i].setting.size.mig, -1};
-        units += card->tenants[i].setting.size.units;
-        procs += card->tenants[i].setting.procs;
-        memory += card->tenants[i].outcome.memory_mib;
-        power += card->tenants[i].outcome.alone.power_w;
+        instances[i] = (gp_mig_instance){card->corunners[i].setting.size.mig, -1};
+        units += card->corunners[i].setting.size.units;
+        procs += card->corunners[i].setting.procs;
+        memory += card->corunners[i].outcome.memory_mib;
+        power += card->corunners[i].outcome.alone.power_w;
     }
     int clients = fill->model->workload->types[fill->type].device->mps_clients;
     if ((cap && power > cap * (1 + 1e-9)) || (clients && procs > clients))
@@ -57,8 +57,8 @@ static bool is_legal(const filler *fill, const filling *card)
 static void extend_filling(filler *fill, filling card, int from)
 {
     card.count++;
-    for (int i = from; card.count <= TENANTS && i < fill->choice_count; i++) {
-        card.tenants[card.count - 1] = fill->choices[i];
+    for (int i = from; card.count <= CORUNNERS && i < fill->choice_count; i++) {
+        card.corunners[card.count - 1] = fill->choices[i];
         if (!is_legal(fill, &card))
             continue;
         filling *kept = GP_APPEND(fill->ctx, fill->fillings, fill->filling_count);
@@ -78,7 +78,7 @@ static void fill_at(filler *fill, double mhz)
         int count;
         assert_ok(gp_model_settings(fill->ctx, fill->model, job, fill->type, &settings, &count));
         for (int i = 0; i < count; i++) {
-            tenant choice = {.job = job, .setting = settings[i]};
+            corunner choice = {.job = job, .setting = settings[i]};
             /* Of four SMs, other percentages give no more than the quarter below. */
             if (settings[i].size.percent % 25 == 0 &&
                 gp_model_outcome(fill->model, job, fill->type, settings[i], mhz, 1,
@@ -94,7 +94,7 @@ static void fill_at(filler *fill, double mhz)
 /* The first is the card left unused. */
 static filler every_filling(gp_ctx *ctx, const gp_model *model, int type)
 {
-    filler fill = {.ctx = ctx, .model = model, .type = type, .choices = GP_NEW(ctx, tenant, 64)};
+    filler fill = {.ctx = ctx, .model = model, .type = type, .choices = GP_NEW(ctx, corunner, 64)};
     assert_ok(fill.choices && GP_APPEND(ctx, fill.fillings, fill.filling_count));
     fill_at(&fill, 1000);
     if (model->workload->objective == GP_ENERGY || model->workload->types[type].power_cap_w)
@@ -106,12 +106,12 @@ static filler every_filling(gp_ctx *ctx, const gp_model *model, int type)
 static bool serve_job(const gp_model *model, int job, const filling *const *cards, double *share,
                       double *power)
 {
-    const gp_outcome *replicas[2 * TENANTS];
+    const gp_outcome *replicas[2 * CORUNNERS];
     int count = 0;
     for (int c = 0; c < 2; c++)
         for (int i = 0; i < cards[c]->count; i++)
-            if (cards[c]->tenants[i].job == job)
-                replicas[count++] = &cards[c]->tenants[i].outcome;
+            if (cards[c]->corunners[i].job == job)
+                replicas[count++] = &cards[c]->corunners[i].outcome;
     double rest = model->workload->jobs[job].rate;
     if (!rest && count == 1) {
         *share = replicas[0]->share;

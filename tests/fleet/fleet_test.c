@@ -1,4 +1,4 @@
-#include "bench/serving.h"
+#include "bench/support/serving.h"
 #include "tests/support/support.h"
 
 static const char *const SLICES = "slices,batch,throughput,latency_ms\n"

@@ -1,6 +1,6 @@
 /* Mixed pools and replicas on several cards, against a search that shares no code with the model.
  * Cards have two SMs, so a replica takes half of one, or one to four whole ones. */
-#include "bench/serving.h"
+#include "bench/support/serving.h"
 #include "models/core/number.h"
 #include "solver/fleet/replan/replan.h"
 #include "solver/solve.h"

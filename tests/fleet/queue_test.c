@@ -1,4 +1,4 @@
-#include "bench/serving.h"
+#include "bench/support/serving.h"
 #include "models/core/number.h"
 #include "models/queue/queue.h"
 #include "tests/support/support.h"

@@ -1,6 +1,6 @@
 #include "tests/fleet/random_fleet.h"
 
-#include "bench/serving.h"
+#include "bench/support/serving.h"
 #include "models/core/number.h"
 #include "src/format/load.h"
 #include "tests/support/support.h"

@@ -152,22 +152,22 @@ static bool divide_rates(searcher *search, gp_ctx *ctx)
         int next = -1;
         double least = INFINITY;
         for (int i = 0; i < search->gpu.partition_count; i++) {
-            const gp_tenant *tenant = &card.tenants[i];
-            double energy = gp_tenant_power(tenant) / tenant->outcome.throughput;
-            if (left[tenant->job] > 0 && !search->partitions[i].rate && energy < least) {
+            const gp_corunner *corunner = &card.corunners[i];
+            double energy = gp_corunner_power(corunner) / corunner->outcome.throughput;
+            if (left[corunner->job] > 0 && !search->partitions[i].rate && energy < least) {
                 least = energy;
                 next = i;
             }
         }
         if (next < 0)
             return true;
-        const gp_tenant *tenant = &card.tenants[next];
+        const gp_corunner *corunner = &card.corunners[next];
         bool alone = true;
         for (int i = 0; i < search->gpu.partition_count; i++)
-            alone &= i == next || card.tenants[i].job != tenant->job;
-        double capacity = tenant->outcome.throughput * (1 - tenant->outcome.margin);
-        left[tenant->job] -= search->partitions[next].rate =
-            alone ? left[tenant->job] : fmin(left[tenant->job], capacity);
+            alone &= i == next || card.corunners[i].job != corunner->job;
+        double capacity = corunner->outcome.throughput * (1 - corunner->outcome.margin);
+        left[corunner->job] -= search->partitions[next].rate =
+            alone ? left[corunner->job] : fmin(left[corunner->job], capacity);
     }
 }
 

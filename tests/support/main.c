@@ -29,10 +29,18 @@ static void leave_test(void)
     gp_ctx_close(&ctx);
 }
 
+/* GPUPLAN_TEST_SHARD, such as 2-of-6, picks every so many suites. */
+static bool is_in_shard(int suite_number)
+{
+    const char *shard = getenv("GPUPLAN_TEST_SHARD"), *count = shard ? strrchr(shard, '-') : NULL;
+    return !count || suite_number % strtol(count + 1, NULL, 10) + 1 == strtol(shard, NULL, 10);
+}
+
 void register_test(const char *file, const TTest *test, int repeats)
 {
     static const char *last_file;
     static Suite *suite;
+    static int suite_count;
     if (!runner)
         runner = srunner_create(NULL);
     if (!last_file || strcmp(file, last_file) != 0) {
@@ -46,7 +54,10 @@ void register_test(const char *file, const TTest *test, int repeats)
             &names, "%.*s", (int)(ending ? (size_t)(ending - name) : strlen(name)), name));
         srunner_add_suite(runner, suite);
         last_file = file;
+        suite_count++;
     }
+    if (!is_in_shard(suite_count))
+        return;
     TCase *test_case = tcase_create(test->name);
     tcase_add_checked_fixture(test_case, enter_test, leave_test);
     tcase_set_timeout(test_case, TIMEOUT_S);

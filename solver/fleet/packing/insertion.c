@@ -288,7 +288,7 @@ static void serve(const inserter *self, int job)
         drop_needless(packing, job);
 }
 
-/* The distributions were tuned on bench/fleet and bench/services. */
+/* The distributions were tuned on bench/solver/fleet and bench/solver/services. */
 void gp_insert_replicas(gp_neighbourhood *near)
 {
     gp_packing *packing = near->packing;

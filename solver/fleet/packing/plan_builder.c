@@ -266,7 +266,7 @@ bool gp_build_plan(gp_ctx *ctx, gp_packing *packing, gp_idset reserved, gp_built
 #define TARGETED_ROUNDS 3
 #define MOST_NOISE 1.02
 
-static bool replica_holds(const gp_model *model, int type, const gp_tenant *replica)
+static bool replica_holds(const gp_model *model, int type, const gp_corunner *replica)
 {
     return replica->rate ? gp_replica_holds(model, replica->job, type, replica->setting,
                                             replica->mhz, replica->slowdown, replica->rate)
@@ -285,7 +285,7 @@ static bool review_cards(gp_ctx *ctx, const gp_model *model, const gp_built_plan
         double cap = gp_usable_power_w(model, card.type);
         bool too_hot = cap && !gp_at_most(card.power.peak_w, cap);
         for (int i = 0; i < built->gpus[g].partition_count; i++) {
-            const gp_tenant *replica = &card.tenants[i];
+            const gp_corunner *replica = &card.corunners[i];
             gp_derating *derating = &deratings[replica->job];
             double seen = replica->slowdown * fmax(1, built->candidates[g][i]->mhz / replica->mhz);
             bool missed = !replica_holds(model, card.type, replica);

@@ -21,7 +21,7 @@ bool gp_evaluator_make(gp_ctx *ctx, const gp_inventory *inventory, int most_frag
 {
     *evaluator = (gp_evaluator){.inventory = inventory,
                                 .most_fragments = most_fragments,
-                                .partitions = GP_NEW(ctx, gp_tenant, most_fragments),
+                                .partitions = GP_NEW(ctx, gp_corunner, most_fragments),
                                 .saved_settings = GP_NEW(ctx, int, most_fragments),
                                 .sort_keys = GP_NEW(ctx, double, most_fragments)};
     return evaluator->partitions && evaluator->saved_settings && evaluator->sort_keys;
@@ -35,7 +35,7 @@ int gp_configuration_units(const gp_inventory *inventory, const gp_configuration
     return units;
 }
 
-static double rate_headroom(gp_evaluator *evaluator, int type, const gp_tenant *partition,
+static double rate_headroom(gp_evaluator *evaluator, int type, const gp_corunner *partition,
                             gp_fragment *fragment)
 {
     const gp_model *model = evaluator->inventory->model;
@@ -73,8 +73,8 @@ static int nearest_point(const gp_family *family, double mhz, int from)
     return point;
 }
 
-static void compare_with_table(const gp_inventory *inventory, int type, const gp_tenant *partition,
-                               gp_fragment *fragment)
+static void compare_with_table(const gp_inventory *inventory, int type,
+                               const gp_corunner *partition, gp_fragment *fragment)
 {
     const gp_family *family = &inventory->families[inventory->pools[type].family];
     double mhz = gp_matching_clock(inventory->model, type, partition->mhz, family->representative);
@@ -84,7 +84,7 @@ static void compare_with_table(const gp_inventory *inventory, int type, const gp
     double throughput = entry->throughput ? entry->throughput : partition->outcome.throughput;
     fragment->throughput_factor = partition->outcome.throughput / throughput;
     fragment->headroom_factor = fragment->headroom / throughput;
-    fragment->power_factor = entry->power_w ? gp_tenant_power(partition) / entry->power_w : 1;
+    fragment->power_factor = entry->power_w ? gp_corunner_power(partition) / entry->power_w : 1;
 }
 
 static void note_violation(const gp_evaluator *evaluator, double headroom, gp_configuration *card)
@@ -95,7 +95,7 @@ static void note_violation(const gp_evaluator *evaluator, double headroom, gp_co
     card->utility -= evaluator->violation_penalty * (1 - headroom + LEAST_VIOLATION);
 }
 
-static void judge_fragment(gp_evaluator *evaluator, const gp_tenant *partition,
+static void judge_fragment(gp_evaluator *evaluator, const gp_corunner *partition,
                            gp_fragment *fragment, gp_configuration *card)
 {
     const gp_model *model = evaluator->inventory->model;
@@ -108,7 +108,7 @@ static void judge_fragment(gp_evaluator *evaluator, const gp_tenant *partition,
     fragment->headroom = headroom;
     compare_with_table(evaluator->inventory, card->type, partition, fragment);
     card->score += gp_job_score(model, evaluator->goal, fragment->job, fragment->rate,
-                                outcome->throughput, gp_tenant_power(partition));
+                                outcome->throughput, gp_corunner_power(partition));
     if (headroom < card->least_headroom)
         card->least_headroom = headroom;
     card->utility -= gp_headroom_penalty(evaluator, headroom);
@@ -151,9 +151,9 @@ void gp_configuration_evaluate(gp_evaluator *evaluator, gp_configuration *card)
     card->score = -gp_card_charge(model, evaluator->goal, card->type, card->peak_w);
     double memory_mib = 0, clients = 0, units = 0;
     for (int i = 0; i < card->count; i++) {
-        const gp_tenant *partition = &evaluator->partitions[i];
+        const gp_corunner *partition = &evaluator->partitions[i];
         judge_fragment(evaluator, partition, &card->fragments[i], card);
-        card->peak_w += gp_tenant_power(partition);
+        card->peak_w += gp_corunner_power(partition);
         memory_mib += partition->outcome.memory_mib;
         clients += gp_setting_clients(partition->setting);
         units += partition->setting.size.units;

@@ -54,7 +54,7 @@ typedef struct {
     double work; /* in steps of about a nanosecond */
 
     int most_fragments; /* on one card */
-    gp_tenant *partitions;
+    gp_corunner *partitions;
     int *saved_settings;
     double *sort_keys;
 } gp_evaluator;

@@ -97,7 +97,7 @@ double gp_lay_out_partitions(gp_evaluator *evaluator, const gp_configuration *ca
     int end = 0;
     for (int i = 0; i < card->count; i++) {
         const gp_fragment *fragment = &card->fragments[i];
-        gp_tenant *partition = &evaluator->partitions[i];
+        gp_corunner *partition = &evaluator->partitions[i];
         partition->job = fragment->job;
         partition->setting = gp_fragment_setting(inventory, card->type, fragment);
         partition->rate = fragment->rate;

@@ -9,7 +9,7 @@ typedef struct {
     const gp_problem *problem;
     const gp_pick *picks;
     gp_solution *solution;
-    int *unassigned; /* by tenant: the SMs that it still lacks */
+    int *unassigned; /* by co-runner: the SMs that it still lacks */
 } enumerator;
 
 static bool spend(enumerator *self, double work)
@@ -73,7 +73,7 @@ static double log_placements(const enumerator *self)
         owners = self->solution->count + (idle > 0);
     double by_sm = gsl_sf_lnfact(problem->sm_count) - gsl_sf_lnfact(idle), by_tier = 0;
     for (int t = 0; t < self->solution->count; t++)
-        by_sm -= gsl_sf_lnfact(self->solution->tenants[t].setting.size.sms);
+        by_sm -= gsl_sf_lnfact(self->solution->corunners[t].setting.size.sms);
     if (gp_tunes_groups(problem))
         return by_sm + problem->group_count * log(problem->step_count);
     for (int drop = 0; drop < by_clock->drop_count; drop++) {
@@ -83,7 +83,7 @@ static double log_placements(const enumerator *self)
     return fmin(by_sm, by_tier);
 }
 
-static bool place_tenants(enumerator *self)
+static bool place_corunners(enumerator *self)
 {
     gp_search *search = self->recovery->search;
     if (self->recovery->subproblem->one_clock) {
@@ -94,7 +94,7 @@ static bool place_tenants(enumerator *self)
         log(fmax(search->enumeration_left, 1) / gp_evaluation_work(self->problem, self->solution)))
         return false;
     for (int t = 0; t < self->solution->count; t++)
-        self->unassigned[t] = self->solution->tenants[t].setting.size.sms;
+        self->unassigned[t] = self->solution->corunners[t].setting.size.sms;
     return set_clocks_from(self, 0);
 }
 
@@ -106,7 +106,7 @@ static bool bundle_from(enumerator *self, int job, int singles, int units, int s
     const gp_gpu_candidate *envelope = self->picks[job].candidate;
     const gp_job_candidates *list = &self->recovery->subproblem->lists[job];
     gp_solution *solution = self->solution;
-    bool several = solution->count >= 2 && solution->tenants[solution->count - 2].job == job;
+    bool several = solution->count >= 2 && solution->corunners[solution->count - 2].job == job;
     if (!spend(self, GP_WORK_WINDOW) ||
         (several && units >= envelope->units &&
          !list_from(self, job + 1, spare_units - (units - envelope->units))))
@@ -127,7 +127,7 @@ static bool bundle_from(enumerator *self, int job, int singles, int units, int s
 static bool list_from(enumerator *self, int job, int spare_units)
 {
     if (job == self->problem->job_count)
-        return place_tenants(self);
+        return place_corunners(self);
     const gp_gpu_candidate *candidate = self->picks[job].candidate;
     if (candidate->kind == GP_ENVELOPE)
         return bundle_from(self, job, self->recovery->subproblem->lists[job].single_count, 0,

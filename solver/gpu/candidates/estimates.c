@@ -8,19 +8,19 @@
 static const gp_pressure_bound no_pressure;
 
 static void slow_parts(const gp_problem *problem, const gp_gpu_candidate *candidate,
-                       const gp_pressure_bound *pressure_bound, gp_tenant *tenants,
+                       const gp_pressure_bound *pressure_bound, gp_corunner *corunners,
                        gp_model_sample *sample)
 {
     double rate = problem->jobs[candidate->job].rate, alone = 0;
     gp_pressure own = {0};
     for (int p = 0; p < candidate->part_count; p++)
-        alone += candidate->parts[p].replicas * tenants[p].outcome.alone.throughput;
+        alone += candidate->parts[p].replicas * corunners[p].outcome.alone.throughput;
     for (int p = 0; p < candidate->part_count; p++) {
-        tenants[p].demand =
-            gp_demand_of(problem->device, &tenants[p].outcome.alone, tenants[p].setting.size.sms,
-                         gp_pressing_time(problem->model, rate, alone));
+        corunners[p].demand = gp_demand_of(problem->device, &corunners[p].outcome.alone,
+                                           corunners[p].setting.size.sms,
+                                           gp_pressing_time(problem->model, rate, alone));
         for (int r = 0; r < GP_RESOURCE_COUNT; r++)
-            own.on[r] += candidate->parts[p].replicas * tenants[p].demand.pressure.on[r];
+            own.on[r] += candidate->parts[p].replicas * corunners[p].demand.pressure.on[r];
     }
     gp_pressure total = gp_pressure_plus(own, pressure_bound->others);
     for (int r = 0; r < GP_RESOURCE_COUNT; r++) {
@@ -28,48 +28,50 @@ static void slow_parts(const gp_problem *problem, const gp_gpu_candidate *candid
             total.on[r] > pressure_bound->total.on[r] ? total.on[r] : pressure_bound->total.on[r];
         sample->estimate.use[GP_USE_PRESSURE + r] = own.on[r];
     }
-    for (gp_tenant *tenant = tenants; tenant < tenants + candidate->part_count; tenant++) {
-        tenant->slowdown = gp_slowdown(problem->device, &tenant->demand,
-                                       gp_pressure_minus(total, tenant->demand.pressure));
-        gp_outcome_slow(problem->model, candidate->job, GP_ONLY_TYPE, tenant->slowdown,
-                        &tenant->outcome);
+    for (gp_corunner *corunner = corunners; corunner < corunners + candidate->part_count;
+         corunner++) {
+        corunner->slowdown = gp_slowdown(problem->device, &corunner->demand,
+                                         gp_pressure_minus(total, corunner->demand.pressure));
+        gp_outcome_slow(problem->model, candidate->job, GP_ONLY_TYPE, corunner->slowdown,
+                        &corunner->outcome);
     }
 }
 
 /* Even the fast model of a queue costs many model samples, so it too waits for the p99 check. */
 static double part_capacity(const gp_model *model, const gp_gpu_candidate *candidate,
-                            const gp_tenant *tenant)
+                            const gp_corunner *corunner)
 {
-    return candidate->p99_checked ? gp_tenant_capacity(model, tenant, candidate->kind != GP_SINGLE)
-                                  : tenant->outcome.throughput * (1 - tenant->outcome.margin);
+    return candidate->p99_checked
+               ? gp_corunner_capacity(model, corunner, candidate->kind != GP_SINGLE)
+               : corunner->outcome.throughput * (1 - corunner->outcome.margin);
 }
 
 static void sample_limits(const gp_problem *problem, gp_goal goal,
-                          const gp_gpu_candidate *candidate, gp_tenant *tenants,
+                          const gp_gpu_candidate *candidate, gp_corunner *corunners,
                           gp_model_sample *sample)
 {
     const gp_model *model = problem->model;
     const gp_job *job = &problem->jobs[candidate->job];
     bool single = candidate->kind == GP_SINGLE;
-    sample->share = job->rate ? job->rate / model->solo[candidate->job] : tenants->outcome.share;
-    sample->slowdown = tenants->slowdown;
+    sample->share = job->rate ? job->rate / model->solo[candidate->job] : corunners->outcome.share;
+    sample->slowdown = corunners->slowdown;
     sample->headroom = goal.level ? sample->share / (goal.level * job->weight) : INFINITY;
     sample->allowed = sample->headroom >= 1;
     for (int p = 0; p < candidate->part_count; p++) {
         double headroom =
-            gp_limit_headroom(model, tenants[p].job, &tenants[p].outcome) / (1 - GP_PRECISION);
+            gp_limit_headroom(model, corunners[p].job, &corunners[p].outcome) / (1 - GP_PRECISION);
         sample->headroom = headroom < sample->headroom ? headroom : sample->headroom;
-        sample->allowed &= tenants[p].outcome.within_limits;
+        sample->allowed &= corunners[p].outcome.within_limits;
         if (job->rate)
             sample->capacity +=
-                candidate->parts[p].replicas * part_capacity(model, candidate, &tenants[p]);
+                candidate->parts[p].replicas * part_capacity(model, candidate, &corunners[p]);
     }
     if (!job->rate)
         return;
-    tenants->rate = job->rate;
+    corunners->rate = job->rate;
     sample->allowed &= gp_at_most(job->rate, sample->capacity);
     if (sample->allowed && single && job->p99_ms && candidate->p99_checked)
-        sample->allowed = gp_tenant_holds(model, tenants, true);
+        sample->allowed = gp_corunner_holds(model, corunners, true);
     if (sample->capacity > 0)
         sample->headroom =
             fmin(sample->headroom, sample->capacity * (1 + GP_PRECISION) / job->rate);
@@ -77,12 +79,12 @@ static void sample_limits(const gp_problem *problem, gp_goal goal,
 
 /* Gives the mean power, and records the peak. */
 static double sample_power(const gp_subproblem *subproblem, const gp_gpu_candidate *candidate,
-                           const gp_tenant *tenants, gp_clock_estimate *estimate)
+                           const gp_corunner *corunners, gp_clock_estimate *estimate)
 {
     double rate = subproblem->problem->jobs[candidate->job].rate, peak = 0, throughput = 0;
     for (int p = 0; p < candidate->part_count; p++) {
-        peak += candidate->parts[p].replicas * gp_tenant_power(&tenants[p]);
-        throughput += candidate->parts[p].replicas * tenants[p].outcome.throughput;
+        peak += candidate->parts[p].replicas * gp_corunner_power(&corunners[p]);
+        throughput += candidate->parts[p].replicas * corunners[p].outcome.throughput;
     }
     peak *= gp_least_power_mix(subproblem, estimate->mhz);
     double idle =
@@ -96,29 +98,30 @@ bool gp_sample_candidate(const gp_subproblem *subproblem, gp_goal goal,
                          const gp_pressure_bound *pressure_bound, gp_model_sample *sample)
 {
     const gp_problem *problem = subproblem->problem;
-    gp_tenant tenants[GP_MOST_PARTS];
+    gp_corunner corunners[GP_MOST_PARTS];
     *sample = (gp_model_sample){.estimate.mhz = mhz};
     int p = 0;
     do {
-        gp_tenant *tenant = &tenants[p];
-        tenant->job = candidate->job;
-        tenant->setting = candidate->parts[p].setting;
-        tenant->mhz = mhz;
-        tenant->power_mix = tenant->slowdown = 1;
-        if (!gp_model_outcome(problem->model, candidate->job, GP_ONLY_TYPE, tenant->setting, mhz, 1,
-                              &tenant->outcome))
+        gp_corunner *corunner = &corunners[p];
+        corunner->job = candidate->job;
+        corunner->setting = candidate->parts[p].setting;
+        corunner->mhz = mhz;
+        corunner->power_mix = corunner->slowdown = 1;
+        if (!gp_model_outcome(problem->model, candidate->job, GP_ONLY_TYPE, corunner->setting, mhz,
+                              1, &corunner->outcome))
             return false;
         sample->estimate.use[GP_USE_MEMORY] +=
-            candidate->parts[p].replicas * tenant->outcome.memory_mib;
+            candidate->parts[p].replicas * corunner->outcome.memory_mib;
         sample->estimate.use[GP_USE_CLIENTS] +=
-            candidate->parts[p].replicas * gp_setting_clients(tenant->setting);
+            candidate->parts[p].replicas * gp_setting_clients(corunner->setting);
     } while (++p < candidate->part_count);
     if (problem->contended)
-        slow_parts(problem, candidate, pressure_bound ? pressure_bound : &no_pressure, tenants,
+        slow_parts(problem, candidate, pressure_bound ? pressure_bound : &no_pressure, corunners,
                    sample);
-    sample_limits(problem, goal, candidate, tenants, sample);
-    double mean_w =
-        problem->counts_power ? sample_power(subproblem, candidate, tenants, &sample->estimate) : 0;
+    sample_limits(problem, goal, candidate, corunners, sample);
+    double mean_w = problem->counts_power
+                        ? sample_power(subproblem, candidate, corunners, &sample->estimate)
+                        : 0;
     if (goal.aim == GP_AIM_THROUGHPUT)
         sample->estimate.score = problem->jobs[candidate->job].weight * sample->share;
     if (goal.aim == GP_AIM_ENERGY)

@@ -9,19 +9,20 @@
 #define LIKE_BATCH_GAIN 1.01
 
 /* A replica's own pressure is at most that of the job's whole rate, and the rest is on it. */
-static void slow_replica(const gp_replica_knapsack *knapsack, gp_tenant *tenant)
+static void slow_replica(const gp_replica_knapsack *knapsack, gp_corunner *corunner)
 {
     const gp_problem *problem = knapsack->subproblem->problem;
-    const gp_prediction *alone = &tenant->outcome.alone;
-    tenant->demand =
-        gp_demand_of(problem->device, alone, tenant->setting.size.sms,
+    const gp_prediction *alone = &corunner->outcome.alone;
+    corunner->demand =
+        gp_demand_of(problem->device, alone, corunner->setting.size.sms,
                      gp_pressing_time(problem->model, knapsack->rate, alone->throughput));
-    gp_pressure others = gp_pressure_minus(knapsack->pressure_bound.total, tenant->demand.pressure);
+    gp_pressure others =
+        gp_pressure_minus(knapsack->pressure_bound.total, corunner->demand.pressure);
     for (int r = 0; r < GP_RESOURCE_COUNT; r++)
         others.on[r] = fmax(others.on[r], knapsack->pressure_bound.others.on[r]);
-    tenant->slowdown = gp_slowdown(problem->device, &tenant->demand, others);
-    gp_outcome_slow(problem->model, knapsack->job, GP_ONLY_TYPE, tenant->slowdown,
-                    &tenant->outcome);
+    corunner->slowdown = gp_slowdown(problem->device, &corunner->demand, others);
+    gp_outcome_slow(problem->model, knapsack->job, GP_ONLY_TYPE, corunner->slowdown,
+                    &corunner->outcome);
 }
 
 static double replica_capacity(const gp_replica_knapsack *knapsack, const gp_replica_option *item,
@@ -39,27 +40,28 @@ static void estimate_point(const gp_replica_knapsack *knapsack, gp_replica_optio
 {
     const gp_problem *problem = knapsack->subproblem->problem;
     gp_replica_point *point = &item->points[k];
-    gp_tenant tenant = {knapsack->job, *item->setting, point->mhz, .slowdown = 1};
+    gp_corunner corunner = {knapsack->job, *item->setting, point->mhz, .slowdown = 1};
     *point = (gp_replica_point){point->mhz, .slowdown = 1};
-    if (!gp_model_outcome(problem->model, knapsack->job, GP_ONLY_TYPE, tenant.setting, point->mhz,
-                          1, &tenant.outcome))
+    if (!gp_model_outcome(problem->model, knapsack->job, GP_ONLY_TYPE, corunner.setting, point->mhz,
+                          1, &corunner.outcome))
         return;
     if (problem->contended)
-        slow_replica(knapsack, &tenant);
-    double power = gp_tenant_power(&tenant) * gp_least_power_mix(knapsack->subproblem, point->mhz);
-    point->slowdown = tenant.slowdown;
-    point->capacity = item->credit * replica_capacity(knapsack, item, k, &tenant.outcome);
-    point->totals[GP_CLOCK_SUM] = tenant.setting.size.sms * point->mhz;
-    point->totals[GP_MEMORY_SUM] = tenant.outcome.memory_mib;
+        slow_replica(knapsack, &corunner);
+    double power =
+        gp_corunner_power(&corunner) * gp_least_power_mix(knapsack->subproblem, point->mhz);
+    point->slowdown = corunner.slowdown;
+    point->capacity = item->credit * replica_capacity(knapsack, item, k, &corunner.outcome);
+    point->totals[GP_CLOCK_SUM] = corunner.setting.size.sms * point->mhz;
+    point->totals[GP_MEMORY_SUM] = corunner.outcome.memory_mib;
     point->totals[GP_PEAK_SUM] = power;
     point->totals[GP_MEAN_SUM] =
-        power * point->capacity / (item->credit * tenant.outcome.throughput);
+        power * point->capacity / (item->credit * corunner.outcome.throughput);
     point->totals[GP_REPLICA_COUNT] = 1;
-    point->totals[GP_CLIENT_SUM] = gp_setting_clients(tenant.setting);
+    point->totals[GP_CLIENT_SUM] = gp_setting_clients(corunner.setting);
     double busy = gp_pressing_time(problem->model, point->capacity,
-                                   item->credit * tenant.outcome.alone.throughput);
+                                   item->credit * corunner.outcome.alone.throughput);
     for (int r = 0; r < GP_RESOURCE_COUNT && point->capacity > 0; r++)
-        point->totals[GP_PRESSURE_SUM + r] = tenant.demand.use.on[r] * busy;
+        point->totals[GP_PRESSURE_SUM + r] = corunner.demand.use.on[r] * busy;
 }
 
 /* Where capacity may jump or turn between two knots, the lower is credited with the higher's. */

@@ -13,7 +13,7 @@
 
 /* For each job. */
 typedef struct {
-    gp_tenant tenants[GP_MOST_GROUPED_JOBS];
+    gp_corunner corunners[GP_MOST_GROUPED_JOBS];
     gp_residence residences[GP_MOST_GROUPED_JOBS];
     int first_sm[GP_MOST_GROUPED_JOBS];
 } placement;
@@ -71,7 +71,7 @@ static bool place_blocks(const gp_model *model, const gp_grouping *grouping, con
         return false;
     for (int i = 0; i < count; i++) {
         const gp_group_member *member = &grouping->members[jobs[i]];
-        int batch = placed->tenants[jobs[i]].setting.batch;
+        int batch = placed->corunners[jobs[i]].setting.batch;
         kernels[i] = &model->workload->jobs[jobs[i]].profiles[0]->block;
         blocks[i] = count == 1 ? gp_occupancy(device, kernels[i]) : member->blocks;
         placed->residences[jobs[i]] =
@@ -97,11 +97,11 @@ static bool place_group(const gp_model *model, const gp_grouping *grouping, int 
             return false;
         placed->first_sm[job] = first_sm;
         placed->residences[job] = (gp_residence){0};
-        placed->tenants[job] =
-            (gp_tenant){.job = job,
-                        .setting = {{.units = sms, .sms = sms}, variant.batch, variant.procs},
-                        .mhz = mhz,
-                        .rate = limits->rate};
+        placed->corunners[job] =
+            (gp_corunner){.job = job,
+                          .setting = {{.units = sms, .sms = sms}, variant.batch, variant.procs},
+                          .mhz = mhz,
+                          .rate = limits->rate};
     }
     return place_blocks(model, grouping, jobs, count, placed);
 }
@@ -129,26 +129,26 @@ static double excess(double amount, double limit)
     return limit ? fmax(0, 1 - limit / (amount * SLACK)) : 0;
 }
 
-static double violation_of(const gp_model *model, const gp_tenant *tenant)
+static double violation_of(const gp_model *model, const gp_corunner *corunner)
 {
-    const gp_job *job = &model->workload->jobs[tenant->job];
-    const gp_outcome *outcome = &tenant->outcome;
+    const gp_job *job = &model->workload->jobs[corunner->job];
+    const gp_outcome *outcome = &corunner->outcome;
     double kept = 1 - outcome->margin;
-    double needed = job->rate ? job->rate : job->min_share * model->solo[tenant->job];
+    double needed = job->rate ? job->rate : job->min_share * model->solo[corunner->job];
     return (needed ? excess(needed, outcome->throughput * kept) : 0) +
            excess(outcome->latency_ms / kept, job->max_service_ms) +
-           (job->p99_ms ? excess(gp_tenant_p99(model, 0, tenant), job->p99_ms) : 0);
+           (job->p99_ms ? excess(gp_corunner_p99(model, 0, corunner), job->p99_ms) : 0);
 }
 
 /* Services earn nothing beyond their rates, so what is spare goes to their headroom. */
-static void set_score(const gp_model *model, const gp_tenant *tenants, gp_grouping *grouping)
+static void set_score(const gp_model *model, const gp_corunner *corunners, gp_grouping *grouping)
 {
     const gp_workload *workload = model->workload;
     double shares[GP_MOST_GROUPED_JOBS], ties = 0;
     for (int job = 0; job < workload->job_count; job++) {
         double rate = workload->jobs[job].rate;
-        shares[job] = rate ? rate / model->solo[job] : tenants[job].outcome.share;
-        ties += rate ? -rate / tenants[job].outcome.throughput : shares[job];
+        shares[job] = rate ? rate / model->solo[job] : corunners[job].outcome.share;
+        ties += rate ? -rate / corunners[job].outcome.throughput : shares[job];
     }
     grouping->value = gp_shares_value(workload, shares);
     grouping->score = grouping->value + TIE_WEIGHT * ties;
@@ -161,17 +161,17 @@ void gp_evaluate_grouping(const gp_model *model, gp_grouping *grouping)
     grouping->violation = INFINITY;
     grouping->score = 0;
     if (!place_all(model, grouping, &placed) ||
-        !gp_shared_outcomes(model, 0, placed.tenants, placed.residences, count))
+        !gp_shared_outcomes(model, 0, placed.corunners, placed.residences, count))
         return;
     double memory_mib = 0;
-    gp_card_power power = gp_card_power_of(model, 0, model->mean_mhz[0], placed.tenants, count);
+    gp_card_power power = gp_card_power_of(model, 0, model->mean_mhz[0], placed.corunners, count);
     grouping->violation = excess(power.peak_w, gp_usable_power_w(model, 0));
     for (int job = 0; job < count; job++) {
-        grouping->violation += violation_of(model, &placed.tenants[job]);
-        memory_mib += placed.tenants[job].outcome.memory_mib;
+        grouping->violation += violation_of(model, &placed.corunners[job]);
+        memory_mib += placed.corunners[job].outcome.memory_mib;
     }
     grouping->violation += excess(memory_mib, gp_model_card_memory(model, 0));
-    set_score(model, placed.tenants, grouping);
+    set_score(model, placed.corunners, grouping);
 }
 
 bool gp_grouping_to_plan(gp_ctx *ctx, const gp_model *model, const gp_grouping *grouping,
@@ -186,8 +186,8 @@ bool gp_grouping_to_plan(gp_ctx *ctx, const gp_model *model, const gp_grouping *
     plan->gpus->partition_count = count;
     for (int job = 0; job < count; job++) {
         gp_partition *partition = &plan->gpus->partitions[job];
-        *partition = gp_setting_partition(model, job, placed.tenants[job].setting);
-        partition->rate = placed.tenants[job].rate;
+        *partition = gp_setting_partition(model, job, placed.corunners[job].setting);
+        partition->rate = placed.corunners[job].rate;
         partition->blocks_per_sm = placed.residences[job].blocks;
         partition->quota = placed.residences[job].quota;
         partition->sm_ids = (gp_idset){GP_NEW(ctx, int, partition->sms), partition->sms};

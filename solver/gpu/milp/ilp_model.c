@@ -163,14 +163,14 @@ static void add_replicas(gp_ilp *ilp, job_rows rows)
     ilp->replicas[rows.job] = gp_milp_column_count(ilp->milp);
     for (const gp_gpu_candidate *single = list->singles;
          single < list->singles + list->single_count; single++) {
-        gp_tenant tenant = {rows.job, single->parts->setting, single->low_mhz, .slowdown = 1};
-        bool runs = gp_model_outcome(problem->model, rows.job, GP_ONLY_TYPE, tenant.setting,
-                                     tenant.mhz, 1, &tenant.outcome);
+        gp_corunner corunner = {rows.job, single->parts->setting, single->low_mhz, .slowdown = 1};
+        bool runs = gp_model_outcome(problem->model, rows.job, GP_ONLY_TYPE, corunner.setting,
+                                     corunner.mhz, 1, &corunner.outcome);
         bool exact = !gp_search_must_end(ilp->relaxation->search->options);
         double rate = problem->jobs[rows.job].rate, share = single->share.gain;
-        double part =
-            runs ? gp_tenant_capacity(problem->model, &tenant, exact) * (1 + GP_PRECISION) / rate
-                 : 0;
+        double part = runs ? gp_corunner_capacity(problem->model, &corunner, exact) *
+                                 (1 + GP_PRECISION) / rate
+                           : 0;
         if (rate / problem->model->solo[rows.job] < goal.level * problem->jobs[rows.job].weight)
             part = 0;
         int fitting = problem->budget / single->units;
@@ -184,12 +184,12 @@ static void add_replicas(gp_ilp *ilp, job_rows rows)
         gp_milp_add(ilp->milp, capacity_row, count, -fmin(part, 1));
         gp_milp_add(ilp->milp, rows.pick_row, carried, 1);
         gp_milp_add(ilp->milp, ilp->units_row, count, single->units);
-        gp_clock_estimate each = gp_estimate_at(single, tenant.mhz), served = {0};
+        gp_clock_estimate each = gp_estimate_at(single, corunner.mhz), served = {0};
         each.score = 0;
         if (goal.aim == GP_AIM_THROUGHPUT)
             served.score = problem->jobs[rows.job].weight * share;
         if (goal.aim == GP_AIM_ENERGY && runs)
-            served.score = -gp_tenant_power(&tenant) * rate / tenant.outcome.throughput;
+            served.score = -gp_corunner_power(&corunner) * rate / corunner.outcome.throughput;
         add_coefficients(ilp, rows, count, 0, each);
         add_coefficients(ilp, rows, carried, 0, served);
     }

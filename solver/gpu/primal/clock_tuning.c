@@ -22,7 +22,7 @@ static int job_at(const tuner *self, int rank)
 {
     const gp_solution *solution = &self->recovery->solution;
     return solution->owners[rank] == GP_IDLE ? GP_IDLE
-                                             : solution->tenants[solution->owners[rank]].job;
+                                             : solution->corunners[solution->owners[rank]].job;
 }
 
 static void count_change(const tuner *self, int job, double rise, move *change)

@@ -46,7 +46,7 @@ static bool resize(local_search *self, int owner, int by)
     if (owner == GP_IDLE)
         return true;
     const gp_sizes *sizes = &self->problem->model->sizes[GP_ONLY_TYPE];
-    gp_size *size = &self->trial.tenants[owner].setting.size;
+    gp_size *size = &self->trial.corunners[owner].setting.size;
     int sms = size->sms + by;
     if (sms >= 1)
         *size = sizes->sizes[sms - 1];

@@ -42,7 +42,7 @@ static void assign_replicas(gp_recovery *recovery, const gp_sm_request *request,
     double *lacking = recovery->sums;
     int *unassigned = recovery->counts;
     for (int r = 0; r < count; r++) {
-        unassigned[r] = solution->tenants[first + r].setting.size.sms;
+        unassigned[r] = solution->corunners[first + r].setting.size.sms;
         lacking[r] = unassigned[r] * request->mhz;
     }
     for (int s = 0; s < request->sms; s++) {
@@ -95,16 +95,16 @@ static bool raise_requests(gp_recovery *recovery)
     const gp_solution *solution = &recovery->solution;
     bool raised = false;
     for (int t = 0; t < solution->count; t++) {
-        const gp_tenant *tenant = &solution->tenants[t];
-        gp_sm_request *request = &recovery->assigner.requests[tenant->job];
-        double headroom = solution->headroom[tenant->job];
-        double least_share = recovery->search->goal.level * problem->jobs[tenant->job].weight;
-        if (least_share && !tenant->rate)
-            headroom = fmin(headroom, tenant->outcome.share / least_share);
-        if (headroom <= 0 || gp_at_least(headroom, 1) || (t && tenant[-1].job == tenant->job))
+        const gp_corunner *corunner = &solution->corunners[t];
+        gp_sm_request *request = &recovery->assigner.requests[corunner->job];
+        double headroom = solution->headroom[corunner->job];
+        double least_share = recovery->search->goal.level * problem->jobs[corunner->job].weight;
+        if (least_share && !corunner->rate)
+            headroom = fmin(headroom, corunner->outcome.share / least_share);
+        if (headroom <= 0 || gp_at_least(headroom, 1) || (t && corunner[-1].job == corunner->job))
             continue;
-        double clock_share = fmax(tenant->outcome.alone.clock_share, 0.05);
-        double mhz = gp_tunes_groups(problem) ? tenant->mhz : request->mhz;
+        double clock_share = fmax(corunner->outcome.alone.clock_share, 0.05);
+        double mhz = gp_tunes_groups(problem) ? corunner->mhz : request->mhz;
         request->least_mhz =
             fmax(request->least_mhz, mhz) * (1 + 1.05 * (1 / headroom - 1) / clock_share);
         raised = true;

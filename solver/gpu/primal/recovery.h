@@ -13,7 +13,7 @@ typedef struct {
     gp_assigner assigner;
     double oscillation_work; /* the work that strategic oscillation may take */
     double bound;            /* a bound on the score of the picks */
-    double *sums;            /* by tenant or by job */
+    double *sums;            /* by co-runner or by job */
     int *counts;
     int *group_first, *group_ranks; /* each group's ranks */
 } gp_recovery;

@@ -16,7 +16,7 @@ bool gp_solution_make(gp_ctx *ctx, const gp_problem *problem, gp_solution *solut
             most = gp_max(most, problem->budget);
     int length = gp_max(most, problem->sm_count);
     *solution = (gp_solution){0};
-    if (!(solution->tenants = GP_NEW(ctx, gp_tenant, most)) ||
+    if (!(solution->corunners = GP_NEW(ctx, gp_corunner, most)) ||
         !(solution->owners = GP_NEW(ctx, int, problem->sm_count)) ||
         !(solution->steps = GP_NEW(ctx, int, problem->group_count)) ||
         !(solution->headroom = GP_NEW(ctx, double, problem->job_count)) ||
@@ -30,7 +30,7 @@ bool gp_solution_make(gp_ctx *ctx, const gp_problem *problem, gp_solution *solut
 
 void gp_solution_copy(const gp_problem *problem, gp_solution *to, const gp_solution *from)
 {
-    memcpy(to->tenants, from->tenants, sizeof(gp_tenant) * from->count);
+    memcpy(to->corunners, from->corunners, sizeof(gp_corunner) * from->count);
     memcpy(to->owners, from->owners, sizeof(int) * problem->sm_count);
     memcpy(to->steps, from->steps, sizeof(int) * problem->group_count);
     memcpy(to->headroom, from->headroom, sizeof(double) * problem->job_count);
@@ -46,14 +46,14 @@ void gp_solution_copy(const gp_problem *problem, gp_solution *to, const gp_solut
 void gp_solution_add(gp_solution *solution, int job, gp_setting setting, int replicas)
 {
     for (int i = 0; i < replicas; i++)
-        solution->tenants[solution->count++] = (gp_tenant){.job = job, .setting = setting};
+        solution->corunners[solution->count++] = (gp_corunner){.job = job, .setting = setting};
 }
 
 int gp_solution_units(const gp_solution *solution)
 {
     int units = 0;
     for (int t = 0; t < solution->count; t++)
-        units += solution->tenants[t].setting.size.units;
+        units += solution->corunners[t].setting.size.units;
     return units;
 }
 
@@ -61,22 +61,22 @@ void gp_solution_assign_in_order(const gp_problem *problem, gp_solution *solutio
 {
     int rank = 0;
     for (int t = 0; t < solution->count && problem->names_sms; t++)
-        for (int s = 0; s < solution->tenants[t].setting.size.sms; s++)
+        for (int s = 0; s < solution->corunners[t].setting.size.sms; s++)
             solution->owners[rank++] = t;
     while (rank < problem->sm_count)
         solution->owners[rank++] = GP_IDLE;
 }
 
-/* Sets each tenant's mean clock, and gives that of the whole card. */
+/* Sets each co-runner's mean clock, and gives that of the whole card. */
 static double set_mean_clocks(const gp_problem *problem, gp_solution *solution)
 {
     for (int rank = 0; rank < problem->sm_count; rank++)
         solution->work[rank] = gp_solution_mhz(problem, solution, rank);
     double card_mhz = gp_mean(solution->work, problem->sm_count);
     for (int t = 0, place = 0; t < solution->count; t++) {
-        solution->tenants[t].mhz = card_mhz;
+        solution->corunners[t].mhz = card_mhz;
         solution->work_places[t] = place;
-        place += solution->tenants[t].setting.size.sms;
+        place += solution->corunners[t].setting.size.sms;
     }
     if (!problem->names_sms)
         return card_mhz;
@@ -85,12 +85,12 @@ static double set_mean_clocks(const gp_problem *problem, gp_solution *solution)
             solution->work[solution->work_places[solution->owners[rank]]++] =
                 gp_solution_mhz(problem, solution, rank);
     for (int t = 0; t < solution->count; t++) {
-        gp_tenant *tenant = &solution->tenants[t];
-        int sms = tenant->setting.size.sms;
+        gp_corunner *corunner = &solution->corunners[t];
+        int sms = corunner->setting.size.sms;
         const double *mhz = solution->work + solution->work_places[t] - sms;
-        tenant->mhz = gp_mean(mhz, sms);
+        corunner->mhz = gp_mean(mhz, sms);
         if (problem->counts_power)
-            tenant->power_mix = gp_power_mix(&problem->model->power[GP_ONLY_TYPE], mhz, sms);
+            corunner->power_mix = gp_power_mix(&problem->model->power[GP_ONLY_TYPE], mhz, sms);
     }
     return card_mhz;
 }
@@ -99,18 +99,18 @@ int gp_solution_replicas(const gp_solution *solution, int first)
 {
     int count = 1;
     while (first + count < solution->count &&
-           solution->tenants[first + count].job == solution->tenants[first].job)
+           solution->corunners[first + count].job == solution->corunners[first].job)
         count++;
     return count;
 }
 
-static double energy_per_work(const gp_tenant *tenant)
+static double energy_per_work(const gp_corunner *corunner)
 {
-    return gp_tenant_power(tenant) / tenant->outcome.throughput;
+    return gp_corunner_power(corunner) / corunner->outcome.throughput;
 }
 
 /* Takes traffic off the replicas that spend the most energy on it, down to `least` each. */
-static void unload_least_efficient(gp_tenant *replicas, int count, double surplus, double least)
+static void unload_least_efficient(gp_corunner *replicas, int count, double surplus, double least)
 {
     for (double ceiling = INFINITY; surplus > 0;) {
         double highest = 0, carried = 0;
@@ -127,13 +127,13 @@ static void unload_least_efficient(gp_tenant *replicas, int count, double surplu
     }
 }
 
-static void split_rate(const gp_problem *problem, gp_tenant *replicas, int count, bool exact)
+static void split_rate(const gp_problem *problem, gp_corunner *replicas, int count, bool exact)
 {
     const gp_job *job = &problem->jobs[replicas->job];
     /* A replica that optimistic capacities leave idle may yet be needed. */
     double rate = job->rate, capacity = 0, least = job->p99_ms && !exact ? rate * 1e-12 : 0;
     for (int r = 0; r < count; r++) {
-        replicas[r].rate = gp_tenant_capacity(problem->model, &replicas[r], exact);
+        replicas[r].rate = gp_corunner_capacity(problem->model, &replicas[r], exact);
         capacity += replicas[r].rate;
     }
     if (problem->model->workload->objective == GP_ENERGY && capacity > rate)
@@ -150,9 +150,10 @@ static bool find_outcomes(const gp_problem *problem, gp_solution *solution, bool
     for (int t = 0, count; t < solution->count; t += count) {
         count = gp_solution_replicas(solution, t);
         for (int r = 0; r < count; r++)
-            solution->tenants[t + r].rate = problem->jobs[solution->tenants[t].job].rate / count;
+            solution->corunners[t + r].rate =
+                problem->jobs[solution->corunners[t].job].rate / count;
     }
-    if (!gp_card_outcomes(problem->model, GP_ONLY_TYPE, solution->tenants, solution->count))
+    if (!gp_card_outcomes(problem->model, GP_ONLY_TYPE, solution->corunners, solution->count))
         return false;
     bool traffic_presses = problem->contended && !problem->model->limits_tails;
     int rounds = traffic_presses ? SPLIT_ROUNDS : 1;
@@ -160,24 +161,25 @@ static bool find_outcomes(const gp_problem *problem, gp_solution *solution, bool
         for (int t = 0, count; t < solution->count; t += count) {
             count = gp_solution_replicas(solution, t);
             if (count > 1)
-                split_rate(problem, &solution->tenants[t], count, exact);
+                split_rate(problem, &solution->corunners[t], count, exact);
         }
         if (traffic_presses)
-            gp_card_outcomes(problem->model, GP_ONLY_TYPE, solution->tenants, solution->count);
+            gp_card_outcomes(problem->model, GP_ONLY_TYPE, solution->corunners, solution->count);
     }
     return true;
 }
 
 static void evaluate_job(const gp_problem *problem, gp_solution *solution, int first, int count)
 {
-    int index = solution->tenants[first].job;
+    int index = solution->corunners[first].job;
     const gp_job *job = &problem->jobs[index];
     double headroom = INFINITY, capacity = 0;
-    for (const gp_tenant *tenant = &solution->tenants[first]; count-- > 0; tenant++) {
-        headroom = fmin(headroom, gp_limit_headroom(problem->model, tenant->job, &tenant->outcome));
-        capacity += job->rate ? gp_tenant_capacity(problem->model, tenant, false) : 0;
+    for (const gp_corunner *corunner = &solution->corunners[first]; count-- > 0; corunner++) {
+        headroom =
+            fmin(headroom, gp_limit_headroom(problem->model, corunner->job, &corunner->outcome));
+        capacity += job->rate ? gp_corunner_capacity(problem->model, corunner, false) : 0;
         /* A replica that is sent nothing is not needed, and a solution without it does as well. */
-        solution->feasible &= tenant->outcome.within_limits && (!job->rate || tenant->rate > 0);
+        solution->feasible &= corunner->outcome.within_limits && (!job->rate || corunner->rate > 0);
     }
     solution->feasible &= gp_at_most(job->rate, capacity);
     /* With no capacity to go by, any figure under 1 marks the job as short. */
@@ -185,7 +187,7 @@ static void evaluate_job(const gp_problem *problem, gp_solution *solution, int f
         headroom = fmin(headroom, capacity ? capacity / job->rate : 0.5);
     solution->headroom[index] = headroom;
     double share = job->rate ? job->rate / problem->model->solo[index]
-                             : solution->tenants[first].outcome.share;
+                             : solution->corunners[first].outcome.share;
     solution->throughput += job->weight * share;
     solution->fairness = fmin(solution->fairness, share / job->weight);
 }
@@ -205,16 +207,16 @@ bool gp_solution_evaluate(const gp_problem *problem, gp_solution *solution, bool
     for (int t = 0; t < solution->count; t += gp_solution_replicas(solution, t))
         evaluate_job(problem, solution, t, gp_solution_replicas(solution, t));
     for (int t = 0; t < solution->count; t++) {
-        solution->memory_mib += solution->tenants[t].outcome.memory_mib;
-        solution->clients += gp_setting_clients(solution->tenants[t].setting);
+        solution->memory_mib += solution->corunners[t].outcome.memory_mib;
+        solution->clients += gp_setting_clients(solution->corunners[t].setting);
     }
     if (problem->counts_power)
         solution->power = gp_card_power_of(problem->model, GP_ONLY_TYPE, card_mhz,
-                                           solution->tenants, solution->count);
+                                           solution->corunners, solution->count);
     solution->feasible &= gp_at_most(solution->memory_mib, problem->memory_mib) &&
                           solution->clients <= problem->most_clients &&
                           gp_at_most(solution->power.peak_w, problem->cap_w);
     for (int t = 0; t < solution->count && solution->feasible; t++)
-        solution->feasible = gp_tenant_holds(problem->model, &solution->tenants[t], exact);
+        solution->feasible = gp_corunner_holds(problem->model, &solution->corunners[t], exact);
     return solution->feasible;
 }

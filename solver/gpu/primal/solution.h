@@ -9,12 +9,12 @@
 
 typedef struct {
     /* Decisions. */
-    gp_tenant *tenants; /* each one's job and setting, by ascending job */
+    gp_corunner *corunners; /* each one's job and setting, by ascending job */
     int count;
-    int *owners; /* by rank: a tenant, or GP_IDLE; used only where SMs are named */
+    int *owners; /* by rank: a co-runner, or GP_IDLE; used only where SMs are named */
     int *steps;  /* by group: a place in the problem's steps */
 
-    /* Figures, from gp_solution_evaluate, which also fills in the rest of each tenant. */
+    /* Figures, from gp_solution_evaluate, which also fills in the rest of each co-runner. */
     bool feasible;
     double *headroom;            /* by job: 1 at its tightest limit, INFINITY if it has none */
     double throughput, fairness; /* the values of those objectives */
@@ -26,15 +26,15 @@ typedef struct {
     int *work_places;
 } gp_solution;
 
-/* With no tenants, and no clock lowered. */
+/* With no co-runners, and no clock lowered. */
 bool gp_solution_make(gp_ctx *ctx, const gp_problem *problem, gp_solution *solution);
 void gp_solution_copy(const gp_problem *problem, gp_solution *to, const gp_solution *from);
 
 void gp_solution_add(gp_solution *solution, int job, gp_setting setting, int replicas);
 int gp_solution_units(const gp_solution *solution);
-/* How many tenants the job has whose first one this is. */
+/* How many co-runners the job has whose first one this is. */
 int gp_solution_replicas(const gp_solution *solution, int first);
-/* Gives the tenants SMs in the order of rank. */
+/* Gives the co-runners SMs in the order of rank. */
 void gp_solution_assign_in_order(const gp_problem *problem, gp_solution *solution);
 
 static inline double gp_solution_mhz(const gp_problem *problem, const gp_solution *solution,

@@ -4,7 +4,7 @@
 #include "models/core/placement.h"
 #include "models/evaluate/evaluate.h"
 
-/* `positions` gives each tenant's partition. */
+/* `positions` gives each co-runner's partition. */
 static bool write_sm_ids(gp_ctx *ctx, const gp_problem *problem, const gp_solution *solution,
                          const int *positions, gp_plan_gpu *gpu)
 {
@@ -54,13 +54,13 @@ bool gp_solution_to_plan(gp_ctx *ctx, const gp_problem *problem, const gp_soluti
     plan->gpu_count = 1;
     for (const gp_job *job = workload->jobs; job < workload->jobs + workload->job_count; job++) {
         for (int t = 0; t < solution->count; t++) {
-            const gp_tenant *tenant = &solution->tenants[t];
-            if (problem->jobs[tenant->job].name != job->name)
+            const gp_corunner *corunner = &solution->corunners[t];
+            if (problem->jobs[corunner->job].name != job->name)
                 continue;
             positions[t] = gpu->partition_count++;
             gp_partition *partition = &gpu->partitions[positions[t]];
-            *partition = gp_setting_partition(problem->model, tenant->job, tenant->setting);
-            partition->rate = tenant->rate;
+            *partition = gp_setting_partition(problem->model, corunner->job, corunner->setting);
+            partition->rate = corunner->rate;
         }
     }
     return write_clocks(ctx, problem, solution, gpu) &&

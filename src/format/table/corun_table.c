@@ -196,7 +196,7 @@ static bool read_cells(gp_ctx *ctx, int row, const job_columns *columns, job_cel
 }
 
 /* 0 for a job that did not run. */
-static bool set_slowdown(gp_ctx *ctx, const job_cells *cells, gp_corunner *runner)
+static bool set_slowdown(gp_ctx *ctx, const job_cells *cells, gp_measured_corunner *runner)
 {
     const double implausible = 300;
     runner->slowdown = 0;
@@ -212,7 +212,7 @@ static bool set_slowdown(gp_ctx *ctx, const job_cells *cells, gp_corunner *runne
 }
 
 static bool read_runner(gp_ctx *ctx, const gp_table *table, int row, const job_columns *columns,
-                        gp_solo_table *solo, gp_corunner *runner)
+                        gp_solo_table *solo, gp_measured_corunner *runner)
 {
     job_cells cells;
     if (!read_cells(ctx, row, columns, &cells))
@@ -264,7 +264,7 @@ static bool read_row(gp_ctx *ctx, gp_corun_table *coruns, int row, const job_col
             gp_set_error(ctx, GP_BAD_INPUT, "it is blank; only a row's last jobs may be left out");
             return gp_table_blame(ctx, table, row, columns[corun->count].model);
         }
-        gp_corunner *runner = &corun->runners[corun->count++];
+        gp_measured_corunner *runner = &corun->runners[corun->count++];
         if (!read_runner(ctx, table, row, &columns[job], solo, runner))
             return false;
         ran &= runner->slowdown != 0;
@@ -328,7 +328,8 @@ bool gp_corun_table_read(gp_ctx *ctx, const char *path, gp_solo_table *solo, boo
     if (measured && !table->row_count)
         return gp_fail(ctx, GP_BAD_INPUT, "%s:%d: there are no rows", path, table->header.line);
     coruns->coruns = (gp_coruns){GP_NEW(ctx, gp_corun, table->row_count), table->row_count};
-    gp_corunner *runners = GP_NEW(ctx, gp_corunner, (size_t)table->row_count * coruns->most_jobs);
+    gp_measured_corunner *runners =
+        GP_NEW(ctx, gp_measured_corunner, (size_t)table->row_count * coruns->most_jobs);
     const char **mixes = GP_NEW(&scratch, const char *, table->row_count);
     if (!coruns->coruns.items || !runners || !mixes)
         return false;

@@ -1,0 +1,139 @@
+/* Latency at sizes and batches that were left out. */
+#include "bench/accuracy/accuracy.h"
+#include "bench/support/harness.h"
+#include "models/curve/dips.h"
+
+#include <stdio.h>
+
+enum { OURS, AMDAHL, LOGARITHMS, SPEED, PREDICTORS };
+
+typedef struct {
+    gp_along axis;
+    bool
+        one_by_one; /* otherwise a size goes from every batch at once, or a batch from every size */
+    tally tallies[PREDICTORS];
+} experiment;
+
+static double latency_of(const gp_point *point)
+{
+    return isnan(point->latency_ms)
+               ? gp_batch_reciprocal(point->batch, point->procs, point->throughput)
+               : point->latency_ms;
+}
+
+/* The points next to this one along the axis; false unless it and both of them run. */
+static bool find_neighbours(const gp_profile *profile, const gp_point *point, gp_along axis,
+                            const gp_point **around)
+{
+    around[0] = around[1] = NULL;
+    for (const gp_point *other = profile->points; other < profile->points + profile->point_count;
+         other++) {
+        bool in_line = other != point;
+        for (gp_along each = 0; each < GP_AXIS_COUNT; each++)
+            in_line &= each == axis || gp_point_along(other, each) == gp_point_along(point, each);
+        bool above = other > point;
+        if (in_line && (!above || !around[1]))
+            around[above] = other;
+    }
+    return around[0] && around[1] && point->throughput > 0 && around[0]->throughput > 0 &&
+           around[1]->throughput > 0;
+}
+
+static double straight(double x, double x0, double x1, double y0, double y1)
+{
+    return y0 + (y1 - y0) * (x - x0) / (x1 - x0);
+}
+
+static void score_point(experiment *test, const gp_profile *profile, const gp_curve *curve,
+                        const gp_point *point)
+{
+    const gp_point *around[2];
+    if (!find_neighbours(profile, point, test->axis, around))
+        return;
+    double x = gp_point_along(point, test->axis), x0 = gp_point_along(around[0], test->axis),
+           x1 = gp_point_along(around[1], test->axis);
+    double y0 = latency_of(around[0]), y1 = latency_of(around[1]);
+    gp_prediction ours = accuracy_predict(curve, profile->unit, point);
+    double predicted[] = {ours.latency_ms, straight(1 / x, 1 / x0, 1 / x1, y0, y1),
+                          exp(straight(log(x), log(x0), log(x1), log(y0), log(y1))),
+                          1 / straight(x, x0, x1, 1 / y0, 1 / y1)};
+    for (int p = 0; p < PREDICTORS; p++)
+        tally_time(&test->tallies[p], latency_of(point), predicted[p],
+                   p == OURS ? gp_solo_uncertainty(&ours) : NAN);
+}
+
+static void score_profile(experiment *test, const gp_profile *profile)
+{
+    int count = profile->point_count;
+    bool *pending = GP_NEW(bench_ctx, bool, 2 * count), *kept = pending + count;
+    bench_require(pending);
+    const gp_point *points = profile->points, *around[2];
+    for (int i = 0; i < count; i++)
+        pending[i] = find_neighbours(profile, &points[i], test->axis, around);
+    for (int first = 0; first < count; first++) {
+        if (!pending[first])
+            continue;
+        double value = gp_point_along(&points[first], test->axis);
+        for (int i = 0; i < count; i++) {
+            kept[i] = test->one_by_one
+                          ? i != first
+                          : !pending[i] || gp_point_along(&points[i], test->axis) != value;
+            pending[i] &= kept[i];
+        }
+        GP_SCRATCH(scratch, bench_ctx->error);
+        const gp_curve *curve = accuracy_curve(&scratch, profile, kept);
+        for (int i = 0; i < count; i++)
+            if (!kept[i])
+                score_point(test, profile, curve, &points[i]);
+    }
+}
+
+static experiment begin(gp_along axis, bool one_by_one)
+{
+    return (experiment){axis,
+                        one_by_one,
+                        {{.name = "gpuplan"},
+                         {.name = "latency linear in 1 / size"},
+                         {.name = "linear in the logarithms"},
+                         {.name = "speed linear in the size"}}};
+}
+
+static experiment score_v100(gp_along axis, bool one_by_one)
+{
+    static const char *const models[] = {"alexnet", "resnet50", "ssd", "vgg19"};
+    experiment test = begin(axis, one_by_one);
+    for (int m = 0; m < GP_LENGTH(models); m++)
+        score_profile(&test, accuracy_profile("data/v100-corun/solo.csv", models[m], NULL, NULL));
+    return test;
+}
+
+static experiment score_llama(void)
+{
+    experiment test = begin(GP_ALONG_SIZE, false);
+    for (int length = 32; length <= 512; length *= 2) {
+        char where[64];
+        snprintf(where, sizeof where, "gpus=1,seq_len=%d", length);
+        for (int phase = 0; phase < 2; phase++)
+            score_profile(
+                &test, accuracy_profile("data/a100-llm/llama.csv", "llama-7b", where,
+                                        phase ? "latency_ms=decode_ms" : "latency_ms=prefill_ms"));
+    }
+    return test;
+}
+
+void score_sizes(void)
+{
+    experiment whole = score_v100(GP_ALONG_SIZE, false), single = score_v100(GP_ALONG_SIZE, true);
+    tally_print("Latency on a V100 at an inner percentage, left out of every batch", whole.tallies,
+                PREDICTORS);
+    bench_at_most("size error, %", tally_error(&whole.tallies[OURS]), 1.4);
+    tally_check_coverage("size coverage, %", &whole.tallies[OURS]);
+    tally_print("The same, left out of one batch at a time", single.tallies, PREDICTORS);
+    bench_at_most("size error, one batch at a time, %", tally_error(&single.tallies[OURS]), 1.4);
+    tally_check_coverage("size coverage, one batch at a time, %", &single.tallies[OURS]);
+    tally_print("LLaMA-7B's prefill and decode on an A100, a percentage left out of every batch",
+                score_llama().tallies, PREDICTORS);
+    tally_print("Latency on a V100 at an inner batch, left out of every percentage",
+                score_v100(GP_ALONG_BATCH, false).tallies, 1);
+    tally_plot("Latency at other sizes", "Milliseconds", &whole.tallies[OURS]);
+}

@@ -1,0 +1,152 @@
+#include "bench/runtime/calls.h"
+
+#include "bench/support/harness.h"
+#include "models/core/number.h"
+
+#include <gpuplan/gpuplan.h>
+#include <gpuplan/ring.h>
+#include <gpuplan/tasks.h>
+#include <pthread.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { MANY = 1000, PATIENCE_SECONDS = 10 };
+
+static void require(int status)
+{
+    bench_require(status == 0 || gp_fail(bench_ctx, GP_SYSTEM_FAILED, "%s%s", gpuplan_error(),
+                                         gpuplan_rt_error()));
+}
+
+static double cpu_seconds(void)
+{
+    return (double)clock() / CLOCKS_PER_SEC;
+}
+
+/* The expression may use `turn`, which counts from 0. */
+#define TIME(call, turns, expression)                                                              \
+    do {                                                                                           \
+        double started = gp_now(), cpu_before = cpu_seconds();                                     \
+        for (int turn = 0; turn < (turns); turn++)                                                 \
+            (expression);                                                                          \
+        record(call, (gp_now() - started) / (turns), (cpu_seconds() - cpu_before) / (turns));      \
+    } while (0)
+
+void bench_planning_calls(int size, bench_recorder *record)
+{
+    (void)size;
+    gpuplan_plan *solved = NULL, *read = NULL;
+    gpuplan_summary summary;
+    gpuplan_partition partition;
+    TIME("*gpuplan_solve", 1, require(gpuplan_solve("workload.xml", NULL, &solved)));
+    TIME("gpuplan_write", 1, require(gpuplan_write(solved, "out.xml")));
+    TIME("gpuplan_read", 1, require(gpuplan_read("out.xml", &read)));
+    TIME("gpuplan_check", 1, require(gpuplan_check(read)));
+    TIME("gpuplan_get_summary", MANY, gpuplan_get_summary(read, &summary));
+    TIME("gpuplan_get_partition", summary.partition_count,
+         require(gpuplan_get_partition(read, turn, &partition)));
+    TIME("gpuplan_free", 1, gpuplan_free(read));
+    TIME("gpuplan_version`, `_error`, `_rt_error", MANY,
+         require(!gpuplan_version() || !gpuplan_error() || !gpuplan_rt_error()));
+    gpuplan_free(solved);
+}
+
+static int do_nothing(void *user, gpuplan_rt_stream stream, int batch)
+{
+    (void)user, (void)stream, (void)batch;
+    return 0;
+}
+
+void bench_runtime_calls(int size, bench_recorder *record)
+{
+    gpuplan_rt *rt = NULL;
+    gpuplan_rt_kernel *kernel = NULL;
+    gpuplan_rt_partition partition;
+    gpuplan_rt_stream stream;
+    const char *last = gp_format(bench_ctx, "j%d", size - 1);
+    bench_require(last);
+    TIME("gpuplan_rt_open", 1, require(gpuplan_rt_open("plan.xml", 0, 0, &rt)));
+    TIME("gpuplan_rt_job", MANY, require(gpuplan_rt_job(rt, last, &partition)));
+    TIME("gpuplan_rt_offer", MANY, require(gpuplan_rt_offer(rt, last, 1)));
+    TIME("gpuplan_rt_load", 1, require(gpuplan_rt_load(rt, last, "pinned.ptx", "k0", &kernel)));
+    TIME("gpuplan_rt_launch", 5,
+         require(gpuplan_rt_launch(kernel, &(gpuplan_rt_launch_spec){.grid = {4}})));
+    TIME("gpuplan_rt_close", 1, gpuplan_rt_close(rt));
+    require(gpuplan_rt_open("green.xml", 0, 0, &rt));
+    TIME("gpuplan_rt_job_stream", MANY, require(gpuplan_rt_job_stream(rt, "j0", &stream)));
+    gpuplan_rt_close(rt);
+}
+
+void bench_profile_call(int size, bench_recorder *record)
+{
+    int *sms = GP_NEW(bench_ctx, int, size);
+    bench_require(sms);
+    for (int i = 0; i < size; i++)
+        sms[i] = 2 * (i + 1);
+    gpuplan_rt_profile_spec spec = {"idle", do_nothing, .sms = sms, .sms_count = size};
+    TIME("*gpuplan_rt_profile", 1, require(gpuplan_rt_profile(&spec, "out.xml")));
+}
+
+_Noreturn void bench_serve(void)
+{
+    gpuplan_rt *rt;
+    require(gpuplan_rt_open("plan.xml", 0, 0, &rt));
+    for (;; usleep(1000))
+        require(gpuplan_rt_offer(rt, "j0", 0));
+}
+
+static void *join_ring(void *name)
+{
+    gpuplan_ring *reader;
+    require(gpuplan_ring_join(name, GPUPLAN_RING_HOST, PATIENCE_SECONDS, &reader));
+    return reader;
+}
+
+static void meet_by_name(const gpuplan_ring_spec *spec, gpuplan_ring **writer, void **reader)
+{
+    pthread_t thread;
+    char *name = gp_format(bench_ctx, "bench-%d", getpid());
+    bench_require(name && pthread_create(&thread, NULL, join_ring, name) == 0);
+    require(gpuplan_ring_create(name, spec, PATIENCE_SECONDS, writer));
+    pthread_join(thread, reader);
+}
+
+static void take_turn(gpuplan_ring *end)
+{
+    gpuplan_ring_buffer buffer;
+    require(gpuplan_ring_acquire(end, 0, &buffer));
+    require(gpuplan_ring_release(end, &buffer, NULL));
+}
+
+void bench_ring_calls(int size, bench_recorder *record)
+{
+    gpuplan_ring_spec spec = {(size_t)size << 10, 8, GPUPLAN_RING_HOST};
+    gpuplan_ring *ends[2] = {0}, *writer = NULL;
+    void *reader = NULL;
+    TIME("gpuplan_ring_create`, `_join", 1, meet_by_name(&spec, &writer, &reader));
+    gpuplan_ring_close(writer);
+    gpuplan_ring_close(reader);
+    TIME("gpuplan_ring_pair", 1, require(gpuplan_ring_pair(&spec, &ends[0], &ends[1])));
+    TIME("gpuplan_ring_acquire`, `_release", 2 * MANY, take_turn(ends[turn % 2]));
+    TIME("gpuplan_ring_finish", 1, require(gpuplan_ring_finish(ends[0], 0)));
+    TIME("gpuplan_ring_close", 2, gpuplan_ring_close(ends[turn]));
+}
+
+static void empty_task(const gpuplan_task *task)
+{
+    (void)task;
+}
+
+void bench_task_calls(int size, bench_recorder *record)
+{
+    gpuplan_task_edge *edges = GP_NEW(bench_ctx, gpuplan_task_edge, size);
+    bench_require(edges);
+    for (int task = 1; task < size; task++)
+        edges[task - 1] = (gpuplan_task_edge){task / 2, task};
+    gpuplan_task_graph graph = {.task_count = size,
+                                .edges = edges,
+                                .edge_count = size - 1,
+                                .body = empty_task,
+                                .threads = 1};
+    TIME("gpuplan_tasks_run", 1, require(gpuplan_tasks_run(&graph, NULL)));
+}
