@@ -17,6 +17,9 @@
 
 /* Contention makes a plan worse than its covering says, so a revision may need a tighter limit. */
 #define MOST_ATTEMPTS 3
+/* Room to start replicas before others stop is sought up to this many times the default allowance.
+ * Each multiple costs one more revision. */
+#define MOST_ALLOWANCES 4
 
 typedef struct {
     const gp_model *model;
@@ -201,6 +204,30 @@ static bool revise_plan(gp_ctx *ctx, replanner *replan, gp_plan unchanged)
     return gp_finish_plan(ctx, replan->model, replan->options, &replan->result->plan);
 }
 
+/* A stop that leaves a job short fails requests, which is worse than paying for another node. */
+static bool avoid_interruptions(gp_ctx *ctx, const replanner *first)
+{
+    gp_replanned *result = first->result;
+    double allowance = result->allowed_value - result->best_value;
+    for (int times = 2; times <= MOST_ALLOWANCES && result->steps.interruptions; times++) {
+        gp_replanned wider = {.running = result->running,
+                              .best_value = result->best_value,
+                              .allowed_value = result->best_value + times * allowance};
+        replanner replan = *first;
+        replan.result = &wider;
+        replan.tightening = 0;
+        if (!revise_plan(ctx, &replan, (gp_plan){0}))
+            return false;
+        if (!wider.plan.gpus)
+            continue;
+        if (!gp_steps_between(ctx, replan.model, &wider.running, &wider.plan, &wider.steps))
+            return false;
+        if (wider.steps.interruptions < result->steps.interruptions)
+            *result = wider;
+    }
+    return true;
+}
+
 static bool plan_best(gp_ctx *ctx, const gp_model *model, gp_idset lost,
                       const gp_solve_options *options, gp_plan *plan)
 {
@@ -270,5 +297,8 @@ bool gp_replan(gp_ctx *ctx, const gp_model *model, const gp_replan_request *requ
         best.value * fmax(0, 1 - gp_signed_value(replan.model->workload->objective, replan.within));
     if (request->from && !revise_plan(ctx, &replan, unchanged))
         return false;
-    return gp_steps_between(ctx, model, &result->running, &result->plan, &result->steps);
+    bool may_widen =
+        request->within < 0 && best.objective == GP_COST && gp_is_cluster(model->workload);
+    return gp_steps_between(ctx, model, &result->running, &result->plan, &result->steps) &&
+           (!may_widen || avoid_interruptions(ctx, &replan));
 }

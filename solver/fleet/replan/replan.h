@@ -11,7 +11,8 @@ typedef struct {
     const gp_plan *from; /* NULL if nothing runs */
     gp_idset lost;       /* cards of the workload that may not be used */
     /* How far the value may be from the best plan's, as a fraction of that. Negative for the
-     * default, which under `cost` also allows one more GPU when something has to be started. */
+     * default, which under `cost` also allows one more GPU when something has to be started,
+     * and in a cluster more where that spares a job an interruption. */
     double within;
     bool quickly; /* few changes will do, and no search is made for the fewest */
 } gp_replan_request;

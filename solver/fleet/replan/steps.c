@@ -147,9 +147,9 @@ static bool compare_card(gp_ctx *scratch, sequencer *order, card_change *card)
     return true;
 }
 
-static bool falls_short(const sequencer *order, int job)
+static bool falls_short(const sequencer *order, int job, double without)
 {
-    return job >= 0 && order->carried[job] < order->needed[job] * (1 - 1e-6);
+    return job >= 0 && order->carried[job] - without < order->needed[job] * (1 - 1e-6);
 }
 
 static bool add_step(sequencer *order, gp_step_kind kind, const gp_plan_gpu *gpu,
@@ -162,7 +162,7 @@ static bool add_step(sequencer *order, gp_step_kind kind, const gp_plan_gpu *gpu
     int job = partition ? job_of(order, partition) : -1;
     if (job >= 0 && !partition->rank)
         order->carried[job] += (kind == GP_STEP_START ? 1 : -1) * load_of(partition);
-    *step = (gp_step){kind, gpu, partition, kind == GP_STEP_STOP && falls_short(order, job)};
+    *step = (gp_step){kind, gpu, partition, kind == GP_STEP_STOP && falls_short(order, job, 0)};
     steps->started += kind == GP_STEP_START;
     steps->stopped += kind == GP_STEP_STOP;
     steps->drained += kind == GP_STEP_DRAIN;
@@ -353,7 +353,7 @@ static int harm_on_card(sequencer *order, const card_change *card)
             int job = card->stops[o] ? job_of(order, old) : -1;
             if (job >= 0)
                 order->carried[job] += sign * load_of(old);
-            harm += sign < 0 && falls_short(order, job);
+            harm += sign < 0 && falls_short(order, job, 0);
         }
     }
     return harm;
@@ -368,8 +368,25 @@ static int harm_of(sequencer *order, const card_change *card)
     return harm;
 }
 
-/* First all that can start at once. Then each card as soon as its stops are harmless, and when no
- * card's are, the one that harms least. Cards that only stop come last. */
+/* Stops the replicas that their jobs can spare, one by one, and starts those that then fit. */
+static bool stop_spare_replicas(sequencer *order, card_change *card)
+{
+    if (card->done || card->recut || cards_with(order, card).count > 1)
+        return true;
+    for (int o = 0; o < card->before->partition_count; o++) {
+        const gp_partition *old = &card->before->partitions[o];
+        if (!card->stops[o] || !any(card->starts, card->after->partition_count) ||
+            falls_short(order, job_of(order, old), load_of(old)))
+            continue;
+        if (!stop_replica(order, card, old) || !start_replicas(order, card, false))
+            return false;
+    }
+    return true;
+}
+
+/* First all that can start at once. Then each card as soon as its stops are harmless. When no
+ * card's all are, those that are, and failing that the card that harms least. Cards that only stop
+ * come last. */
 static bool sequence(sequencer *order, card_change *cards, int count)
 {
     for (card_change *card = cards; card < cards + count; card++) {
@@ -394,6 +411,10 @@ static bool sequence(sequencer *order, card_change *cards, int count)
                 least = harm;
             }
         }
+        bool stuck = mildest && steps == order->steps->count;
+        for (card_change *card = cards; stuck && card < cards + count; card++)
+            if (!stop_spare_replicas(order, card))
+                return false;
         if ((waiting = mildest) && steps == order->steps->count && !finish_card(order, mildest))
             return false;
     }
