@@ -27,6 +27,8 @@ TEST(the_program_gets_its_replicas_settings_and_limits)
     ck_assert_str_eq(shell_expect(0, EXEC "'a b' --replica 1 -- %s", echo), "1 2 7 10 0=1500MB\n");
     json_t *shown = shell_json(EXEC "'a b' --json");
     ck_assert_str_eq(text_at(shown, "environment.GPUPLAN_BATCH"), "8");
+    shell_expect(0, "sed -i \"s/procs='2'/& queue='shared'/\" plan.xml");
+    ck_assert_str_eq(shell_expect(0, EXEC "'a b' --replica 1 -- %s", echo), "1 2 7 20 0=3000MB\n");
 }
 END_TEST
 

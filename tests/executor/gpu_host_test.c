@@ -8,6 +8,7 @@
 #define PROFILE "gpuplan profile --seconds 0.001 -o a.xml --pattern 'speed ([0-9]+)' "
 #define BY_PERCENT " -- sh -c 'echo speed $CUDA_MPS_ACTIVE_THREAD_PERCENTAGE'"
 #define INSTANCE(number) "MIG-00000000-0000-0000-0000-00000000000" #number
+#define RUNS_JOB "command='sh job' pattern='(.)' repeats='true'"
 #define SHOW " -- sh -c 'echo $CUDA_VISIBLE_DEVICES $CUDA_MPS_ACTIVE_THREAD_PERCENTAGE'"
 
 static const gp_profile *load(void)
@@ -170,6 +171,25 @@ TEST(a_gpu_is_described_while_other_work_holds_an_sm)
     gp_host *host = gp_cuda_host_open(test_ctx, 0, true);
     assert_ok(host);
     ck_assert_int_eq(host->device->sm_count, 40);
+}
+END_TEST
+
+TEST(a_replica_on_several_cards_runs_once_and_sees_them_all)
+{
+    use_stand_in("sms=4 gpus=4");
+    write_text("p.csv", "gpus,throughput\n2,1\n");
+    write_text("d.xml", "<device version='1' name='stand-in-gpu' sms='4' boost-mhz='1500'/>");
+    write_text("job", "echo $GPUPLAN_GPUS $CUDA_VISIBLE_DEVICES >>seen; echo 7\n");
+    write_text("w.xml", "<workload version='1'><gpu device='d.xml' count='4'/>"
+                        "<job name='a' profile='p.csv' " RUNS_JOB "/>"
+                        "<job name='b' profile='p.csv' " RUNS_JOB "/></workload>");
+    shell_expect(0, "gpuplan plan w.xml -o plan.xml");
+    json_t *run = shell_json("gpuplan run plan.xml --seconds 0.01 --json");
+    ck_assert_int_eq(json_array_size(json_at(run, "partitions")), 2);
+    ck_assert_double_eq(number_at(run, "jobs.0.measured"), 7);
+    ck_assert_double_eq(number_at(run, "jobs.1.measured"), 7);
+    ck_assert_str_eq(shell_expect(0, "sort -u seen | cut -c1"), "2\n2\n");
+    shell_expect(0, "test $(sort -u seen | cut -c3- | tr , '\\n' | sort -u | wc -l) = 4");
 }
 END_TEST
 

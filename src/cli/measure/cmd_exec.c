@@ -64,6 +64,27 @@ static bool check_card(gp_ctx *ctx, const gp_plan *plan, const gp_plan_gpu *card
            (!device || gp_check_instances(ctx, card, device));
 }
 
+/* Instances that share a queue are one process, which gets the whole partition's limits and is
+ * still told how many to run. */
+static bool confine_server(gp_ctx *ctx, gp_host *host, const gp_plan_gpu *card,
+                           const gp_partition *partition, gp_confinement *confinement)
+{
+    gp_plan_gpu served = *card;
+    served.partitions =
+        gp_copy(ctx, card->partitions, (size_t)card->partition_count, sizeof(gp_partition));
+    if (!served.partitions)
+        return false;
+    gp_partition *own = &served.partitions[partition - card->partitions];
+    own->procs = gp_partition_clients(partition);
+    const char *procs = gp_format(ctx, "%d", partition->procs);
+    if (!procs || !host->confine(ctx, host, &served, own, confinement))
+        return false;
+    for (int i = 0; i < confinement->environment.count; i++)
+        if (strcmp(confinement->environment.items[i].name, "GPUPLAN_PROCS") == 0)
+            confinement->environment.items[i].value = procs;
+    return true;
+}
+
 static bool run(gp_invocation *call, const void *values)
 {
     const exec_options *chosen = values;
@@ -89,7 +110,7 @@ static bool run(gp_invocation *call, const void *values)
     host->allows_unenforced =
         chosen->unenforced ||
         (!call->program && (!host->device || chosen->backend.kind == GP_BACKEND_CPU));
-    if (!host->confine(ctx, host, card, partition, &confinement) ||
+    if (!confine_server(ctx, host, card, partition, &confinement) ||
         !gp_confine_to_other_cards(ctx, &chosen->backend, host, &cards, partition, &confinement)) {
         gp_prefix_error(ctx, "job \"%s\"", job);
         return gp_fail_in(ctx, path, partition->line);
