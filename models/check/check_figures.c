@@ -108,6 +108,14 @@ static void suspect_changes(gp_checker *checker, const gp_partition *said,
     checker->suspected[GP_CHANGE_QUEUES] |= !gp_figures_agree(said->p99_ms, truth->p99_ms);
 }
 
+static bool states_other_placement_limits(const gp_partition *said, const gp_partition *truth)
+{
+    return (said->min_replicas && said->min_replicas != truth->min_replicas) ||
+           (said->spread && said->spread != truth->spread) ||
+           (said->survive && said->survive != truth->survive) ||
+           (said->isolated_tenant && !gp_same_text(said->isolated_tenant, truth->isolated_tenant));
+}
+
 static void compare_gpu(gp_checker *checker, const gp_plan_gpu *stated, const gp_plan_gpu *derived)
 {
     if (strcmp(stated->device, derived->device) != 0 || stated->mechanism != derived->mechanism ||
@@ -138,6 +146,9 @@ static void compare_gpu(gp_checker *checker, const gp_plan_gpu *stated, const gp
         if (said->queue != truth->queue)
             gp_find(checker, said->line, "job \"%s\": queue should be %s", said->job,
                     gp_queueing_names[truth->queue]);
+        if (states_other_placement_limits(said, truth))
+            gp_find(checker, said->line,
+                    "job \"%s\": its spread, survival or tenant is not the workload's", said->job);
         suspect_changes(checker, said, truth);
     }
 }

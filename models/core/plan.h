@@ -34,6 +34,10 @@ typedef struct {
     double power_w;
     bool estimate;     /* read from a curve that was measured under another mechanism */
     bool extrapolated; /* outside the measured sizes or clocks */
+    /* Its job's limits on where replicas lie, for exports to keep. */
+    int min_replicas;
+    gp_failure_domain spread, survive;
+    const char *isolated_tenant; /* NULL unless tenants may share no card */
     int line;
 } gp_partition;
 

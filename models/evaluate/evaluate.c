@@ -170,6 +170,11 @@ static void fill_partition(const gp_model *model, int type, const gp_corunner *c
     partition->latency_ms = outcome->latency_ms;
     partition->p99_ms = job->p99_ms ? gp_corunner_p99(model, type, corunner) : 0;
     partition->queue = job->queue;
+    partition->min_replicas = gp_least_spread(job) > 1 ? gp_least_spread(job) : 0;
+    partition->spread = job->spread;
+    partition->survive = job->survive;
+    bool isolated = workload->isolation == GP_ISOLATE_GPUS || !partition->mig_profile;
+    partition->isolated_tenant = isolated ? job->tenant : NULL;
     /* It becomes the job's limit, which its contexts alone must not be. */
     bool knows_memory = outcome->alone.memory_mib > 0 || job->memory_mib > 0;
     partition->memory_mib = knows_memory ? outcome->memory_mib : 0;

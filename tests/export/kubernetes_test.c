@@ -361,3 +361,72 @@ TEST(a_card_gets_new_instances_only_when_no_kept_pod_can_be_on_it)
                      "configure.yaml\nstart.yaml b-1\nroute.yaml b\nstop.yaml b-0\n");
     assert_contains(read_text("last/apply.sh"), "phase 2 layout n gpuplan-");
 }
+
+static void plan_cluster(const char *workload, const char *gpus, const char *jobs)
+{
+    write_text("mig.csv", "slices,throughput\n1,100\n");
+    write_text("mps.csv", "percent,throughput\n25,100\n50,101\n100,102\n");
+    write_text("work.xml", "<workload version='1' objective='cost' %s><gpu %s/>%s</workload>",
+               workload, gpus, jobs);
+    shell_expect(0, "gpuplan plan work.xml -o plan.xml && gpuplan check plan.xml");
+}
+
+#define MIG_NODES "device='a30' per-node='2' nodes='x,y'"
+#define JOB(name, table, rate, limits)                                                             \
+    "<job name='" name "' profile='" table ".csv' rate='" #rate "' " limits "/>"
+
+TEST(a_spread_over_mig_cards_is_kept_or_the_plan_is_refused)
+{
+    plan_cluster("", MIG_NODES, JOB("a", "mig", 350, "min-replicas='2'"));
+    assert_contains(export(0, "k8s --dynamic-mig"), "matchAttribute");
+    write_plan("plan.xml", A30(0) INSTANCE("a", 0, "1g.6gb", 0) INSTANCE("b", 0, "1g.6gb", 1)
+                               END A30(1) INSTANCE("a", 1, "1g.6gb", 0) END);
+    export(0, "k8s");
+    shell_expect(0, "sed -i \"s/job='a'/& min-replicas='2'/g\" plan.xml");
+    assert_contains(export(2, "k8s"), "job \"a\" must stay on several cards");
+    assert_contains(export(2, "slurm"), "job \"a\" must stay on several cards");
+    export(0, "k8s --dynamic-mig");
+    /* No card has two instances that fit the job. */
+    shell_expect(0, "sed -i \"/job='b'/s/1g.6gb' mig-start='1'/2g.12gb' mig-start='2'/\" plan.xml");
+    export(0, "k8s");
+
+    plan_cluster("", MIG_NODES, JOB("a", "mig", 190, "survive='gpu'"));
+    assert_contains(export(2, "k8s"), "--dynamic-mig");
+}
+
+TEST(limits_by_node_need_the_nodes_names)
+{
+    plan_cluster("", MIG_NODES, JOB("a", "mig", 190, "survive='node'"));
+    export(0, "k8s");
+    plan_cluster("", "device='a30' per-node='2' count='4'", JOB("a", "mig", 90, "spread='node'"));
+    assert_contains(export(2, "k8s"), "must stay on several nodes");
+    export(0, "k8s --nodes x,y");
+    shell_expect(0, "sed -i 's/spread=\"node\"/spread=\"gpu\"/' plan.xml");
+    assert_contains(shell_expect(1, "gpuplan check plan.xml"), "is not the workload's");
+}
+
+TEST(tenants_are_kept_apart_or_the_plan_is_refused)
+{
+#define TENANTS(table) JOB("a", table, 190, "tenant='t'") JOB("b", table, 190, "")
+    plan_cluster("", MIG_NODES, TENANTS("mig"));
+    export(0, "k8s");
+    plan_cluster("isolation='gpu'", MIG_NODES, TENANTS("mig"));
+    assert_contains(export(2, "k8s"), "tenants may share no card");
+    export(0, "k8s --dynamic-mig");
+    plan_cluster("", "device='l4' per-node='2' nodes='x'", TENANTS("mps"));
+    assert_contains(export(2, "hami"), "tenants may share no card");
+    export(0, "k8s");
+    write_plan("plan.xml", L4(0) SHARE("a", 0, 50, 1) END L4(1) SHARE("b", 0, 50, 1) END);
+    export(0, "k8s-device-plugin");
+    shell_expect(0, "sed -i \"s/job='a'/& isolated-tenant='t'/\" plan.xml");
+    assert_contains(export(2, "k8s-device-plugin"), "tenants may share no card");
+}
+
+TEST(by_default_a_replan_leaves_room_to_start_before_it_stops)
+{
+    shell_expect(0, "cp \"$GPUPLAN_SOURCE\"/examples/kubernetes/* . && "
+                    "gpuplan plan monday.xml -o monday.plan");
+    const char *replan = "gpuplan plan tuesday.xml --from monday.plan --json";
+    ck_assert(number_at(shell_json("%s --within 0.1", replan), "changes.interruptions") > 0);
+    ck_assert(number_at(shell_json("%s", replan), "changes.interruptions") == 0);
+}

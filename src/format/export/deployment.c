@@ -368,3 +368,148 @@ bool gp_require_node_names(gp_ctx *ctx, const gp_deployment *deployment, const c
     return deployment->node_count == 1 || gp_deployment_names_nodes(deployment) ||
            gp_fail(ctx, GP_BAD_INPUT, "%s, so name the plan's nodes with --nodes", reason);
 }
+
+typedef struct {
+    const gp_node *node;
+    const gp_allotment *allotment;
+    const gp_partition *partition;
+} placed_replica;
+
+static bool may_move(gp_scheduler_freedom freedom, const placed_replica *replica)
+{
+    int percent = replica->partition->percent;
+    if (freedom.selects_uuid && replica->allotment->gpu->uuid)
+        return false;
+    return replica->allotment->mig_profile ? freedom.picks_instances
+                                           : freedom.picks_shares && percent && percent < 100;
+}
+
+static bool may_get(gp_scheduler_freedom freedom, const placed_replica *replica,
+                    const gp_node *node, const gp_allotment *allotment)
+{
+    const gp_allotment *own = replica->allotment;
+    return allotment == own ||
+           ((freedom.picks_nodes || node == replica->node) && may_move(freedom, replica) &&
+            gp_same_text(own->mig_profile, allotment->mig_profile) &&
+            gp_same_text(own->gpu->device, allotment->gpu->device));
+}
+
+typedef bool replica_test(const placed_replica *, const placed_replica *);
+
+static bool differ_in_card(const placed_replica *a, const placed_replica *b)
+{
+    return a->allotment->gpu != b->allotment->gpu;
+}
+
+static bool differ_in_tenant(const placed_replica *a, const placed_replica *b)
+{
+    return !gp_same_text(a->partition->isolated_tenant, b->partition->isolated_tenant);
+}
+
+/* The most of the replicas that one card could get, or more, among the cards that could get two
+ * which differ. 0 if there is no such card. */
+static int most_gathered(const gp_deployment *deployment, gp_scheduler_freedom freedom,
+                         const placed_replica *replicas, int count, replica_test *differ)
+{
+    int most = 0;
+    for (const gp_node *node = deployment->nodes; node < deployment->nodes + deployment->node_count;
+         node++) {
+        const gp_allotment *at = node->allotments, *end = at + node->allotment_count;
+        while (at < end) {
+            const placed_replica *first = NULL;
+            bool mixed = false;
+            int room = 0;
+            for (int card = at->card; at < end && at->card == card; at++) {
+                int takers = 0;
+                for (const placed_replica *each = replicas; each < replicas + count; each++) {
+                    if (!may_get(freedom, each, node, at))
+                        continue;
+                    first = first ? first : each;
+                    mixed |= differ(first, each);
+                    takers++;
+                }
+                /* An instance goes to one replica, or to those that were planned to share one. */
+                room += at->mig_profile ? gp_min(takers, 1) : takers;
+            }
+            most = mixed && room > 1 ? gp_max(most, room) : most;
+        }
+    }
+    return most;
+}
+
+static int by_job_and_card(const void *first, const void *second)
+{
+    const placed_replica *a = first, *b = second;
+    int order = strcmp(a->partition->job, b->partition->job);
+    return order ? order : GP_ORDER(a->allotment, b->allotment);
+}
+
+static bool require_job_spread(gp_ctx *ctx, const gp_deployment *deployment,
+                               gp_scheduler_freedom freedom, const placed_replica *replicas,
+                               int count)
+{
+    const gp_partition *limits = replicas->partition;
+    bool spreads_over_nodes = limits->min_replicas > 1 && limits->spread == GP_DOMAIN_NODE;
+    bool in_large_node = false;
+    int nodes = 0, allotments = 0;
+    for (int i = 0; i < count; i++) {
+        in_large_node |= replicas[i].allotment->gpu->per_node > 1;
+        nodes += !i || replicas[i].node != replicas[i - 1].node;
+        allotments += !i || replicas[i].allotment != replicas[i - 1].allotment;
+    }
+    if (freedom.picks_nodes && in_large_node &&
+        (spreads_over_nodes || limits->survive == GP_DOMAIN_NODE))
+        return gp_fail(ctx, GP_BAD_INPUT,
+                       "job \"%s\" must stay on several nodes, which takes their names, in the "
+                       "workload or as --nodes",
+                       limits->job);
+    /* A card that the workload puts in no node is a node of its own. */
+    bool survives_card = limits->survive == GP_DOMAIN_GPU || (limits->survive && !in_large_node);
+    if (!survives_card && limits->min_replicas <= (freedom.picks_nodes ? 1 : nodes))
+        return true;
+    int most = most_gathered(deployment, freedom, replicas, count, differ_in_card);
+    return !most || (!survives_card && allotments > most * (limits->min_replicas - 1)) ||
+           gp_fail(ctx, GP_BAD_INPUT,
+                   "job \"%s\" must stay on several cards, and the scheduler could put its "
+                   "replicas on one; that takes %s, or a plan that spreads it over named nodes",
+                   limits->job, freedom.remedy);
+}
+
+bool gp_require_kept_apart(gp_ctx *ctx, const gp_deployment *deployment,
+                           gp_scheduler_freedom freedom)
+{
+    GP_SCRATCH(scratch, ctx->error);
+    placed_replica *replicas = NULL;
+    int count = 0;
+    bool isolated = false, spread = false;
+    for (const gp_node *node = deployment->nodes; node < deployment->nodes + deployment->node_count;
+         node++) {
+        for (const gp_allotment *at = node->allotments;
+             at < node->allotments + node->allotment_count; at++) {
+            for (int i = 0; !at->continues && i < at->partition_count; i++) {
+                placed_replica *added = GP_APPEND(&scratch, replicas, count);
+                if (!added)
+                    return false;
+                *added = (placed_replica){node, at, &at->partitions[i]};
+                isolated |= added->partition->isolated_tenant != NULL;
+                spread |= added->partition->min_replicas || added->partition->survive;
+            }
+        }
+    }
+    if (isolated && most_gathered(deployment, freedom, replicas, count, differ_in_tenant))
+        return gp_fail(ctx, GP_BAD_INPUT,
+                       "its tenants may share no card, and the scheduler could put two on one; "
+                       "that takes %s",
+                       freedom.remedy);
+    if (!spread)
+        return true;
+    qsort(replicas, (size_t)count, sizeof *replicas, by_job_and_card);
+    for (int first = 0, end = 0; first < count; first = end) {
+        while (end < count &&
+               strcmp(replicas[end].partition->job, replicas[first].partition->job) == 0)
+            end++;
+        if (!require_job_spread(ctx, deployment, freedom, replicas + first, end - first))
+            return false;
+    }
+    return true;
+}

@@ -70,4 +70,15 @@ bool gp_require_mps_node(gp_ctx *ctx, const gp_deployment *deployment);
 bool gp_require_undivided_instances(gp_ctx *ctx, const gp_deployment *deployment);
 bool gp_require_node_names(gp_ctx *ctx, const gp_deployment *deployment, const char *reason);
 
+/* What a scheduler decides for itself. */
+typedef struct {
+    bool picks_nodes, picks_instances; /* any MIG instance of the profile */
+    bool picks_shares;                 /* any card that has room for a share */
+    bool selects_uuid;                 /* and so picks nothing on a card that has one */
+    const char *remedy;                /* what would hold a replica to its card */
+} gp_scheduler_freedom;
+/* Fails if the scheduler could break a job's spread or survival, or put tenants on one card. */
+bool gp_require_kept_apart(gp_ctx *ctx, const gp_deployment *deployment,
+                           gp_scheduler_freedom freedom);
+
 #endif

@@ -68,7 +68,11 @@ bool gp_slurm_accepts(gp_ctx *ctx, const gp_deployment *deployment)
     for (int i = 0; i < deployment->node_count; i++)
         if (has_instances(&deployment->nodes[i]) && !check_instances(ctx, &deployment->nodes[i]))
             return false;
-    return true;
+    gp_scheduler_freedom freedom = {.picks_nodes =
+                                        !deployment->has_planned_nodes && !uses_mps(deployment),
+                                    .picks_instances = true,
+                                    .remedy = "a format that names each MIG instance"};
+    return gp_require_kept_apart(ctx, deployment, freedom);
 }
 
 /* A GRES type, and a node's name in the configuration. */

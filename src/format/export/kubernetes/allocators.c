@@ -118,6 +118,17 @@ static bool dra_accepts(gp_ctx *ctx, const gp_deployment *deployment)
                    "NVIDIA's driver cannot run MPS with --dynamic-mig, and the plan needs MPS");
 }
 
+static gp_scheduler_freedom freedom_of(const gp_deployment *deployment, gp_gpu_allocator allocator)
+{
+    return (gp_scheduler_freedom){
+        .picks_nodes = !gp_deployment_names_nodes(deployment),
+        .picks_instances = !deployment->options->dynamic_mig,
+        .picks_shares = allocator == GP_HAMI ||
+                        (allocator == GP_DEVICE_PLUGIN && gp_plugin_shares(deployment) > 1),
+        .selects_uuid = allocator != GP_DEVICE_PLUGIN,
+        .remedy = allocator == GP_DRA ? "--dynamic-mig, or devices with a uuid" : "DRA"};
+}
+
 bool gp_allocator_accepts(gp_ctx *ctx, const gp_deployment *deployment, gp_gpu_allocator allocator)
 {
     if (!gp_require_processes(ctx, deployment))
@@ -127,9 +138,11 @@ bool gp_allocator_accepts(gp_ctx *ctx, const gp_deployment *deployment, gp_gpu_a
     for (int i = 0; i < deployment->node_count; i++)
         if (!require_clocks_kept(ctx, deployment, &deployment->nodes[i], allocator == GP_DRA))
             return false;
-    if (allocator == GP_HAMI)
-        return gp_require_mps(ctx, deployment) && require_one_type_per_node(ctx, deployment);
-    return allocator == GP_DRA ? dra_accepts(ctx, deployment) : plugin_accepts(ctx, deployment);
+    bool expressible = allocator == GP_HAMI ? gp_require_mps(ctx, deployment) &&
+                                                  require_one_type_per_node(ctx, deployment)
+                       : allocator == GP_DRA ? dra_accepts(ctx, deployment)
+                                             : plugin_accepts(ctx, deployment);
+    return expressible && gp_require_kept_apart(ctx, deployment, freedom_of(deployment, allocator));
 }
 
 /* The device plugin is what most clusters run, so DRA is used only where it is needed. */

@@ -75,7 +75,8 @@ bool gp_dra_accepts(gp_ctx *ctx, const gp_deployment *deployment)
     return gp_allocator_accepts(ctx, deployment, GP_DRA);
 }
 
-/* Whether a job has replicas on several MIG cards of a node, with nothing to hold them there. */
+/* Whether a job has replicas on several MIG cards of a node, with nothing to hold them there. No
+ * limit rests on that, or the plan would have been refused. */
 static bool may_gather_replicas(const gp_release *release)
 {
     const gp_release_replica *end = release->replicas + release->replica_count;
