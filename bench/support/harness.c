@@ -72,7 +72,11 @@ const char *bench_built(const char *relative)
 {
     char *self = realpath("/proc/self/exe", NULL);
     bench_require(gp_defer(&ctx, free, self));
-    return join(dirname(dirname(dirname(self))), relative);
+    char *bench = dirname(self);
+    /* A build has the benchmarks in subfolders, and a bundle does not. */
+    if (strcmp(strrchr(bench, '/'), "/bench") != 0)
+        bench = dirname(bench);
+    return join(dirname(bench), relative);
 }
 
 const char *bench_gpuplan(void)

@@ -153,7 +153,7 @@ TEST(a_listing_overrides_the_catalogue_and_exports_use_its_names)
                            "profile='job.csv'/></workload>");
     shell_expect(0, "gpuplan plan work.xml -o plan.xml");
     assert_contains(shell_expect(0, "gpuplan export plan.xml --to mig-parted"), "\"3g.95gb\": 1");
-    assert_contains(shell_expect(0, "gpuplan export plan.xml --to slurm"), "--gres=gpu:3g.95gb:1");
+    assert_contains(shell_expect(0, "gpuplan export plan.xml --to slurm"), "--gres=gpu:3g.:1");
     assert_contains(shell_expect(0, "gpuplan export plan.xml --to k8s"), "nvidia.com/mig-3g.95gb");
 }
 

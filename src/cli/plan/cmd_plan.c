@@ -219,12 +219,14 @@ static bool run(gp_invocation *call, const void *values)
     if ((chosen->lp_path && !write_lp(ctx, model, chosen->lp_path)) ||
         !gp_plan_as_chosen(ctx, model, &chosen->replan, &solve, &plan, &changes))
         return false;
-    if (chosen->workload_path && !gp_file_write(ctx, file.path, file.bytes, file.size))
-        return false;
+    /* Every search comes before the first write, so an interrupt there changes no file's contents.
+     */
     gp_traffic_view traffic;
-    return (!chosen->output || gp_plan_write(ctx, chosen->output, &plan)) &&
-           gp_view_traffic(ctx, model, &plan, (gp_texts){0}, chosen->report, &traffic) &&
-           (!traffic.traffic.windows || gp_hold_out(ctx, model, &plan, &solve, &traffic.holdout)) &&
+    if (!gp_view_traffic(ctx, model, &plan, (gp_texts){0}, chosen->report, &traffic) ||
+        (traffic.traffic.windows && !gp_hold_out(ctx, model, &plan, &solve, &traffic.holdout)))
+        return false;
+    return (!chosen->workload_path || gp_file_write(ctx, file.path, file.bytes, file.size)) &&
+           (!chosen->output || gp_plan_write(ctx, chosen->output, &plan)) &&
            gp_write_traffic_report(ctx, chosen->report, &traffic) &&
            print_plan(call, chosen, model, &plan, changes, &traffic);
 }
