@@ -131,21 +131,22 @@ double gp_speed_among(const gp_sharer *sharers, int count, int self)
     return speed;
 }
 
+static gp_sharer sharer_of(const gp_profile *profile, const gp_residence *residence)
+{
+    return (gp_sharer){profile, residence->resident_speed, residence->busy_sms / residence->sms};
+}
+
 static double speed_in_group(const gp_model *model, int type, const gp_corunner *corunners,
                              const gp_residence *residences, int count, int self)
 {
     gp_sharer sharers[GP_MOST_SHARERS];
-    int sharer_count = 0, own_place = 0;
-    for (int i = 0; i < count; i++) {
-        const gp_residence *each = &residences[i];
-        if (!each->blocks || each->group != residences[self].group)
-            continue;
-        if (i == self)
-            own_place = sharer_count;
-        sharers[sharer_count++] = (gp_sharer){profile_of(model, corunners[i].job, type),
-                                              each->resident_speed, each->busy_sms / each->sms};
-    }
-    return gp_speed_among(sharers, sharer_count, own_place);
+    int sharer_count = 1;
+    sharers[0] = sharer_of(profile_of(model, corunners[self].job, type), &residences[self]);
+    for (int i = 0; i < count; i++)
+        if (i != self && residences[i].blocks && residences[i].group == residences[self].group)
+            sharers[sharer_count++] =
+                sharer_of(profile_of(model, corunners[i].job, type), &residences[i]);
+    return gp_speed_among(sharers, sharer_count, 0);
 }
 
 /* The SMs of its own that are as good, or the next size on which it can run. */
