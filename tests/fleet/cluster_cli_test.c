@@ -29,6 +29,9 @@ TEST(a_node_is_paid_for_whole_and_named_in_the_plan)
     assert_says(
         shell_expect(1, "sed -i 's/node=\"b\"/node=\"c\"/' plan.xml; gpuplan check plan.xml 2>&1"),
         "in node \"b\"");
+    assert_says(shell_expect(1, "sed -i 's/spread=\"node\"/spread=\"gpu\"/' plan.xml; "
+                                "gpuplan check plan.xml 2>&1"),
+                "is not the workload's");
 }
 END_TEST
 
