@@ -1,5 +1,5 @@
 /* Times every command as a whole process, and every public library call, on a small input, a usual
- * one and one ten times larger. It prints the table of docs/speed.md.
+ * one and one ten times larger. docs/speed.md has its main rows.
  * Usage: commands [TEXT], for only the groups of rows whose heading holds the text. */
 #include "bench/runtime/calls.h"
 #include "bench/support/harness.h"
