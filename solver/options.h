@@ -15,6 +15,7 @@ typedef struct {
     double gap;
     double deadline;                   /* on gp_now's clock; 0 for none */
     const volatile sig_atomic_t *stop; /* once set, ends the search as the deadline would */
+    bool skip_diagnosis;               /* finding why there is no plan can take the most time */
 } gp_solve_options;
 
 static inline bool gp_search_must_end(const gp_solve_options *options)

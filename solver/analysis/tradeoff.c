@@ -354,6 +354,7 @@ bool gp_sweep_limit(gp_ctx *ctx, const gp_workload *workload, gp_solve_options o
                     double seconds, gp_tradeoff *sweep)
 {
     sweeper self = {workload, sweep, options};
+    self.options.skip_diagnosis = true;
     sweep->objective = workload->objective;
     if (!find_subject(ctx, &self))
         return false;

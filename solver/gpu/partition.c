@@ -233,7 +233,8 @@ bool gp_partition_solve(gp_ctx *ctx, const gp_model *model, const gp_solve_optio
     if (!searched)
         return false;
     if (attempt.refuted)
-        return gp_explain_conflict(ctx, model, options);
+        return options->skip_diagnosis ? gp_fail(ctx, GP_INFEASIBLE, "no plan meets the limits")
+                                       : gp_explain_conflict(ctx, model, options);
     return attempt.found ||
            gp_fail(ctx, GP_OUT_OF_TIME,
                    "the search ended with no plan, and with no proof that there is none; allow "
