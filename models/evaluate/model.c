@@ -518,3 +518,12 @@ gp_model *gp_model_new(gp_ctx *ctx, const gp_workload *workload)
     }
     return gp_copy(ctx, &model, 1, sizeof model);
 }
+
+bool gp_jobs_contend(const gp_model *model)
+{
+    bool any = false;
+    for (int type = 0; type < model->workload->type_count; type++)
+        any |= model->contended[type] &&
+               (!gp_model_rules(model, type)->placed || model->workload->share_instances);
+    return any;
+}

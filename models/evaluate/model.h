@@ -123,7 +123,8 @@ typedef struct {
 bool gp_model_outcome(const gp_model *model, int job, int type, gp_setting setting, double mhz,
                       double slowdown, gp_outcome *outcome);
 
-/* The same for another slowdown, with no new look at the curve. */
+/* The same for another slowdown, with no new look at the curve. Of the prediction it reads only
+ * `throughput`, `latency_ms`, `margin` and `sampled`. */
 void gp_outcome_slow(const gp_model *model, int job, int type, double slowdown,
                      gp_outcome *outcome);
 
@@ -139,6 +140,9 @@ static inline double gp_limit_headroom(const gp_model *model, int job, const gp_
         headroom = limits->max_service_ms / outcome->latency_ms;
     return headroom * (1 - outcome->margin);
 }
+
+/* Whether some job can slow another, on a card of any type. */
+bool gp_jobs_contend(const gp_model *model);
 
 /* The memory that one card's partitions may use; INFINITY if unknown. */
 double gp_model_card_memory(const gp_model *model, int type);

@@ -10,7 +10,7 @@
 #include "solver/fleet/packing/derating.h"
 #include "solver/fleet/search/polishing.h"
 
-/* Beyond this, one solve of the master over card classes takes over half a minute. */
+/* Beyond this, one solve of the pooled master takes over half a minute. */
 #define MOST_COUPLED_JOBS 20000
 /* Where the full model is still to come, a proof of the linear one pays only for a few jobs. */
 #define MOST_JOBS_PROVEN_LINEARLY 16

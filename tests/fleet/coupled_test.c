@@ -2,7 +2,7 @@
 #include "models/curve/variation.h"
 #include "models/evaluate/family.h"
 #include "solver/fleet/coupled/coupled.h"
-#include "solver/fleet/master/classes.h"
+#include "solver/fleet/pricing/job_pricing.h"
 #include "solver/solve.h"
 #include "src/format/load.h"
 #include "tests/support/support.h"
@@ -130,7 +130,8 @@ TEST(no_job_on_any_die_earns_more_than_its_price_says)
     gp_inventory inventory;
     gp_pricer pricer;
     assert_ok(gp_inventory_make(test_ctx, model, &inventory) &&
-              gp_pricer_make(test_ctx, &inventory, &pricer));
+              gp_pricer_make(test_ctx, &inventory, &pricer) &&
+              gp_cache_predictions(test_ctx, 64, &pricer));
     const gp_family *family = inventory.families;
     ck_assert(inventory.family_count == 1 && family->continuous);
     pricer.goal.objective = GP_THROUGHPUT;
@@ -138,15 +139,17 @@ TEST(no_job_on_any_die_earns_more_than_its_price_says)
     for (int draw = 0; draw < 400; draw++) {
         int member = draw % DIES, type = family->types[member], job = draw % JOBS;
         gp_amounts prices = {{[GP_UNITS] = between(0.2, 2), [GP_WATTS] = between(0, 0.3)}};
-        gp_class_range range = {0, 0, family->grid_count - 1, member, member};
+        gp_card_class range = {0, 0, family->grid_count - 1, member, member};
         for (int r = 0; r < GP_RESOURCE_COUNT; r++)
             range.high.on[r] = INFINITY;
-        gp_pricer_set(&pricer, range, &prices);
+        gp_pricer_set_class(&pricer, &range);
+        gp_pricer_set_prices(&pricer, &prices);
         gp_priced_job alone = gp_price_exactly(&pricer, job, (gp_table_place){0});
 
-        int sms = family->tables[job].settings[alone.place.setting].size.sms;
-        double mhz =
-            gp_matching_clock(model, family->representative, alone.mhz, type) * between(0.97, 1.03);
+        int sms = family->tables[job].settings[alone.estimate.setting].size.sms;
+        double mhz = gp_matching_clock(model, family->representative,
+                                       gp_clock_of(&pricer, &alone.estimate, alone.end), type) *
+                     between(0.97, 1.03);
         gp_corunner pair[] = {
             {job,
              {model->sizes[type].sizes[sms - 1], 1, 1},
@@ -154,7 +157,8 @@ TEST(no_job_on_any_die_earns_more_than_its_price_says)
             {(job + 1) % JOBS, {model->sizes[type].sizes[draw % 30], 1, 1}, 1700}};
         assert_ok(gp_card_outcomes(model, type, pair, 2));
         range.low = gp_pressure_plus(pair[0].demand.pressure, pair[1].demand.pressure);
-        gp_pricer_set(&pricer, range, &prices);
+        gp_pricer_set_class(&pricer, &range);
+        gp_pricer_set_prices(&pricer, &prices);
         double earned = model->workload->jobs[job].weight * pair->outcome.share -
                         prices.of[GP_UNITS] * sms / 132 -
                         prices.of[GP_WATTS] * gp_corunner_power(pair) / GP_WATTS_PER_UNIT;
@@ -456,5 +460,23 @@ TEST(a_workload_may_list_hundreds_of_dies)
         gpus = gp_format(test_ctx, "%s<gpu device='die0.xml'/>", gpus);
     write_workload("throughput", gpus, list_jobs(2, ""));
     assert_near(number_at(plan_and_check("", "plan.xml"), "value"), 3, 0.03);
+}
+END_TEST
+
+/* The fewest cards that hold the jobs need clocks whose voltage costs more than another card's
+ * idling.
+ */
+TEST(energy_takes_more_cards_at_lower_clocks_where_that_draws_less)
+{
+    assert_ok(generator = gp_random_new(test_ctx, 1));
+    for (int job = 0; job < 40; job++)
+        write_profile(job);
+    const char *jobs = list_jobs(40, "min-share='0.12'");
+    write_workload("cost", "<gpu device='h100-sxm' count='12'/>", jobs);
+    int fewest = (int)number_at(plan_and_check("--solver heuristic", "plan.xml"), "value");
+    write_workload("energy", "<gpu device='h100-sxm' count='12'/>", jobs);
+    json_t *plan = plan_and_check("", "plan.xml");
+    ck_assert_int_gt((int)json_array_size(json_object_get(plan, "gpus")), fewest);
+    ck_assert_double_lt(gap_of(plan), 0.04);
 }
 END_TEST

@@ -10,10 +10,10 @@
 #define MOST_BROKEN_TO_RETRY 40
 /* A step costs work in proportion to the fleet, so none is taken for under this part of it. */
 #define LEAST_STEP (1.0 / 256)
-/* Annealing ends about this far from a bound that is only roughly refined. */
-#define OUT_OF_REACH 0.01
-/* Exchanges of nodes are ranked for each pair of types, and only the likeliest are annealed. */
-enum { MOST_EXCHANGED_TYPES = 32, EXCHANGES_TRIED = 2 };
+/* Other sets of nodes are tried by bisection on their cost. Jobs that fit at all usually fit soon.
+ */
+enum { MOST_MIXED_TYPES = 32, MOST_NODE_SETS = 6 };
+#define NODE_SET_PART 0.5
 
 bool gp_open_free_cards(const gp_coupled_search *self, gp_assignment *assignment)
 {
@@ -38,12 +38,9 @@ bool gp_make_feasible(gp_coupled_search *self, gp_assignment *assignment, bool *
 {
     if (!gp_open_free_cards(self, assignment))
         return false;
-    int stock = 0;
-    for (int type = 0; type < self->inventory->model->workload->type_count; type++)
-        stock += self->inventory->pools[type].family < 0 ? 0 : self->inventory->pools[type].count;
     double work = GP_FITTING_PART * self->work;
     for (int widening = 0, tries = 0; tries <= MOST_WIDENINGS; widening++) {
-        bool may_widen = assignment->card_count < stock && widening < 2 * MOST_WIDENINGS &&
+        bool may_widen = assignment->card_count < self->stock && widening < 2 * MOST_WIDENINGS &&
                          gp_objective_minimises(self->objective);
         gp_annealing request = {.work = may_widen ? HASTY_PART * work : work, .reheats = tries};
         double reached;
@@ -60,19 +57,6 @@ bool gp_make_feasible(gp_coupled_search *self, gp_assignment *assignment, bool *
         tries += !may_widen;
         work *= may_widen ? 1 : 1.5;
     }
-    return true;
-}
-
-/* Idle power is saved only if the jobs' own does not rise by more. */
-static bool fewer_cards_may_pay(gp_coupled_search *self, int cards, bool *may_pay)
-{
-    double bound = self->bound;
-    if (self->objective == GP_ENERGY &&
-        !gp_bound_fewer_cards(self, cards - 1, gp_closing_bound(self),
-                              GP_BOUND_PART * self->work / 8, &bound))
-        return false;
-    *may_pay = cards > 1 && bound > gp_closing_bound(self) &&
-               (self->objective != GP_ENERGY || bound >= self->reached * (1 - OUT_OF_REACH));
     return true;
 }
 
@@ -94,7 +78,7 @@ static bool take_closing_step(gp_assignment *assignment, const bool *is_tight, g
         count += (int)(LEAST_STEP * assignment->card_count);
     *closure = (gp_closure){.is_closed = true};
     for (int i = 0; i < count && closure->is_closed; i++)
-        if (!gp_close_card(assignment, -1, is_tight, closure))
+        if (!gp_close_card(assignment, is_tight, closure))
             return false;
     return true;
 }
@@ -107,16 +91,15 @@ static bool close_cards(gp_coupled_search *self, gp_assignment *assignment)
     bool *is_tight = GP_NEW(&scratch, bool, self->inventory->tenant_count);
     for (int tight = 0;
          is_tight && tight < self->inventory->tenant_count && !gp_coupled_is_finished(self);) {
-        bool may_pay, holds = false;
+        bool holds = false;
         gp_closure closure = {.tenant = -1};
-        if (!fewer_cards_may_pay(self, assignment->card_count, &may_pay) ||
-            (may_pay && !(gp_assignment_copy(&before, assignment) &&
-                          take_closing_step(assignment, is_tight, &closure))))
+        if (assignment->card_count > 1 && !(gp_assignment_copy(&before, assignment) &&
+                                            take_closing_step(assignment, is_tight, &closure)))
             return false;
         double part = closure.is_closed ? part_of_tenant(assignment, closure.tenant) : 0;
         if ((closure.is_closed &&
              !gp_fit_jobs(self, assignment, GP_FITTING_PART * part * self->work, &holds)) ||
-            (holds && !gp_optimise_assignment(self, assignment, part * self->work / 2)))
+            (holds && !gp_optimise_assignment(self, assignment, 0, false)))
             return false;
         if (holds)
             continue;
@@ -130,90 +113,50 @@ static bool close_cards(gp_coupled_search *self, gp_assignment *assignment)
     return is_tight;
 }
 
-/* Some nodes of one type in place of some of another, for less. */
-typedef struct {
-    int closed_type, closed, opened_type, opened; /* in cards */
-    double loss;                                  /* in the cards' worth at the master's prices */
-} node_exchange;
-
-static double node_price(const gp_gpu_type *type)
+/* Rounds the master's solution onto the nodes that are worth most within the cost, unless they
+ * were tried last. */
+static bool try_nodes(gp_coupled_search *self, double most_cost, double *last_cost)
 {
-    return type->cost * gp_cards_per_node(type);
-}
-
-/* Of one type, it only closes a node. Closes none if the exchange cannot be made. */
-static node_exchange exchange_between(const gp_assignment *assignment, int from, int to)
-{
-    const gp_gpu_type *types = assignment->inventory->model->workload->types;
-    double ratio = node_price(&types[from]) / node_price(&types[to]);
-    double opened = from == to ? 0 : fmax(ceil(ratio * (1 - GP_PRECISION)) - 1, 1);
-    double closed = floor(opened / ratio * (1 + GP_PRECISION)) + 1;
-    int stock = assignment->inventory->pools[to].count - gp_cards_open(assignment, to);
-    opened = fmin(opened * gp_cards_per_node(&types[to]), stock);
-    closed *= gp_cards_per_node(&types[from]);
-    if (!(closed <= gp_cards_open(assignment, from)) || (from != to && opened < 1))
-        return (node_exchange){0};
-    return (node_exchange){from, (int)closed, to, (int)opened};
-}
-
-/* Fills `ranked` with those that lose least, and that the bound does not rule out. */
-static void rank_exchanges(const gp_coupled_search *self, node_exchange *ranked)
-{
+    GP_SCRATCH(scratch, self->ctx->error);
     const gp_workload *workload = self->inventory->model->workload;
-    const double *worth = self->solution.card_worth;
-    int types = workload->type_count;
-    for (int pair = 0; pair < types * types; pair++) {
-        node_exchange next = exchange_between(&self->best, pair / types, pair % types);
-        double saving = next.closed * workload->types[next.closed_type].cost -
-                        next.opened * workload->types[next.opened_type].cost;
-        if (self->reached_by_best + saving > self->bound * (1 - GP_PRECISION) ||
-            saving < LEAST_STEP * fabs(self->reached_by_best))
-            continue;
-        next.loss = next.closed * worth[next.closed_type] - next.opened * worth[next.opened_type];
-        for (int place = 0; place < EXCHANGES_TRIED && next.closed; place++) {
-            if (!ranked[place].closed || next.loss < ranked[place].loss) {
-                node_exchange displaced = ranked[place];
-                ranked[place] = next;
-                next = displaced;
-            }
-        }
-    }
-}
-
-static bool try_exchange(gp_coupled_search *self, gp_assignment *assignment, node_exchange exchange,
-                         bool *holds)
-{
-    gp_closure closure = {.is_closed = true};
-    if (!gp_open_cards(assignment, exchange.opened_type,
-                       gp_cards_open(assignment, exchange.opened_type) + exchange.opened))
+    gp_assignment assignment = gp_no_cards(&scratch, self->inventory);
+    gp_node_proposal proposal;
+    bool complete, holds = false;
+    if (!gp_choose_nodes(&scratch, self, &self->solution.prices, most_cost, &proposal))
         return false;
-    for (int i = 0; i < exchange.closed && closure.is_closed; i++)
-        if (!gp_close_card(assignment, exchange.closed_type, NULL, &closure))
+    double cost = 0;
+    for (int type = 0; proposal.nodes && type < workload->type_count; type++)
+        cost += proposal.nodes[type] * gp_cards_per_node(&workload->types[type]) *
+                workload->types[type].cost;
+    if (!cost || cost == *last_cost)
+        return true;
+    *last_cost = cost;
+    for (int type = 0; type < workload->type_count; type++)
+        if (!gp_open_cards(&assignment, type,
+                           proposal.nodes[type] * gp_cards_per_node(&workload->types[type])))
             return false;
-    *holds = false;
-    return (!closure.is_closed ||
-            gp_fit_jobs(self, assignment, GP_FITTING_PART * self->work, holds)) &&
-           (!*holds || gp_optimise_assignment(self, assignment, 0));
+    if (!gp_assignment_from_shares(&assignment, &self->solution, &complete) ||
+        (complete &&
+         !gp_fit_jobs(self, &assignment, NODE_SET_PART * GP_FITTING_PART * self->work, &holds)))
+        return false;
+    return !holds || gp_optimise_assignment(self, &assignment, 0, false);
 }
 
 bool gp_reduce_cards(gp_coupled_search *self, gp_assignment *assignment)
 {
     int types = self->inventory->model->workload->type_count;
-    bool exchanges = self->objective == GP_COST && types > 1 && types <= MOST_EXCHANGED_TYPES &&
-                     self->solution.card_worth;
-    for (double before = -INFINITY; self->reached_by_best > before;) {
-        node_exchange ranked[EXCHANGES_TRIED] = {0};
-        if (!close_cards(self, assignment))
+    if (!close_cards(self, assignment))
+        return false;
+    if (types == 1 || types > MOST_MIXED_TYPES || !self->solution.prices.payments)
+        return true;
+    double failed = -self->bound, last_cost = 0;
+    for (int probe = 0; probe < MOST_NODE_SETS && !gp_coupled_is_finished(self); probe++) {
+        double cost = -self->reached_by_best, step = (cost - failed) / 2;
+        if (step < LEAST_STEP * cost)
+            break;
+        if (!try_nodes(self, cost - step, &last_cost))
             return false;
-        if (!exchanges || gp_coupled_is_finished(self))
-            return true;
-        before = self->reached_by_best;
-        rank_exchanges(self, ranked);
-        bool holds = false;
-        for (int i = 0; i < EXCHANGES_TRIED && ranked[i].closed && !holds; i++)
-            if (!gp_assignment_copy(assignment, &self->best) ||
-                !try_exchange(self, assignment, ranked[i], &holds))
-                return false;
+        failed = -self->reached_by_best < cost ? failed : cost - step;
     }
     return true;
 }

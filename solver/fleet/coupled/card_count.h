@@ -1,4 +1,5 @@
-/* Chooses how many cards a coupled fleet uses, and of which types, by drop and swap heuristics.
+/* Chooses how many cards a coupled fleet uses, and of which types, by a drop heuristic and
+ * bisection on their cost.
  * Annealing says whether the jobs fit. */
 #ifndef GP_FLEET_COUPLED_CARD_COUNT_H
 #define GP_FLEET_COUPLED_CARD_COUNT_H
@@ -9,7 +10,7 @@
 bool gp_open_free_cards(const gp_coupled_search *self, gp_assignment *assignment);
 /* Where cards cost, it opens more of them until the jobs fit. Otherwise it tries harder. */
 bool gp_make_feasible(gp_coupled_search *self, gp_assignment *assignment, bool *holds);
-/* For an assignment that holds: closes cards, and exchanges nodes for cheaper ones. */
+/* Under `cost`, for an assignment that holds: closes cards, and tries cheaper sets of nodes. */
 bool gp_reduce_cards(gp_coupled_search *self, gp_assignment *assignment);
 
 #endif

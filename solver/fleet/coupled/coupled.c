@@ -2,12 +2,19 @@
 
 #include "models/evaluate/evaluate.h"
 #include "solver/fleet/coupled/card_count.h"
+#include "solver/fleet/coupled/column_generation.h"
+#include "solver/fleet/coupled/level_bound.h"
+#include "solver/fleet/coupled/score_bound.h"
 #include "solver/fleet/packing/covering_search.h"
+#include "solver/fleet/pricing/job_pricing.h"
 
 /* The search for the fairness level ends once it is bracketed this closely. */
 #define LEVEL_PRECISION 5e-4
 #define MOST_LEVELS 12
-#define FIRST_BOUND_PART 0.15
+/* Of annealing's work: what the first assignment gets. Under `energy` it may have the wrong number
+ * of cards, which a dive then corrects. */
+#define FIRST_PART 0.5
+#define FIRST_ENERGY_PART 0.15
 /* For each number of cards that an error message might advise: about a second. */
 #define MOST_WORK_FOR_ADVICE 1e9
 
@@ -23,14 +30,19 @@ static bool begin(gp_ctx *ctx, const gp_inventory *whole, gp_idset lost,
                                 .inventory = inventory,
                                 .options = options,
                                 .objective = inventory->model->workload->objective,
-                                .master = gp_class_master_new(ctx, inventory, options),
-                                .master_of_fewer = gp_class_master_new(ctx, inventory, options),
+                                .master = gp_pooled_master_new(ctx, inventory, options),
                                 .best = gp_no_cards(ctx, inventory),
                                 .work = gp_annealing_work(inventory->model, options),
                                 .reached = -INFINITY,
                                 .reached_by_best = -INFINITY,
                                 .bound = INFINITY};
-    return self->master && self->master_of_fewer;
+    for (size_t type = 0; type < types; type++)
+        self->stock += inventory->pools[type].family < 0 ? 0 : inventory->pools[type].count;
+    int counts = self->objective == GP_ENERGY ? self->stock + 1 : 0;
+    self->bounds_by_count = GP_NEW(ctx, double, counts);
+    for (int cards = 0; self->bounds_by_count && cards < counts; cards++)
+        self->bounds_by_count[cards] = INFINITY;
+    return self->master && self->bounds_by_count;
 }
 
 static bool covers_every_job(const gp_coupled_search *self)
@@ -42,45 +54,12 @@ static bool covers_every_job(const gp_coupled_search *self)
 }
 
 /* Sets the bound to -INFINITY if the master proves that there is no plan. */
-static bool try_refuting(gp_coupled_search *self, double work)
+static bool try_refuting(gp_coupled_search *self)
 {
-    if (!gp_solve_class_master(self, (gp_class_request){.enough = -GP_PRECISION, .work = work}))
+    if (!gp_solve_pooled_master(self, (gp_fleet_goal){0}, -GP_PRECISION))
         return false;
-    if (self->solution.bound <= -GP_PRECISION)
+    if (self->pooled_bound <= -GP_PRECISION)
         self->bound = -INFINITY;
-    return true;
-}
-
-/* Starts from the given cards if there are any, and otherwise from the master's last solution. */
-static bool search_plans(gp_coupled_search *self, const gp_plan *start)
-{
-    GP_SCRATCH(scratch, self->ctx->error);
-    gp_assignment assignment = gp_no_cards(&scratch, self->inventory);
-    bool complete, holds = false;
-    if (!(start->gpus ? gp_assignment_from_plan(&assignment, start) &&
-                            gp_add_missing_jobs(&assignment, start, &complete)
-                      : gp_assignment_from_shares(&assignment, &self->solution, &complete)) ||
-        (complete && !gp_make_feasible(self, &assignment, &holds)))
-        return false;
-    return !holds ||
-           (gp_optimise_assignment(self, &assignment, self->work) &&
-            (!gp_objective_minimises(self->objective) || gp_reduce_cards(self, &assignment)));
-}
-
-/* Idle power comes in whole cards, so energy is bounded apart for fewer cards than the best plan
- * has, and for as many or more. */
-static bool tighten_bound(gp_coupled_search *self)
-{
-    int cards = self->objective == GP_ENERGY ? gp_cards_in_use(&self->best, -1) : 0;
-    double work = GP_BOUND_PART * self->work, with_fewer;
-    if (!gp_solve_class_master(
-            self, (gp_class_request){{self->objective}, cards, 0, gp_closing_bound(self), work}))
-        return false;
-    double bound = self->solution.bound;
-    if (!gp_bound_fewer_cards(self, cards - 1, fmax(bound, gp_closing_bound(self)), work / 4,
-                              &with_fewer))
-        return false;
-    self->bound = fmin(self->bound, fmax(bound, with_fewer));
     return true;
 }
 
@@ -102,56 +81,84 @@ static double highest_level(const gp_inventory *inventory)
     return level;
 }
 
-/* Lowers the bound to the least level that the master refutes. The cards that a level needs grow
- * about in proportion to it, which gives the next guess. While work is left for splitting classes,
- * a level well below the last refuted one may fall too. */
-static bool bound_level(gp_coupled_search *self, double work)
+/* Lowers the bound to the least level that the pooled master refutes. The cards that a level needs
+ * grow about in proportion to it, which gives the next guess. */
+static bool bound_pooled_level(gp_coupled_search *self)
 {
     double met = fmax(self->reached, 0), level = met ? (met + self->bound) / 2 : self->bound / 2;
     for (int probe = 0; probe < MOST_LEVELS && self->bound > met * (1 + LEVEL_PRECISION) &&
                         !gp_coupled_is_finished(self);
          probe++) {
-        gp_class_request request = {{.level = level}, .enough = -GP_PRECISION, .work = work / 2};
-        if (!gp_solve_class_master(self, request))
+        if (!gp_solve_pooled_master(self, (gp_fleet_goal){.level = level}, -INFINITY))
             return false;
-        double spare = self->solution.bound;
+        double spare = self->pooled_bound;
         double guess = level / (1 - fmin(spare, 0.9)) * (1 + LEVEL_PRECISION / 2);
         if (spare > -GP_PRECISION)
             met = level;
         else
             self->bound = level;
-        bool bisects = spare <= -GP_PRECISION && self->solution.work < request.work;
         bool is_inside = guess > met * (1 + LEVEL_PRECISION / 2) && guess < self->bound;
-        level = is_inside && !bisects ? guess : (met + self->bound) / 2;
-        work -= self->solution.work;
+        level = is_inside ? guess : (met + self->bound) / 2;
     }
     return true;
 }
 
-static bool relax(gp_coupled_search *self, double work)
+static bool relax(gp_coupled_search *self)
 {
-    if (self->objective != GP_FAIRNESS) {
-        gp_class_request request = {
-            {self->objective}, .enough = gp_closing_bound(self), .work = work};
-        if (!gp_solve_class_master(self, request))
-            return false;
-        self->bound = fmin(self->bound, self->solution.bound);
-        return covers_every_job(self) || isfinite(self->reached) || try_refuting(self, 0);
-    }
+    if (self->objective != GP_FAIRNESS)
+        return gp_solve_pooled_master(self, (gp_fleet_goal){self->objective},
+                                      gp_closing_bound(self)) &&
+               (covers_every_job(self) || isfinite(self->reached) || try_refuting(self));
     self->bound = fmin(self->bound, highest_level(self->inventory));
-    return (isfinite(self->reached) || try_refuting(self, 0)) && bound_level(self, 0);
+    return (isfinite(self->reached) || try_refuting(self)) && bound_pooled_level(self);
 }
 
+/* The pooled master sees no contention, on which the cheapest cards and settings depend. So under
+ * `cost` its rounded solution only seeds the master over configurations. */
+static bool round_solution(gp_coupled_search *self, gp_assignment *assignment, bool *complete)
+{
+    if (!gp_assignment_from_shares(assignment, &self->solution, complete))
+        return false;
+    if (!*complete || self->objective != GP_COST || !gp_jobs_contend(self->inventory->model))
+        return true;
+    GP_SCRATCH(scratch, self->ctx->error);
+    gp_column_generator generator;
+    gp_assignment second = gp_no_cards(&scratch, self->inventory);
+    bool has_every_job;
+    return gp_start_generator(&scratch, self, (gp_fleet_goal){GP_COST}, assignment, &generator) &&
+           gp_read_master(self->ctx, &generator.master, &self->solution) &&
+           gp_assignment_from_shares(&second, &self->solution, &has_every_job) &&
+           (!has_every_job || gp_assignment_copy(assignment, &second));
+}
+
+static bool improve(gp_coupled_search *self, gp_assignment *assignment)
+{
+    double part = self->objective == GP_ENERGY ? FIRST_ENERGY_PART : FIRST_PART;
+    return gp_optimise_assignment(self, assignment, part * self->work, false) &&
+           (self->objective != GP_COST || gp_reduce_cards(self, assignment));
+}
+
+/* Starts from the given cards if there are any, and otherwise from a master's solution. */
 static bool search_round(gp_coupled_search *self, const gp_plan *start)
 {
-    if (!search_plans(self, start))
+    GP_SCRATCH(scratch, self->ctx->error);
+    gp_assignment assignment = gp_no_cards(&scratch, self->inventory);
+    bool complete, holds = false;
+    if (!(start->gpus ? gp_assignment_from_plan(&assignment, start) &&
+                            gp_add_missing_jobs(&assignment, start, &complete)
+                      : round_solution(self, &assignment, &complete)) ||
+        (complete && !gp_make_feasible(self, &assignment, &holds)))
         return false;
-    if (gp_coupled_is_finished(self))
+    if (complete && !holds && isinf(self->reached) && !gp_search_must_end(self->options)) {
+        if (!gp_seek_any_plan(self, &assignment) || !gp_assignment_copy(&assignment, &self->best))
+            return false;
+        holds = self->best.card_count;
+    }
+    if (holds && !improve(self, &assignment))
+        return false;
+    if (!self->best.card_count || gp_coupled_is_finished(self))
         return true;
-    if (isinf(self->reached))
-        return try_refuting(self, GP_BOUND_PART * self->work);
-    return self->objective == GP_FAIRNESS ? bound_level(self, GP_BOUND_PART * self->work)
-                                          : tighten_bound(self);
+    return self->objective == GP_FAIRNESS ? gp_bound_level(self) : gp_bound_score(self);
 }
 
 static bool write_plan(gp_ctx *ctx, gp_coupled_search *self, gp_fleet_goal goal, gp_plan *plan)
@@ -176,7 +183,7 @@ bool gp_bound_coupled(gp_ctx *ctx, const gp_inventory *inventory, const gp_solve
 {
     GP_SCRATCH(scratch, ctx->error);
     gp_coupled_search self;
-    if (!begin(&scratch, inventory, (gp_idset){0}, options, &self) || !relax(&self, 0))
+    if (!begin(&scratch, inventory, (gp_idset){0}, options, &self) || !relax(&self))
         return false;
     *bound = value_bound(&self);
     return true;
@@ -201,9 +208,7 @@ bool gp_search_coupled(gp_ctx *ctx, const gp_inventory *inventory, gp_idset lost
         whole_bound = fmin(whole_bound, sign * bound);
     }
     self.bound = whole_bound;
-    /* How many cards to start with depends on contention, which only split classes see. */
-    double first_work = self.objective == GP_COST && !plan->gpus ? FIRST_BOUND_PART * self.work : 0;
-    if (!relax(&self, first_work) || (!gp_coupled_is_finished(&self) && !search_round(&self, plan)))
+    if (!relax(&self) || (!gp_coupled_is_finished(&self) && !search_round(&self, plan)))
         return false;
     /* With a time limit it goes on, from the master's better solutions, with twice the work. */
     while (options->deadline && options->solver != GP_SOLVER_HEURISTIC &&
@@ -264,8 +269,8 @@ bool gp_count_missing_cards(gp_ctx *ctx, const gp_inventory *inventory, gp_idset
         gp_assignment assignment = gp_no_cards(&scratch, self.inventory);
         bool holds = false;
         pools[type].count = there + more;
-        if (!gp_solve_class_master(&self, (gp_class_request){.enough = -INFINITY}) ||
-            (self.solution.bound > -GP_PRECISION &&
+        if (!gp_solve_pooled_master(&self, (gp_fleet_goal){0}, -INFINITY) ||
+            (self.pooled_bound > -GP_PRECISION &&
              !gp_assignment_from_shares(&assignment, &self.solution, &holds)) ||
             (holds && !(gp_open_free_cards(&self, &assignment) &&
                         gp_fit_jobs(&self, &assignment, work, &holds))))
@@ -274,7 +279,7 @@ bool gp_count_missing_cards(gp_ctx *ctx, const gp_inventory *inventory, gp_idset
             *missing = more;
             return true;
         }
-        double lacking = fmin(-self.solution.bound, 1) * (stock + more);
+        double lacking = fmin(-self.pooled_bound, 1) * (stock + more);
         more += (int)fmax(fmax(ceil(lacking - 1e-6), 1), (stock + more) / 50.0);
     }
     return true;
@@ -284,12 +289,15 @@ bool gp_find_unservable_job(gp_ctx *ctx, const gp_inventory *inventory, int *fou
 {
     GP_SCRATCH(scratch, ctx->error);
     gp_pricer pricer;
-    if (!gp_pricer_make(&scratch, inventory, &pricer))
+    if (!gp_pricer_make(&scratch, inventory, &pricer) ||
+        !gp_cache_predictions(&scratch, 1, &pricer))
         return false;
     for (*found = 0; *found < inventory->model->workload->job_count; ++*found) {
         bool runs = false;
         for (int family = 0; family < inventory->family_count && !runs; family++) {
-            gp_pricer_set(&pricer, gp_whole_class(inventory, family), &(gp_amounts){0});
+            gp_card_class whole = gp_whole_class(inventory, family);
+            gp_pricer_set_class(&pricer, &whole);
+            gp_pricer_set_prices(&pricer, &(gp_amounts){0});
             runs = gp_price_exactly(&pricer, *found, (gp_table_place){0}).profit > -INFINITY;
         }
         if (!runs)

@@ -1,5 +1,6 @@
-/* Plans a fleet whose jobs are coupled by contention, power or unequal SMs. The master over card
- * classes gives the bound and a start, and annealing over the full model gives the plan. */
+/* Plans a fleet whose jobs are coupled by contention, power or unequal SMs. A pooled linear master
+ * gives a start, annealing improves it, and column generation bounds it and dives for better ones.
+ */
 #ifndef GP_FLEET_COUPLED_H
 #define GP_FLEET_COUPLED_H
 
@@ -12,7 +13,7 @@
 bool gp_search_coupled(gp_ctx *ctx, const gp_inventory *inventory, gp_idset lost,
                        const gp_solve_options *options, gp_plan *plan, bool *refuted);
 
-/* The master's bound alone, with its classes not yet split. */
+/* The pooled master's bound alone. */
 bool gp_bound_coupled(gp_ctx *ctx, const gp_inventory *inventory, const gp_solve_options *options,
                       double *bound);
 

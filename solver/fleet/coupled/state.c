@@ -1,7 +1,10 @@
 #include "solver/fleet/coupled/state.h"
 
-#include "solver/fleet/master/node_master.h"
 #include "solver/fleet/search/cards.h"
+
+/* Prices overstate the worth of more cards of a type than the master chose, so those that it chose
+ * count for this much more. */
+#define SOLVED_NODE_BONUS 0.25
 
 double gp_closing_bound(const gp_coupled_search *self)
 {
@@ -24,23 +27,29 @@ bool gp_coupled_is_finished(const gp_coupled_search *self)
     return self->bound <= gp_closing_bound(self) || gp_search_must_end(self->options);
 }
 
-/* The class master knows neither nodes, tenants nor spread. Its prices give the node master a cut.
- */
-static bool bound_by_nodes(gp_coupled_search *self)
+bool gp_choose_nodes(gp_ctx *ctx, const gp_coupled_search *self, const gp_price_proof *proof,
+                     double most_cost, gp_node_proposal *proposal)
 {
-    GP_SCRATCH(scratch, self->ctx->error);
     const gp_inventory *inventory = self->inventory;
     const gp_workload *workload = inventory->model->workload;
-    gp_stock *stocks = GP_NEW(&scratch, gp_stock, workload->type_count);
-    double *costs = GP_NEW(&scratch, double, workload->type_count);
-    uint64_t *job_types = GP_NEW(&scratch, uint64_t, workload->job_count);
-    if (!stocks || !costs || !job_types)
+    gp_stock *stocks = GP_NEW(ctx, gp_stock, workload->type_count);
+    double *costs = GP_NEW(ctx, double, workload->type_count);
+    uint64_t *job_types = GP_NEW(ctx, uint64_t, workload->job_count);
+    double *needs = GP_NEW(ctx, double, workload->job_count);
+    double *worth = GP_NEW(ctx, double, workload->type_count);
+    int *solved = GP_NEW(ctx, int, workload->type_count);
+    if (!solved || !stocks || !costs || !job_types || !needs || !worth)
         return false;
+    for (int job = 0; job < workload->job_count; job++)
+        needs[job] = -proof->payments[job];
     for (int type = 0; type < workload->type_count; type++) {
         const gp_gpu_type *gpus = &workload->types[type];
         stocks[type] = (gp_stock){.count = inventory->pools[type].count,
                                   .nodes = gpus->count / gp_cards_per_node(gpus)};
         costs[type] = gpus->cost;
+        solved[type] =
+            most_cost ? (int)ceil(self->solution.cards[type] / gp_cards_per_node(gpus) - 0.01) : 0;
+        worth[type] = gp_proven_worth(workload, proof, type);
         for (int job = 0; job < workload->job_count && inventory->pools[type].family >= 0; job++)
             job_types[job] |= gp_table_on(inventory, type, job)->count ? gp_type_bit(type) : 0;
     }
@@ -52,25 +61,56 @@ static bool bound_by_nodes(gp_coupled_search *self)
                                inventory->tenant_count,
                                gp_has_nodes(workload),
                                true};
-    gp_node_master *master = gp_node_master_new(&scratch, &problem);
-    gp_node_proposal proposal;
-    if (!master ||
-        !gp_node_master_add_cut(master, self->solution.job_prices, self->solution.card_worth) ||
-        !gp_node_master_solve(master, &proposal))
+    gp_node_master *master = gp_node_master_new(ctx, &problem);
+    if (!master || !gp_node_master_add_cut(master, needs, worth))
         return false;
-    self->solution.bound = fmin(self->solution.bound, -proposal.bound);
+    if (most_cost)
+        gp_node_master_spend(master, most_cost, solved, SOLVED_NODE_BONUS);
+    return gp_node_master_solve(master, proposal);
+}
+
+bool gp_bound_by_proof(const gp_coupled_search *self, gp_objective objective,
+                       const gp_price_proof *proof, int cards, double *bound)
+{
+    GP_SCRATCH(scratch, self->ctx->error);
+    *bound = gp_lagrangian_bound(self->inventory, proof);
+    if (objective == GP_COST) {
+        gp_node_proposal proposal;
+        if (!gp_choose_nodes(&scratch, self, proof, 0, &proposal))
+            return false;
+        *bound = fmin(*bound, -proposal.bound);
+    }
+    if (!cards)
+        return true;
+    double *bounds = GP_NEW(&scratch, double, cards + 1);
+    if (!bounds)
+        return false;
+    bounds[cards] = INFINITY;
+    if (!gp_bound_by_card_count(&scratch, self->inventory, proof, cards, bounds))
+        return false;
+    *bound = bounds[cards];
     return true;
 }
 
-bool gp_solve_class_master(gp_coupled_search *self, gp_class_request request)
+bool gp_apply_proof(gp_coupled_search *self, const gp_price_proof *proof)
 {
-    gp_class_master *master = request.most_cards ? self->master_of_fewer : self->master;
-    const gp_workload *workload = self->inventory->model->workload;
-    if (!gp_class_master_solve(master, request, &self->solution))
+    double bound = -INFINITY;
+    if (self->objective != GP_ENERGY ? !gp_bound_by_proof(self, self->objective, proof, 0, &bound)
+                                     : !gp_bound_by_card_count(self->ctx, self->inventory, proof,
+                                                               self->stock, self->bounds_by_count))
         return false;
-    bool comes_in_steps = gp_is_cluster(workload) || workload->type_count > 1;
-    return request.goal.objective != GP_COST || !comes_in_steps || !self->solution.job_prices ||
-           bound_by_nodes(self);
+    for (int cards = 1; self->objective == GP_ENERGY && cards <= self->stock; cards++)
+        bound = fmax(bound, self->bounds_by_count[cards]);
+    self->bound = fmin(self->bound, bound);
+    return true;
+}
+
+bool gp_solve_pooled_master(gp_coupled_search *self, gp_fleet_goal goal, double enough)
+{
+    return gp_pooled_master_solve(self->master, goal, enough, &self->solution,
+                                  &self->pooled_bound) &&
+           (!goal.objective || !self->solution.prices.payments ||
+            gp_apply_proof(self, &self->solution.prices));
 }
 
 bool gp_anneal_next(gp_coupled_search *self, gp_assignment *assignment, gp_annealing request,
@@ -78,18 +118,6 @@ bool gp_anneal_next(gp_coupled_search *self, gp_assignment *assignment, gp_annea
 {
     request.seed = self->seed++;
     return gp_anneal(assignment, request, self->options, reached);
-}
-
-bool gp_bound_fewer_cards(gp_coupled_search *self, int most, double enough, double work,
-                          double *bound)
-{
-    *bound = -INFINITY;
-    if (most < 1)
-        return true;
-    if (!gp_solve_class_master(self, (gp_class_request){{self->objective}, 0, most, enough, work}))
-        return false;
-    *bound = self->solution.bound;
-    return true;
 }
 
 bool gp_fit_jobs(gp_coupled_search *self, gp_assignment *assignment, double work, bool *holds)
@@ -101,9 +129,11 @@ bool gp_fit_jobs(gp_coupled_search *self, gp_assignment *assignment, double work
     return true;
 }
 
-bool gp_optimise_assignment(gp_coupled_search *self, gp_assignment *assignment, double work)
+bool gp_optimise_assignment(gp_coupled_search *self, gp_assignment *assignment, double work,
+                            bool is_near)
 {
-    gp_annealing request = {{self->objective}, .enough = closing_score(self), .work = work};
+    gp_annealing request = {
+        {self->objective}, .enough = closing_score(self), .work = work, .is_near = is_near};
     if (self->objective == GP_FAIRNESS) {
         request.goal.objective = GP_OBJECTIVE_UNSET;
         request.raises_level = true;

@@ -14,6 +14,8 @@
  * upper clocks get a finer step and the others a coarser. */
 #define GRID_STEP 0.03
 #define FINER 2.5
+/* Contention leaves a wider gap than this step does, and exact pricing scans every point. */
+#define CONTENDED_GRID_STEP 0.07
 #define UPPER_CLOCKS 0.62
 /* A grid that must be this many times coarser to fit in memory is of no use. */
 #define MOST_COARSENING 8
@@ -234,20 +236,27 @@ static bool group_types(gp_ctx *ctx, gp_inventory *inventory)
     return true;
 }
 
-static bool find_best_clocks(gp_ctx *ctx, const gp_inventory *inventory, gp_family *family)
+static bool find_extreme_clocks(gp_ctx *ctx, const gp_inventory *inventory, gp_family *family)
 {
     const gp_model *model = inventory->model;
     int sms = model->workload->types[family->representative].device->sm_count;
-    if (!(family->best_mhz = GP_NEW(ctx, double, sms + 1)))
+    if (!(family->best_mhz = GP_NEW(ctx, double, sms + 1)) ||
+        !(family->worst_mhz = GP_NEW(ctx, double, sms + 1)))
         return false;
     for (int i = 0; i < family->type_count; i++) {
         int type = family->types[i];
         const gp_pool *pool = &inventory->pools[type];
+        double scale = gp_matching_clock(model, type, 1, family->representative);
         for (int count = 0; count <= sms; count++) {
-            double mhz =
-                pool->sms_differ && count ? pool->mhz_sums[count] / count : model->mean_mhz[type];
-            mhz = gp_matching_clock(model, type, mhz, family->representative) * (1 + SAME_CLOCK);
-            family->best_mhz[count] = fmax(family->best_mhz[count], mhz);
+            double best = model->mean_mhz[type], worst = best;
+            if (pool->sms_differ && count) {
+                best = pool->mhz_sums[count] / count;
+                worst = (pool->mhz_sums[sms] - pool->mhz_sums[sms - count]) / count;
+            }
+            best *= scale * (1 + SAME_CLOCK);
+            worst *= pool->clock_count > 1 ? 0 : scale * (1 - SAME_CLOCK);
+            family->best_mhz[count] = fmax(family->best_mhz[count], best);
+            family->worst_mhz[count] = i ? fmin(family->worst_mhz[count], worst) : worst;
         }
     }
     return true;
@@ -340,6 +349,8 @@ static bool make_grid(gp_ctx *ctx, const gp_inventory *inventory, double most_po
     bool is_exact = family->one_clock && family->grid_count <= most_points &&
                     (family->type_count == 1 || family->grid_count <= points + 2);
     double step = GRID_STEP * fmin(fmax(FINER * points / most_points, 1), MOST_COARSENING);
+    if (inventory->model->contended[family->representative])
+        step = fmax(step, CONTENDED_GRID_STEP);
     if (!is_exact && !make_continuous_grid(ctx, inventory->model, family, step))
         return false;
     *fits = family->grid_count <= most_points;
@@ -373,7 +384,7 @@ bool gp_inventory_make(gp_ctx *ctx, const gp_model *model, gp_inventory *invento
         return true;
     }
     for (gp_family *family = inventory->families; family < end; family++) {
-        if (!find_best_clocks(ctx, inventory, family) || !gp_tabulate_family(ctx, model, family))
+        if (!find_extreme_clocks(ctx, inventory, family) || !gp_tabulate_family(ctx, model, family))
             return false;
         for (const int *type = family->types; type < family->types + family->type_count; type++)
             if (!compare_power(ctx, model, family, *type, &inventory->pools[*type]))

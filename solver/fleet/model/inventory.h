@@ -60,9 +60,10 @@ typedef struct {
     int *types, type_count; /* those with similar power are neighbours */
     double *grid_mhz;       /* ascending */
     int grid_count;
-    bool continuous;      /* partitions may also have mean clocks between those of the grid */
-    bool one_clock;       /* as for a pool */
-    double *best_mhz;     /* for each number of SMs, the highest mean clock on any of the types */
+    bool continuous; /* partitions may also have mean clocks between those of the grid */
+    bool one_clock;  /* as for a pool */
+    /* For each number of SMs, the highest and lowest mean clock on any of the types. */
+    double *best_mhz, *worst_mhz;
     gp_job_table *tables; /* for each job */
 } gp_family;
 

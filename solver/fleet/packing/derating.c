@@ -20,15 +20,6 @@ gp_covering *gp_nominal_covering(gp_ctx *ctx, const gp_model *model, bool loose,
     return request.deratings ? gp_covering_new(ctx, model, &request, options) : NULL;
 }
 
-bool gp_jobs_contend(const gp_model *model)
-{
-    bool any = false;
-    for (int type = 0; type < model->workload->type_count; type++)
-        any |= model->contended[type] &&
-               (!gp_model_rules(model, type)->placed || model->workload->share_instances);
-    return any;
-}
-
 /* A revision gains nothing that would start or move a replica. */
 static bool use_spare_capacity(const gp_derating_loop *loop, gp_packing *packing)
 {

@@ -21,8 +21,6 @@ typedef struct {
 /* Fills in the plan's cards. With no plan, it leaves none and is still true. */
 bool gp_plan_by_derating(gp_ctx *ctx, const gp_derating_loop *loop, gp_plan *plan);
 
-bool gp_jobs_contend(const gp_model *model);
-
 /* The covering with no derating and every card. */
 gp_covering *gp_nominal_covering(gp_ctx *ctx, const gp_model *model, bool loose,
                                  const gp_solve_options *options);

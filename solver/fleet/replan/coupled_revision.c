@@ -13,7 +13,7 @@
 static bool close_card(gp_assignment *assignment, bool *closed)
 {
     gp_closure closure;
-    if (!gp_close_card(assignment, -1, NULL, &closure))
+    if (!gp_close_card(assignment, NULL, &closure))
         return false;
     *closed = closure.is_closed;
     return true;

@@ -14,6 +14,7 @@
 /* Temperatures fall geometrically. Under an objective they are fractions of an average card's
  * score, and otherwise fractions by which a limit is missed. */
 #define FIRST_SCORE_TEMPERATURE 3e-3
+#define NEAR_SCORE_TEMPERATURE 1e-3
 #define LAST_SCORE_TEMPERATURE 1e-4
 /* A start that is far from the bound means strong contention, and deeper local optima. */
 #define HEAT_PER_GAP 0.03
@@ -330,6 +331,7 @@ bool gp_anneal(gp_assignment *assignment, gp_annealing request, const gp_solve_o
                          : 0;
         first = scale * fmin(fmax(FIRST_SCORE_TEMPERATURE, HEAT_PER_GAP * gap),
                              10 * FIRST_SCORE_TEMPERATURE);
+        first = request.is_near ? NEAR_SCORE_TEMPERATURE * scale : first;
         last = LAST_SCORE_TEMPERATURE * scale;
     } else {
         first *= pow(REHEATING, request.reheats);

@@ -3,6 +3,7 @@
 #define GP_FLEET_ANNEALING_H
 
 #include "solver/fleet/search/assignment.h"
+#include "solver/options.h"
 
 typedef struct {
     gp_fleet_goal goal;
@@ -13,7 +14,8 @@ typedef struct {
     double work;           /* in steps of about a nanosecond */
     double change_penalty; /* for a start or a stop, in average cards' scores */
     int seed;
-    int reheats; /* with no objective, each raises the temperatures a step */
+    bool is_near; /* the start is good, so only low temperatures are used */
+    int reheats;  /* with no objective, each raises the temperatures a step */
 } gp_annealing;
 
 /* What planning the model afresh may spend on annealing. */

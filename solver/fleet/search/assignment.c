@@ -89,11 +89,7 @@ bool gp_assignment_set(gp_assignment *assignment, int index, const gp_configurat
         return false;
     if (!make_room(assignment, index, card->count))
         return false;
-    gp_fragment *fragments = assignment->cards[index].fragments;
-    for (int i = 0; i < card->count; i++)
-        fragments[i] = card->fragments[i];
-    assignment->cards[index] = *card;
-    assignment->cards[index].fragments = fragments;
+    gp_configuration_copy(&assignment->cards[index], card);
     return true;
 }
 

@@ -3,7 +3,8 @@
 #define GP_FLEET_ASSIGNMENT_H
 
 #include "models/core/cluster.h"
-#include "solver/fleet/master/classes.h"
+#include "models/core/number.h"
+#include "solver/fleet/master/fractional_solution.h"
 #include "solver/fleet/search/configuration.h"
 
 typedef struct {
@@ -41,9 +42,9 @@ bool gp_add_fragment(gp_assignment *assignment, int index, gp_fragment fragment)
 /* The last card takes its position. */
 void gp_drop_card(gp_assignment *assignment, int index);
 
-/* Starts from no cards, and rounds the master's solution. Leaves `complete` false if some job found
- * no place. */
-bool gp_assignment_from_shares(gp_assignment *assignment, const gp_class_solution *solution,
+/* Rounds a master's solution onto empty cards, which it opens if there are none. Leaves `complete`
+ * false if some job found no place. */
+bool gp_assignment_from_shares(gp_assignment *assignment, const gp_fractional_solution *solution,
                                bool *complete);
 /* Starts from no cards, and takes those of the plan's partitions that the workload still allows. */
 bool gp_assignment_from_plan(gp_assignment *assignment, const gp_plan *plan);

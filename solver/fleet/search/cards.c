@@ -209,8 +209,7 @@ static bool may_close(const gp_assignment *assignment, const gp_configuration *c
 
 /* The least useful card of the least useful node, or -1. Closed cards count as useless ones, so a
  * node that is being emptied stays the choice. */
-static bool choose_target(const gp_assignment *assignment, int type, const bool *spared,
-                          int *target)
+static bool choose_target(const gp_assignment *assignment, const bool *spared, int *target)
 {
     GP_SCRATCH(scratch, assignment->ctx->error);
     const gp_workload *workload = workload_of(assignment);
@@ -227,8 +226,7 @@ static bool choose_target(const gp_assignment *assignment, int type, const bool 
         int group = billed_together(workload, card->type);
         double own = usefulness(assignment, card), mean = group > 1 ? sums[nodes[i]] / group : own;
         bool is_better = mean < least_of_node || (mean == least_of_node && own < least);
-        if (is_better && (type < 0 || card->type == type) &&
-            (group > 1 || may_close(assignment, card, spared))) {
+        if (is_better && (group > 1 || may_close(assignment, card, spared))) {
             least_of_node = mean;
             least = own;
             *target = i;
@@ -258,11 +256,11 @@ static int choose_emptied(const gp_assignment *assignment, const bool *spared, i
     return best;
 }
 
-bool gp_close_card(gp_assignment *assignment, int type, const bool *spared, gp_closure *closure)
+bool gp_close_card(gp_assignment *assignment, const bool *spared, gp_closure *closure)
 {
     int target;
     *closure = (gp_closure){.tenant = -1};
-    if (!choose_target(assignment, type, spared, &target))
+    if (!choose_target(assignment, spared, &target))
         return false;
     int emptied = target < 0 ? -1 : choose_emptied(assignment, spared, target);
     if (emptied < 0)

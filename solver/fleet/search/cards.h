@@ -27,8 +27,8 @@ typedef struct {
 
 /* Closes the card that does least for its cost, and spreads its fragments over the others. The
  * vacancy is moved to the least useful node, so that closing enough cards saves that node.
- * `type` may be -1 for any. `spared` says for each tenant whether to leave its cards alone, and may
+ * `spared` says for each tenant whether to leave its cards alone, and may
  * be NULL. */
-bool gp_close_card(gp_assignment *assignment, int type, const bool *spared, gp_closure *closure);
+bool gp_close_card(gp_assignment *assignment, const bool *spared, gp_closure *closure);
 
 #endif

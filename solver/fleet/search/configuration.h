@@ -101,6 +101,16 @@ static inline int gp_tenant_of(const gp_inventory *inventory, const gp_configura
     return inventory->tenants[card->fragments->job];
 }
 
+/* Into one whose array has room. */
+static inline void gp_configuration_copy(gp_configuration *to, const gp_configuration *from)
+{
+    gp_fragment *fragments = to->fragments;
+    for (int i = 0; i < from->count; i++)
+        fragments[i] = from->fragments[i];
+    *to = *from;
+    to->fragments = fragments;
+}
+
 int gp_configuration_units(const gp_inventory *inventory, const gp_configuration *card);
 
 /* What an evaluated fragment would have at another setting of its table, beside the same

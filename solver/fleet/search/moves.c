@@ -55,11 +55,7 @@ int gp_draw_partner(gp_neighbour *neighbour, const gp_assignment *assignment, in
 static gp_configuration *take_card(gp_neighbour *self, const gp_assignment *assignment, int index)
 {
     gp_configuration *card = &self->change.cards[self->change.count];
-    gp_fragment *fragments = card->fragments;
-    *card = assignment->cards[index];
-    for (int i = 0; i < card->count; i++)
-        fragments[i] = card->fragments[i];
-    card->fragments = fragments;
+    gp_configuration_copy(card, &assignment->cards[index]);
     card->is_confirmed = false;
     self->change.positions[self->change.count++] = index;
     return card;
@@ -134,8 +130,7 @@ static int fragment_near(const gp_neighbour *self, const gp_configuration *card,
     return best;
 }
 
-/* Up to three fragments go one way, and about as many units come back. */
-static bool exchange_fragments(gp_neighbour *self, gp_configuration *a, gp_configuration *b)
+bool gp_exchange_fragments(gp_neighbour *self, gp_configuration *a, gp_configuration *b)
 {
     gp_fragment sent[3], returned[3];
     int sent_count = gp_min(1 + chance(self, 0.3) + chance(self, 0.05), a->count);
@@ -159,6 +154,13 @@ static bool exchange_fragments(gp_neighbour *self, gp_configuration *a, gp_confi
     for (int i = 0; i < returned_count; i++)
         fits &= insert_fragment(self, returned[i], b->type, a);
     return fits;
+}
+
+void gp_size_changed_card(gp_neighbour *self, gp_configuration *card)
+{
+    if (self->evaluator->goal.objective == GP_ENERGY && chance(self, 0.5))
+        shift_clock(self, card, 6);
+    gp_configuration_size(self->evaluator, card, -1);
 }
 
 static bool exchange_cards(gp_neighbour *self, const gp_assignment *assignment)
@@ -297,8 +299,7 @@ static bool may_change_variant(const gp_neighbour *self, const gp_fragment *frag
     return !fragment->is_rough || (fragment->headroom < 1 && chance(self, 0.1));
 }
 
-/* Changes that sizing does not make by itself. */
-static bool change_one_card(gp_neighbour *self, gp_configuration *card)
+bool gp_change_one_card(gp_neighbour *self, gp_configuration *card)
 {
     const gp_pool *pool = &self->evaluator->inventory->pools[card->type];
     int position = below(self, card->count), other = below(self, card->count);
@@ -315,9 +316,9 @@ static bool change_one_card(gp_neighbour *self, gp_configuration *card)
             return false;
         position = -1;
     } else if (pool->sets_each_sm && chance(self, 0.6)) {
-        int limit = pool->clock_count - 1;
+        int limit = pool->clock_count - 1, most = chance(self, 0.7) ? 10 : 2 * limit;
         fragment->clock_offset =
-            gp_min(gp_max(fragment->clock_offset + offset(self, 10), -limit), limit);
+            gp_min(gp_max(fragment->clock_offset + offset(self, most), -limit), limit);
         position = -1;
     } else if (pool->clock_count > 1 && chance(self, 0.5)) {
         if (self->evaluator->goal.objective == GP_ENERGY)
@@ -375,7 +376,7 @@ bool gp_draw_neighbour(gp_neighbour *neighbour, const gp_assignment *assignment,
                     ? fit_rate_to_losses(neighbour, position)
                     : move_rate(neighbour, assignment, position);
     } else if (assignment->card_count == 1 || chance(neighbour, 0.25)) {
-        return change_one_card(neighbour, card);
+        return gp_change_one_card(neighbour, card);
     } else if (neighbour->placement->misplaced && chance(neighbour, 0.1)) {
         /* Another tenant's card may be the only way into another node. */
         take_card(neighbour, assignment, other_card(neighbour, assignment, index));
@@ -385,12 +386,9 @@ bool gp_draw_neighbour(gp_neighbour *neighbour, const gp_assignment *assignment,
             take_card(neighbour, assignment, gp_draw_partner(neighbour, assignment, index));
         drawn = second->type != card->type && chance(neighbour, 0.05)
                     ? exchange_cards(neighbour, assignment)
-                    : exchange_fragments(neighbour, card, second);
+                    : gp_exchange_fragments(neighbour, card, second);
     }
-    for (int i = 0; drawn && i < neighbour->change.count; i++) {
-        if (neighbour->evaluator->goal.objective == GP_ENERGY && chance(neighbour, 0.5))
-            shift_clock(neighbour, &neighbour->change.cards[i], 6);
-        gp_configuration_size(neighbour->evaluator, &neighbour->change.cards[i], -1);
-    }
+    for (int i = 0; drawn && i < neighbour->change.count; i++)
+        gp_size_changed_card(neighbour, &neighbour->change.cards[i]);
     return drawn;
 }

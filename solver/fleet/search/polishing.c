@@ -5,14 +5,13 @@
 #include "solver/fleet/model/inventory.h"
 #include "solver/gpu/partition.h"
 
-/* Each takes a few milliseconds. */
-#define MOST_CARDS 512
-/* A gap this wide comes from strong contention, and then the cards share a larger effort. */
-#define WIDE_GAP 0.03
-#define WIDE_GAP_EFFORT (GP_FULL_EFFORT / 3)
+/* For all the cards together: half a second, or 15 ms for each of up to 500 cards. */
+#define LEAST_WORK (GP_FULL_EFFORT / 3)
+#define WORK_PER_CARD (GP_FULL_EFFORT / 100)
+#define MOST_CARDS 500
 
 static bool polish_card(gp_ctx *ctx, const gp_card_goal *goal, const gp_solve_options *options,
-                        double effort, int type, gp_plan_gpu *gpu)
+                        int type, gp_plan_gpu *gpu, double *work)
 {
     GP_SCRATCH(scratch, ctx->error);
     gp_job_part *parts = NULL;
@@ -25,9 +24,10 @@ static bool polish_card(gp_ctx *ctx, const gp_card_goal *goal, const gp_solve_op
     gp_plan before = {.gpus = &alone, .gpu_count = 1}, after = {0};
     gp_attempt attempt;
     if (!model || !gp_evaluate_plan(&scratch, model, &before) ||
-        !gp_partition_attempt(ctx, model, options, effort, &after, &attempt) ||
+        !gp_partition_attempt(ctx, model, options, GP_QUICK_EFFORT, &after, &attempt) ||
         (attempt.found && !gp_evaluate_plan(&scratch, model, &after)))
         return false;
+    *work += attempt.work;
     double gain = gp_signed_value(goal->objective, after.value - before.value);
     if (attempt.found && gain > GP_PRECISION * before.value) {
         after.gpus->index = gpu->index;
@@ -60,20 +60,21 @@ bool gp_polish_cards(gp_ctx *ctx, const gp_card_goal *goal, const gp_solve_optio
                      gp_plan *plan)
 {
     gp_solve_options quick = *options;
-    bool is_wide = options->solver != GP_SOLVER_HEURISTIC && gp_plan_proven_gap(plan) > WIDE_GAP;
-    double effort = fmax(GP_QUICK_EFFORT, is_wide ? WIDE_GAP_EFFORT / plan->gpu_count : 0);
-    quick.solver = is_wide ? GP_SOLVER_AUTO : GP_SOLVER_HEURISTIC;
+    quick.solver = GP_SOLVER_HEURISTIC;
     int tried = 0;
-    for (int i = 0; i < plan->gpu_count && tried < MOST_CARDS && !gp_search_must_end(options);
+    double work = 0,
+           most_work = fmax(LEAST_WORK, WORK_PER_CARD * gp_min(plan->gpu_count, MOST_CARDS));
+    for (int i = 0; i < plan->gpu_count && tried < MOST_CARDS && work < most_work &&
+                    !gp_search_must_end(options);
          i++) {
         int type = gp_card_type(goal->fleet->workload, plan->gpus[i].index);
         if (!affects_value(goal, &plan->gpus[i]) ||
             has_limited_replica(goal->fleet->workload, &plan->gpus[i]) ||
-            !(is_wide || gp_sms_differ(goal->fleet, type) ||
+            !(goal->fleet->contended[type] || gp_sms_differ(goal->fleet, type) ||
               gp_may_lower_clocks(goal->fleet, type)))
             continue;
         tried++;
-        if (!polish_card(ctx, goal, &quick, effort, type, &plan->gpus[i]))
+        if (!polish_card(ctx, goal, &quick, type, &plan->gpus[i], &work))
             return false;
     }
     return !tried || gp_evaluate_plan(ctx, goal->fleet, plan);

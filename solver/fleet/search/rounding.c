@@ -20,7 +20,7 @@
 
 typedef struct {
     gp_fragment fragment;
-    const gp_class_share *share;
+    const gp_job_share *share;
     int units;
 } unplaced_fragment;
 
@@ -34,8 +34,9 @@ typedef struct {
     gp_ctx *ctx;
     gp_assignment *assignment;
     const gp_workload *workload;
-    const gp_class_solution *solution;
+    const gp_fractional_solution *solution;
     tenant_cards *tenants;
+    bool may_open;   /* more cards than the solution's, or than spread needs */
     double fullness; /* of the master's cards: contention or power can leave part of each unused */
     int nodes;       /* that are open */
     int *owners;     /* the tenant of each open card */
@@ -43,7 +44,7 @@ typedef struct {
     int count;
 } rounding;
 
-static const gp_job_table *table_of(const rounding *self, const gp_class_share *share)
+static const gp_job_table *table_of(const rounding *self, const gp_job_share *share)
 {
     return &self->assignment->inventory->families[share->family].tables[share->job];
 }
@@ -53,7 +54,7 @@ static tenant_cards *tenant_of(const rounding *self, int job)
     return &self->tenants[self->assignment->inventory->tenants[job]];
 }
 
-static double part_of_card(const rounding *self, const gp_class_share *share, int units)
+static double part_of_card(const rounding *self, const gp_job_share *share, int units)
 {
     const gp_inventory *inventory = self->assignment->inventory;
     return (double)units /
@@ -66,8 +67,8 @@ static bool count_tenants_cards(rounding *self)
     double *filled = GP_NEW(self->ctx, double, tenants), total = 0, in_use = 0;
     if (!filled)
         return false;
-    const gp_class_share *end = self->solution->shares + self->solution->share_count;
-    for (const gp_class_share *share = self->solution->shares; share < end; share++) {
+    const gp_job_share *end = self->solution->shares + self->solution->share_count;
+    for (const gp_job_share *share = self->solution->shares; share < end; share++) {
         tenant_cards *own = tenant_of(self, share->job);
         int units = table_of(self, share)->settings[share->setting].size.units;
         double part = share->fraction * share->replicas * part_of_card(self, share, units);
@@ -86,7 +87,7 @@ static bool count_tenants_cards(rounding *self)
 }
 
 /* Rounds each family's running total up, taking its most used types first. */
-static bool open_as_solved(gp_assignment *assignment, const gp_class_solution *solution)
+static bool open_as_solved(gp_assignment *assignment, const gp_fractional_solution *solution)
 {
     const gp_inventory *inventory = assignment->inventory;
     for (int f = 0; f < inventory->family_count; f++) {
@@ -126,7 +127,7 @@ static bool open_cards(rounding *self)
         cards += self->tenants[tenant].fewest;
     for (int job = 0; job < self->workload->job_count; job++)
         nodes = gp_max(nodes, gp_least_domains(&self->workload->jobs[job], GP_DOMAIN_NODE));
-    if (!open_as_solved(assignment, self->solution) ||
+    if ((self->may_open && !open_as_solved(assignment, self->solution)) ||
         !gp_open_more_cards(assignment, cards - assignment->card_count))
         return false;
     for (int before = 0;
@@ -153,7 +154,7 @@ static int count_survivors(const rounding *self, int job, int replicas)
 }
 
 /* The fewest replicas that do the work of a service's share in about the fewest units. */
-static replica_set choose_replicas(const rounding *self, const gp_class_share *share, double part)
+static replica_set choose_replicas(const rounding *self, const gp_job_share *share, double part)
 {
     const gp_job *job = &self->workload->jobs[share->job];
     const gp_job_table *table = table_of(self, share);
@@ -188,7 +189,7 @@ static replica_set choose_replicas(const rounding *self, const gp_class_share *s
 }
 
 /* `part` is of the job. */
-static bool list_replicas(rounding *self, const gp_class_share *share, double part)
+static bool list_replicas(rounding *self, const gp_job_share *share, double part)
 {
     const gp_job *job = &self->workload->jobs[share->job];
     replica_set set =
@@ -208,8 +209,7 @@ static bool list_replicas(rounding *self, const gp_class_share *share, double pa
 
 /* A job with no rate takes its largest share whole. So does a service with limits on its replicas;
  * any other keeps each share that is worth a replica. */
-static bool is_kept(const rounding *self, const gp_class_share *share,
-                    const gp_class_share *largest)
+static bool is_kept(const rounding *self, const gp_job_share *share, const gp_job_share *largest)
 {
     const gp_job *job = &self->workload->jobs[share->job];
     bool is_divisible =
@@ -220,22 +220,22 @@ static bool is_kept(const rounding *self, const gp_class_share *share,
 /* Lists nothing if some job has no share. */
 static bool round_shares(rounding *self)
 {
-    const gp_class_share *shares = self->solution->shares;
-    const gp_class_share *end = shares + self->solution->share_count;
+    const gp_job_share *shares = self->solution->shares;
+    const gp_job_share *end = shares + self->solution->share_count;
     int jobs = self->workload->job_count;
-    const gp_class_share **largest = GP_NEW(self->ctx, const gp_class_share *, jobs);
+    const gp_job_share **largest = GP_NEW(self->ctx, const gp_job_share *, jobs);
     double *kept = GP_NEW(self->ctx, double, jobs);
     if (!largest || !kept)
         return false;
-    for (const gp_class_share *share = shares; share < end; share++)
+    for (const gp_job_share *share = shares; share < end; share++)
         if (!largest[share->job] || share->fraction > largest[share->job]->fraction)
             largest[share->job] = share;
     for (int job = 0; job < jobs; job++)
         if (!largest[job])
             return true;
-    for (const gp_class_share *share = shares; share < end; share++)
+    for (const gp_job_share *share = shares; share < end; share++)
         kept[share->job] += is_kept(self, share, largest[share->job]) ? share->fraction : 0;
-    for (const gp_class_share *share = shares; share < end; share++)
+    for (const gp_job_share *share = shares; share < end; share++)
         if (is_kept(self, share, largest[share->job]) &&
             !list_replicas(self, share, share->fraction / kept[share->job]))
             return false;
@@ -252,8 +252,9 @@ static int largest_first(const void *a, const void *b)
 /* Types are compared at the master's prices, where those are the prices of capacity alone. */
 static double worth_of(const rounding *self, int type)
 {
-    bool is_priced = self->workload->objective == GP_COST && self->solution->card_worth;
-    return is_priced ? self->solution->card_worth[type] : 1;
+    const gp_price_proof *proof = &self->solution->prices;
+    bool is_priced = self->workload->objective == GP_COST && proof->payments;
+    return is_priced ? gp_proven_worth(self->workload, proof, type) : 1;
 }
 
 static int worthiest_first(const void *a, const void *b, void *state)
@@ -307,7 +308,8 @@ static bool divide_among_tenants(rounding *self)
     }
     for (int before = -1, lacking; assignment->card_count > before;) {
         before = assignment->card_count;
-        if (!deal_cards(self, &lacking) || !gp_open_more_cards(assignment, lacking))
+        if (!deal_cards(self, &lacking) ||
+            (self->may_open && !gp_open_more_cards(assignment, lacking)))
             return false;
     }
     return true;
@@ -336,13 +338,17 @@ static bool place(rounding *self, unplaced_fragment *next, bool *placed)
     return gp_add_fragment(assignment, index, next->fragment);
 }
 
-bool gp_assignment_from_shares(gp_assignment *assignment, const gp_class_solution *solution,
+bool gp_assignment_from_shares(gp_assignment *assignment, const gp_fractional_solution *solution,
                                bool *complete)
 {
     GP_SCRATCH(scratch, assignment->ctx->error);
     const gp_inventory *inventory = assignment->inventory;
-    rounding self = {&scratch, assignment, inventory->model->workload, solution,
-                     GP_NEW(&scratch, tenant_cards, inventory->tenant_count)};
+    rounding self = {&scratch,
+                     assignment,
+                     inventory->model->workload,
+                     solution,
+                     GP_NEW(&scratch, tenant_cards, inventory->tenant_count),
+                     !assignment->card_count};
     if (!self.tenants || !count_tenants_cards(&self) || !open_cards(&self) ||
         !round_shares(&self) || (inventory->tenant_count > 1 && !divide_among_tenants(&self)))
         return false;

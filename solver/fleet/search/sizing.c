@@ -251,6 +251,24 @@ static int next_clock(const gp_evaluator *evaluator, const gp_configuration *car
     return clock;
 }
 
+/* Under `energy`, where each SM's clock can be set: gives a fragment the clock that would just meet
+ * its limits if its speed followed the clock. A service that has room keeps its clock, since slower
+ * may cost it more. False if no clock changed. */
+static bool fit_clocks(const gp_evaluator *evaluator, gp_configuration *card)
+{
+    const gp_pool *pool = &evaluator->inventory->pools[card->type];
+    bool changed = false;
+    for (int i = 0; i < card->count; i++) {
+        gp_fragment *fragment = &card->fragments[i];
+        if (fragment->headroom > 1 && (fragment->rate || isinf(fragment->headroom)))
+            continue;
+        int clock = gp_nearest_clock(pool, evaluator->partitions[i].mhz / fragment->headroom);
+        changed |= clock != card->clock + fragment->clock_offset;
+        fragment->clock_offset = clock - card->clock;
+    }
+    return changed;
+}
+
 void gp_configuration_size(gp_evaluator *evaluator, gp_configuration *card, int fixed)
 {
     const gp_pool *pool = &evaluator->inventory->pools[card->type];
@@ -263,6 +281,12 @@ void gp_configuration_size(gp_evaluator *evaluator, gp_configuration *card, int 
             changed |= give_fast_sms_by_need(evaluator, card);
         if (changed)
             gp_configuration_evaluate(evaluator, card);
+        if (pool->sets_each_sm && evaluator->goal.objective == GP_ENERGY && isinf(pool->cap_w)) {
+            if (!isfinite(card->utility) || !fit_clocks(evaluator, card))
+                break;
+            gp_configuration_evaluate(evaluator, card);
+            continue;
+        }
         int clock = sets_clock && !last && isfinite(card->utility) && (round == 0 || !card->holds)
                         ? next_clock(evaluator, card)
                         : card->clock;
