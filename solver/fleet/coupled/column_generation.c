@@ -125,8 +125,5 @@ bool gp_dive_for_plan(gp_column_generator *self)
         return false;
     self->other_work += ANNEALING_PART * search->work;
     self->diving_work += left - gp_work_left(self);
-    for (int i = 0; i < assignment.card_count && search->reached > reached; i++)
-        if (assignment.cards[i].count && !gp_offer_card(&self->master.search, &assignment.cards[i]))
-            return false;
-    return true;
+    return search->reached == reached || gp_offer_cards(&self->master.search, &assignment);
 }

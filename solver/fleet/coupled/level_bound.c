@@ -5,15 +5,19 @@
 
 /* The shortage is the fraction by which the master needs more cards than there are. A proof's
  * cutoff takes this part of it, and leaves the rest for the columns that it finds. */
-#define CUTOFF_PART 0.7
-#define CLEARANCE_PART 0.4
+#define CUTOFF_PART 0.75
+#define CLEARANCE_PART 0.2
 /* A proof may fail, so it gets only this part of the work that is left. */
-#define PROOF_PART 0.6
+#define PROOF_PART 0.5
 /* The first level is this far above the plan's. 120 jobs can afford to prove the second as a
  * shortage.
  */
 #define FIRST_STEP 0.052
 #define FIRST_SHORTAGE 0.025
+/* After a proof, the levels in doubt shrink by a ratio between these. Where only limits count, the
+ * work rises far more steeply than for a score. */
+#define STEEPEST_STEP 0.66
+#define GENTLEST_STEP 0.9
 /* The search ends once the levels that are in doubt are this part of the gap. */
 #define DOUBT_PER_GAP 0.2
 /* A new level changes the jobs' sizes, and so their duals, by more than new columns do. */
@@ -120,14 +124,13 @@ static bool try_level(gp_column_generator *self, level_search *levels)
     double affordable = gp_affordable_tolerance(self, &result);
     if (is_refuted) {
         search->bound = level;
-        levels->least_shortage = fmax(CUTOFF_PART * affordable * shortage, GP_COLD);
+        levels->least_shortage = fmax(CUTOFF_PART * fmin(affordable, 1) * shortage, GP_COLD);
         levels->too_hard = levels->least_shortage < FIRST_SHORTAGE / 2 ? 0 : levels->too_hard;
-        levels->level -=
-            (level - highest_unrefuted(search, levels)) * (1 - fmin(fmax(affordable, 0.5), 0.9));
+        double ratio = fmin(fmax(sqrt(affordable), STEEPEST_STEP), GENTLEST_STEP);
+        levels->level -= (1 - ratio) * (level - highest_unrefuted(search, levels));
     } else if (affordable > 1) {
         /* A second failure at this level would leave no work for an easier one. */
         levels->too_hard = level;
-        levels->least_shortage = shortage;
         raise_level(search, levels);
     }
     return true;
@@ -141,6 +144,7 @@ static bool move_to_level(gp_column_generator *self, double level, double least_
     return gp_pool_limit_optimism(&master->pool,
                                   GP_SLIGHT_OPTIMISM * CLEARANCE_PART * least_shortage) &&
            gp_change_level(&master->search, level) &&
+           gp_offer_each_fragment(&master->search, &self->start) &&
            gp_converge_duals(master, LEVEL_TEMPERATURE, LEVEL_ROUNDS);
 }
 
@@ -153,6 +157,7 @@ bool gp_bound_level(gp_coupled_search *search)
                             &self))
         return false;
     raise_level(search, &levels);
+    levels.step = FIRST_STEP / 2;
     while (gp_generator_goes_on(&self) && search->bound - highest_unrefuted(search, &levels) >
                                               DOUBT_PER_GAP * (search->bound - search->reached))
         if (!move_to_level(&self, levels.level, levels.least_shortage) ||

@@ -53,12 +53,7 @@ bool gp_seed_master(gp_ctx *ctx, gp_restricted_master *master, gp_fleet_goal goa
         !gp_column_search_make(ctx, &master->pool, master->scale, seed, &master->search))
         return false;
     guess_duals(master, start);
-    for (const gp_configuration *card = start->cards; card < start->cards + start->card_count;
-         card++)
-        if (card->count &&
-            !(gp_offer_card(&master->search, card) && gp_offer_fragments(&master->search, card)))
-            return false;
-    return true;
+    return gp_offer_cards(&master->search, start) && gp_offer_each_fragment(&master->search, start);
 }
 
 static bool solve_master(gp_restricted_master *self, double temperature, int iterations)

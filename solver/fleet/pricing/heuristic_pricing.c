@@ -13,9 +13,13 @@
 #define ONE_CARD_ODDS 0.2
 #define TYPE_ODDS 0.1
 #define RATE_ODDS 0.2
+/* See is_worth_sizing. The first two are in cards' scores. */
+#define LIKELY_LOSS 0.01
+#define LIKELY_GAIN 0.06
+#define MOST_SCREENED_DRAWS 12
 /* A replica is filled to this part of its capacity, which leaves room for rounding. */
 #define FULL (1 - 1e-6)
-enum { MOVE_WORK = 400, DRAWS_PER_TENANT = 3 };
+enum { MOVE_WORK = 200, CROSSOVER_WORK = 250, DRAWS_PER_TENANT = 3 };
 
 bool gp_column_search_make(gp_ctx *ctx, gp_column_pool *pool, double scale, int seed,
                            gp_column_search *search)
@@ -24,7 +28,7 @@ bool gp_column_search_make(gp_ctx *ctx, gp_column_pool *pool, double scale, int 
     int most = 1;
     for (int type = 0; type < model->workload->type_count; type++)
         most = gp_max(most, model->sizes[type].budget);
-    *search = (gp_column_search){pool, .current.fragments = GP_NEW(ctx, gp_fragment, most)};
+    *search = (gp_column_search){pool, scale, .current.fragments = GP_NEW(ctx, gp_fragment, most)};
     gp_evaluator *evaluator = &search->evaluator;
     if (!search->current.fragments || !gp_evaluator_make(ctx, pool->inventory, most, evaluator))
         return false;
@@ -123,20 +127,26 @@ static void copy_without_history(gp_column_search *self, const gp_configuration 
     }
 }
 
-bool gp_offer_card(gp_column_search *search, const gp_configuration *card)
+bool gp_offer_cards(gp_column_search *search, const gp_assignment *assignment)
 {
-    double profit;
-    copy_without_history(search, card, 0, card->count);
-    return offer_current(search, &profit);
+    for (int index = 0; index < assignment->card_count; index++) {
+        double profit;
+        copy_without_history(search, &assignment->cards[index], 0, assignment->cards[index].count);
+        if (search->current.count && !offer_current(search, &profit))
+            return false;
+    }
+    return true;
 }
 
-bool gp_offer_fragments(gp_column_search *search, const gp_configuration *card)
+bool gp_offer_each_fragment(gp_column_search *search, const gp_assignment *assignment)
 {
-    for (int i = 0; i < card->count; i++) {
-        double profit;
-        copy_without_history(search, card, i, 1);
-        if (!offer_current(search, &profit))
-            return false;
+    for (int index = 0; index < assignment->card_count; index++) {
+        for (int i = 0; i < assignment->cards[index].count; i++) {
+            double profit;
+            copy_without_history(search, &assignment->cards[index], i, 1);
+            if (!offer_current(search, &profit))
+                return false;
+        }
     }
     return true;
 }
@@ -157,9 +167,13 @@ bool gp_change_level(gp_column_search *search, double level)
         if (old.columns[i].is_relaxed)
             continue;
         gp_pool_read(&old, i, card);
-        gp_configuration_size(&search->evaluator, card, -1);
-        if (!keep_if_above(search, card, -INFINITY, &profit))
-            return false;
+        for (card->holds = false; card->count && !card->holds;) {
+            gp_configuration_size(&search->evaluator, card, -1);
+            if (!keep_if_above(search, card, -INFINITY, &profit))
+                return false;
+            if (!card->holds)
+                gp_remove_fragment(card, (int)(uniform(search) * card->count));
+        }
     }
     return true;
 }
@@ -283,6 +297,20 @@ static bool change_rate(gp_column_search *self, gp_configuration *card)
     return fragment->rate;
 }
 
+/* Where sizes change no score, a card's profit is known before it is sized. Few cards with much
+ * more than the best column's hold, and those with less teach the master little. */
+static bool is_worth_sizing(const gp_column_search *self, const column_sample *sample,
+                            const gp_configuration *card)
+{
+    if (self->pool->goal.objective)
+        return true;
+    for (int i = 0; i < card->count; i++)
+        if (card->fragments[i].rate)
+            return true;
+    double gain = (gp_card_profit(self->pool, card) - sample->highest_profit) / self->scale;
+    return gain > -LIKELY_LOSS && gain < LIKELY_GAIN;
+}
+
 static bool draw_move(gp_column_search *self, const column_sample *sample, gp_configuration *card)
 {
     double kind = uniform(self);
@@ -290,8 +318,14 @@ static bool draw_move(gp_column_search *self, const column_sample *sample, gp_co
         return gp_change_one_card(&self->neighbour, card);
     if (!(kind < ONE_CARD_ODDS + TYPE_ODDS && change_type(self, card)) &&
         !(kind > 1 - RATE_ODDS && change_rate(self, card))) {
-        gp_configuration_copy(card, &self->current);
-        if (!cross_over(self, sample, card))
+        bool is_made = false;
+        int draws = self->pool->goal.objective ? 1 : MOST_SCREENED_DRAWS;
+        for (int draw = 0; draw < draws && !is_made; draw++) {
+            self->evaluator.work += CROSSOVER_WORK;
+            gp_configuration_copy(card, &self->current);
+            is_made = cross_over(self, sample, card) && is_worth_sizing(self, sample, card);
+        }
+        if (!is_made)
             return false;
     }
     gp_size_changed_card(&self->neighbour, card);

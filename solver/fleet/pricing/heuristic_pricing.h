@@ -9,21 +9,22 @@
 /* It must not be moved once it is made. */
 typedef struct {
     gp_column_pool *pool;
+    double scale;           /* the size of a card's score */
     gp_evaluator evaluator; /* counts the work */
     gp_neighbour neighbour;
     gp_configuration current;
 } gp_column_search;
 
-/* `scale` is the size of a card's score. */
 bool gp_column_search_make(gp_ctx *ctx, gp_column_pool *pool, double scale, int seed,
                            gp_column_search *search);
 
-/* Adds the card, sized again if it does not hold at the pool's goal. */
-bool gp_offer_card(gp_column_search *search, const gp_configuration *card);
-/* Adds each of its fragments alone, so that the pool covers them whatever else it has. */
-bool gp_offer_fragments(gp_column_search *search, const gp_configuration *card);
+/* Adds those that hold at the pool's goal, as they are or sized again. */
+bool gp_offer_cards(gp_column_search *search, const gp_assignment *assignment);
+/* Adds each fragment alone on a card, so that the pool covers every job whatever else it has. */
+bool gp_offer_each_fragment(gp_column_search *search, const gp_assignment *assignment);
 
-/* Sizes the pool's columns again for another fairness level, and drops those that cannot hold it.
+/* Sizes the pool's columns again for another fairness level, and takes fragments from those that
+ * cannot hold it.
  */
 bool gp_change_level(gp_column_search *search, double level);
 

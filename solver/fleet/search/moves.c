@@ -61,7 +61,7 @@ static gp_configuration *take_card(gp_neighbour *self, const gp_assignment *assi
     return card;
 }
 
-static gp_fragment remove_fragment(gp_configuration *card, int position)
+gp_fragment gp_remove_fragment(gp_configuration *card, int position)
 {
     gp_fragment removed = card->fragments[position];
     card->count--;
@@ -140,13 +140,13 @@ bool gp_exchange_fragments(gp_neighbour *self, gp_configuration *a, gp_configura
     for (int i = 0; i < sent_count; i++) {
         int position = below(self, a->count);
         units += units_of(self, a, position);
-        sent[i] = remove_fragment(a, position);
+        sent[i] = gp_remove_fragment(a, position);
     }
     for (int i = 0; i < returned_count; i++) {
         int position =
             i == returned_count - 1 ? fragment_near(self, b, units) : below(self, b->count);
         units -= units_of(self, b, position);
-        returned[i] = remove_fragment(b, position);
+        returned[i] = gp_remove_fragment(b, position);
     }
     bool fits = true;
     for (int i = 0; i < sent_count; i++)
@@ -252,7 +252,7 @@ static bool move_rate(gp_neighbour *self, const gp_assignment *assignment, int p
     if (rate < from->rate)
         set_rate(self, source->type, from->rate - rate, from);
     else
-        remove_fragment(source, position);
+        gp_remove_fragment(source, position);
     return true;
 }
 
@@ -268,7 +268,7 @@ static bool fit_rate_to_losses(gp_neighbour *self, int position)
     if (rate > 1e-3 * fragment->rate)
         set_rate(self, card->type, rate, fragment);
     else
-        remove_fragment(card, position);
+        gp_remove_fragment(card, position);
     return true;
 }
 

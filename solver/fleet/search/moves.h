@@ -19,6 +19,8 @@ bool gp_neighbour_make(gp_ctx *ctx, gp_evaluator *evaluator, gp_placement *place
 /* Another card, which is empty or has this one's tenant if a few draws find such a one. */
 int gp_draw_partner(gp_neighbour *neighbour, const gp_assignment *assignment, int index);
 
+gp_fragment gp_remove_fragment(gp_configuration *card, int position);
+
 /* Up to three fragments go from `a` to `b`, and about as many units come back. False if some
  * cannot. Both cards need room for the evaluator's most fragments. */
 bool gp_exchange_fragments(gp_neighbour *self, gp_configuration *a, gp_configuration *b);
