@@ -527,3 +527,10 @@ bool gp_jobs_contend(const gp_model *model)
                (!gp_model_rules(model, type)->placed || model->workload->share_instances);
     return any;
 }
+
+bool gp_runs_alike(const gp_model *model, int job, int other, int type)
+{
+    const gp_job *a = &model->workload->jobs[job], *b = &model->workload->jobs[other];
+    return a->profiles[type] == b->profiles[type] && !a->llm && !b->llm && a->batch == b->batch &&
+           a->max_procs == b->max_procs && a->memory_mib == b->memory_mib;
+}

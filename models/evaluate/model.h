@@ -141,6 +141,9 @@ static inline double gp_limit_headroom(const gp_model *model, int job, const gp_
     return headroom * (1 - outcome->margin);
 }
 
+/* Whether two jobs have the same settings on the type, and the same predictions at each. */
+bool gp_runs_alike(const gp_model *model, int job, int other, int type);
+
 /* Whether some job can slow another, on a card of any type. */
 bool gp_jobs_contend(const gp_model *model);
 

@@ -50,11 +50,10 @@ static bool are_alike(const enumeration *self, gp_job_part left, gp_job_part rig
 {
     const gp_job *a = &self->workload->jobs[left.job], *b = &self->workload->jobs[right.job];
     for (int type = 0; type < self->workload->type_count; type++)
-        if (a->profiles[type] != b->profiles[type])
+        if (!gp_runs_alike(self->goal->fleet, left.job, right.job, type))
             return false;
     return !a->rate && !b->rate && a->weight == b->weight && a->min_share == b->min_share &&
-           a->max_service_ms == b->max_service_ms && a->batch == b->batch &&
-           a->max_procs == b->max_procs && a->memory_mib == b->memory_mib;
+           a->max_service_ms == b->max_service_ms;
 }
 
 /* The part that stands for this one in the subset's canonical form. */

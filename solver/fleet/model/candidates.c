@@ -11,9 +11,21 @@
  * with many clocks take seconds, so each thread gets several batches if there are jobs enough. */
 #define MOST_JOBS_IN_BATCH 32
 #define BATCHES_PER_THREAD 4
+/* Large fleets serve a few models many times over. */
+#define MOST_KEPT_PREDICTIONS 64
+#define MOST_KEPT_SETTINGS 20000
+
+/* What a job gets alone, at each of its settings on one span of clocks. */
+typedef struct {
+    int job, span;
+    gp_setting *settings;
+    gp_outcome *outcomes; /* their throughput is 0 where it cannot run */
+    int count;
+    bool is_temporary; /* its outcomes are freed before the next span's are made */
+} solo_predictions;
 
 typedef struct {
-    gp_ctx *ctx; /* for the two lists, which are reused from job to job */
+    gp_ctx *ctx; /* for the lists, which are reused from job to job */
     gp_covering *covering;
     const gp_covering_request *request;
     int job, type, first_deployed;
@@ -22,6 +34,8 @@ typedef struct {
     gp_unconfirmed *unconfirmed;
     gp_candidate *candidates;
     int unconfirmed_count, candidate_count;
+    solo_predictions kept[MOST_KEPT_PREDICTIONS];
+    int kept_count, kept_settings;
     long sampled;
     bool metered;
 } lister;
@@ -75,17 +89,15 @@ static double power_at(const lister *list, gp_setting setting, const gp_outcome 
 }
 
 /* False if the job cannot take the setting. */
-static bool rate_candidate(const lister *list, gp_unconfirmed *item)
+static bool rate_candidate(const lister *list, gp_outcome outcome, gp_unconfirmed *item)
 {
     const gp_model *model = list->covering->model;
     const gp_job *job = &model->workload->jobs[list->job];
     gp_candidate *candidate = &item->candidate;
     const gp_instance_kind *instance = &list->covering->instance_kinds[candidate->instance];
     const gp_card_kind *card = &list->covering->card_kinds[instance->card_kind];
-    gp_outcome outcome;
-    if (!gp_model_outcome(model, list->job, list->type, candidate->setting, item->candidate.mhz,
-                          item->slowdown, &outcome) ||
-        !outcome.within_limits)
+    gp_outcome_slow(model, list->job, list->type, item->slowdown, &outcome);
+    if (!outcome.within_limits)
         return false;
     double power =
         power_at(list, candidate->setting, &outcome) * list->request->deratings[list->job].power;
@@ -125,9 +137,14 @@ static bool rate_candidate(const lister *list, gp_unconfirmed *item)
     return candidate->capacity > 0;
 }
 
-static bool add_unconfirmed(lister *list, gp_setting setting)
+static double clock_of(const lister *list, gp_setting setting)
 {
-    const gp_model *model = list->covering->model;
+    int sms = list->covering->model->workload->types[list->type].device->sm_count;
+    return list->mhz_of_sms[gp_min(gp_max(setting.size.sms, 1), sms)];
+}
+
+static bool add_unconfirmed(lister *list, gp_setting setting, const gp_outcome *alone)
+{
     const gp_card_kind *card = &list->covering->card_kinds[list->span.card_kind];
     const gp_instance_kind *instance = &list->covering->instance_kinds[card->first_instance];
     while (instance->mig != setting.size.mig)
@@ -140,9 +157,8 @@ static bool add_unconfirmed(lister *list, gp_setting setting)
                                                   : instance->budget;
     const gp_derating *derating = &list->request->deratings[list->job];
     item.slowdown = item.candidate.units < instance->budget ? derating->shared : derating->alone;
-    int sms = model->workload->types[list->type].device->sm_count;
-    item.candidate.mhz = list->mhz_of_sms[gp_min(gp_max(setting.size.sms, 1), sms)];
-    if (!rate_candidate(list, &item))
+    item.candidate.mhz = clock_of(list, setting);
+    if (!rate_candidate(list, *alone, &item))
         return true;
     item.deployed = is_deployed(list, setting);
     gp_unconfirmed *slot = GP_APPEND(list->ctx, list->unconfirmed, list->unconfirmed_count);
@@ -230,13 +246,49 @@ static bool keep_unbeaten(lister *list)
     return true;
 }
 
-static bool list_span(lister *list, const gp_setting *settings, int count)
+static bool list_span(lister *list, const solo_predictions *solo)
 {
     list->unconfirmed_count = 0;
-    for (int i = 0; i < count; i++)
-        if (!add_unconfirmed(list, settings[i]))
+    for (int i = 0; i < solo->count; i++)
+        if (solo->outcomes[i].throughput &&
+            !add_unconfirmed(list, solo->settings[i], &solo->outcomes[i]))
             return false;
     return keep_unbeaten(list);
+}
+
+static const solo_predictions *find_kept(const lister *list, int span)
+{
+    for (const solo_predictions *kept = list->kept; kept < list->kept + list->kept_count; kept++)
+        if (kept->span == span &&
+            gp_runs_alike(list->covering->model, kept->job, list->job, list->type))
+            return kept;
+    return NULL;
+}
+
+/* `solo` has the job's last span, whose settings are reused if it was of the same type. */
+static bool predict_span(gp_ctx *scratch, lister *list, int span, bool is_same_type,
+                         solo_predictions *solo)
+{
+    const gp_model *model = list->covering->model;
+    bool is_kept =
+        list->kept_count < MOST_KEPT_PREDICTIONS && list->kept_settings < MOST_KEPT_SETTINGS;
+    gp_ctx *ctx = is_kept ? list->ctx : scratch;
+    if (solo->is_temporary)
+        gp_free_early(scratch, solo->outcomes);
+    if (!is_same_type &&
+        !gp_model_fleet_settings(ctx, model, list->job, list->type, &solo->settings, &solo->count))
+        return false;
+    *solo = (solo_predictions){list->job,      span,
+                               solo->settings, GP_NEW(ctx, gp_outcome, solo->count),
+                               solo->count,    !is_kept};
+    list->kept_settings += is_kept ? solo->count : 0;
+    for (int i = 0; solo->outcomes && i < solo->count; i++)
+        if (!gp_model_outcome(model, list->job, list->type, solo->settings[i],
+                              clock_of(list, solo->settings[i]), 1, &solo->outcomes[i]))
+            solo->outcomes[i].throughput = 0;
+    if (is_kept)
+        list->kept[list->kept_count++] = *solo;
+    return solo->outcomes;
 }
 
 static int by_speed(const void *a, const void *b)
@@ -258,19 +310,20 @@ static bool list_job(gp_ctx *ctx, lister *list, const gp_candidate_clocks *spans
 {
     GP_SCRATCH(scratch, ctx->error);
     const gp_model *model = list->covering->model;
-    gp_setting *settings = NULL;
-    int count = 0;
+    solo_predictions solo = {0};
     list->candidate_count = 0;
     list->type = -1;
     for (int i = 0; i < span_count; i++) {
         int type = list->covering->card_kinds[spans[i].card_kind].type;
-        if (type != list->type &&
-            !gp_model_fleet_settings(&scratch, model, list->job, type, &settings, &count))
-            return false;
+        bool is_same_type = type == list->type;
         list->type = type;
         list->span = spans[i];
         list->mhz_of_sms = clocks[i];
-        if (!list_span(list, settings, count))
+        const solo_predictions *kept = find_kept(list, i);
+        if (kept)
+            solo = *kept;
+        if ((!kept && !predict_span(&scratch, list, i, is_same_type, &solo)) ||
+            !list_span(list, &solo))
             return false;
     }
     double rate = model->workload->jobs[list->job].rate;
@@ -334,7 +387,9 @@ bool gp_list_candidates(gp_ctx *ctx, gp_covering *covering, const gp_covering_re
             return false;
     }
     int threads = covering->model->limits_tails ? gp_core_count() : 1;
-    int size = gp_min(MOST_JOBS_IN_BATCH, 1 + covering->job_count / (BATCHES_PER_THREAD * threads));
+    int size = threads == 1 ? covering->job_count
+                            : gp_min(MOST_JOBS_IN_BATCH,
+                                     1 + covering->job_count / (BATCHES_PER_THREAD * threads));
     listing all = {
         {.covering = covering, .request = request}, spans, clocks, span_count, options, size};
     if (!gp_in_parallel(ctx, threads, (covering->job_count + size - 1) / size, list_batch, &all))
