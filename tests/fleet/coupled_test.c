@@ -480,3 +480,19 @@ TEST(energy_takes_more_cards_at_lower_clocks_where_that_draws_less)
     ck_assert_double_lt(gap_of(plan), 0.04);
 }
 END_TEST
+
+/* The frugal card may take nearly all the traffic, with the other as a standby. */
+TEST(the_bound_on_energy_allows_a_surviving_service_uneven_traffic)
+{
+    write_text("p.csv", "device,percent,throughput,power_w\n"
+                        "h100-sxm,100,2000,600\nl4,100,1500,40\n");
+    write_text("w.xml", "<workload version='1' objective='energy' mechanism='mps'>"
+                        "<gpu device='h100-sxm'/><gpu device='l4'/>"
+                        "<job name='a' profile='p.csv' rate='900' survive='gpu'/></workload>");
+    json_t *plan = plan_and_check("", "plan.xml");
+    const gp_model *model = load_model();
+    double idle_w = model->workload->types[0].device->idle_power_w +
+                    model->workload->types[1].device->idle_power_w;
+    ck_assert_double_le(number_at(plan, "bound"), idle_w + 600 * 10 / 2000.0 + 40 * 890 / 1500.0);
+}
+END_TEST

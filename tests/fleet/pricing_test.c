@@ -131,7 +131,7 @@ TEST_LOOP(no_configuration_earns_more_than_is_proven, 20 * GP_LENGTH(kinds))
     enumeration all;
     gp_column_search search;
     const gp_solve_options options = {0};
-    assert_ok(gp_pool_make(test_ctx, &inventory, goal, &all.pool) &&
+    assert_ok(gp_columns_make(test_ctx, &inventory, goal, &all.pool) &&
               gp_evaluator_make(test_ctx, &inventory, MOST_PARTITIONS, &all.evaluator) &&
               gp_column_search_make(test_ctx, &all.pool, scale, 0, &search));
     all.evaluator.goal = goal;

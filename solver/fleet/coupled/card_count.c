@@ -92,6 +92,7 @@ static bool close_cards(gp_coupled_search *self, gp_assignment *assignment)
     for (int tight = 0;
          is_tight && tight < self->inventory->tenant_count && !gp_coupled_is_finished(self);) {
         bool holds = false;
+        double reached = self->reached_by_best;
         gp_closure closure = {.tenant = -1};
         if (assignment->card_count > 1 && !(gp_assignment_copy(&before, assignment) &&
                                             take_closing_step(assignment, is_tight, &closure)))
@@ -99,9 +100,10 @@ static bool close_cards(gp_coupled_search *self, gp_assignment *assignment)
         double part = closure.is_closed ? part_of_tenant(assignment, closure.tenant) : 0;
         if ((closure.is_closed &&
              !gp_fit_jobs(self, assignment, GP_FITTING_PART * part * self->work, &holds)) ||
-            (holds && !gp_optimise_assignment(self, assignment, 0, false)))
+            (holds && !gp_optimise_assignment(self, assignment, part * self->work / 2, false)))
             return false;
-        if (holds)
+        /* Under `energy` the jobs' own power may rise by more than the card's idling. */
+        if (holds && (self->objective == GP_COST || self->reached_by_best > reached))
             continue;
         if (closure.tenant < 0)
             return true;
@@ -147,7 +149,8 @@ bool gp_reduce_cards(gp_coupled_search *self, gp_assignment *assignment)
     int types = self->inventory->model->workload->type_count;
     if (!close_cards(self, assignment))
         return false;
-    if (types == 1 || types > MOST_MIXED_TYPES || !self->solution.prices.payments)
+    if (self->objective != GP_COST || types == 1 || types > MOST_MIXED_TYPES ||
+        !self->solution.prices.payments)
         return true;
     double failed = -self->bound, last_cost = 0;
     for (int probe = 0; probe < MOST_NODE_SETS && !gp_coupled_is_finished(self); probe++) {

@@ -10,7 +10,7 @@
 bool gp_open_free_cards(const gp_coupled_search *self, gp_assignment *assignment);
 /* Where cards cost, it opens more of them until the jobs fit. Otherwise it tries harder. */
 bool gp_make_feasible(gp_coupled_search *self, gp_assignment *assignment, bool *holds);
-/* Under `cost`, for an assignment that holds: closes cards, and tries cheaper sets of nodes. */
+/* For an assignment that holds: closes cards, and under `cost` tries cheaper sets of nodes. */
 bool gp_reduce_cards(gp_coupled_search *self, gp_assignment *assignment);
 
 #endif

@@ -87,16 +87,19 @@ double gp_affordable_tolerance(const gp_column_generator *self, const gp_pricing
     return pow(WORK_IN_RESERVE * last->work / fmax(gp_work_left(self), 1), TOLERANCE_EXPONENT);
 }
 
-/* A dive would leave parts of services that fill no replica, and knows nothing of nodes. */
-bool gp_may_dive(const gp_column_generator *self, double part)
+bool gp_dives_apply(const gp_workload *workload)
 {
-    const gp_workload *workload = self->search->inventory->model->workload;
     for (int job = 0; job < workload->job_count; job++)
         if (workload->jobs[job].rate)
             return false;
+    return !gp_is_cluster(workload);
+}
+
+bool gp_may_dive(const gp_column_generator *self, double part)
+{
     bool has_work = self->diving_work < part * DIVING_PART * self->work;
-    return !gp_is_cluster(workload) && gp_generator_goes_on(self) &&
-           (has_work || isinf(self->search->reached));
+    return (has_work || isinf(self->search->reached)) && gp_generator_goes_on(self) &&
+           gp_dives_apply(self->search->inventory->model->workload);
 }
 
 /* Jobs that the dive left out get settings like those that they had at the start. */

@@ -49,7 +49,9 @@ bool gp_prove_cutoff(gp_column_generator *self, gp_pricing_request request,
 /* The tolerance for which the work that is left should do, over that of the last proof. */
 double gp_affordable_tolerance(const gp_column_generator *self, const gp_pricing_result *last);
 
-/* Whether dives apply to the fleet, and have used less than this part of their work. */
+/* A dive would leave parts of services that fill no replica, and knows nothing of nodes. */
+bool gp_dives_apply(const gp_workload *workload);
+/* Whether they apply, and have used less than this part of their work. */
 bool gp_may_dive(const gp_column_generator *self, double part);
 /* Keeps the plan if it is the best, and adds its cards to the pool. */
 bool gp_dive_for_plan(gp_column_generator *self);

@@ -11,8 +11,13 @@
 /* The search for the fairness level ends once it is bracketed this closely. */
 #define LEVEL_PRECISION 5e-4
 #define MOST_LEVELS 12
-/* Of annealing's work: what the first assignment gets. Under `energy` it may have the wrong number
- * of cards, which a dive then corrects. */
+/* See goes_on. The slight work takes 30 ms. */
+#define WORK_GROWTH 3
+#define MOST_WORK_MULTIPLE 50
+#define SLIGHT_WORK 3e7
+#define WIDE_GAP 0.03
+/* Of annealing's work: what the first assignment gets where dives follow. Under `energy` it may
+ * have the wrong number of cards, which they correct. */
 #define FIRST_PART 0.5
 #define FIRST_ENERGY_PART 0.15
 /* For each number of cards that an error message might advise: about a second. */
@@ -38,10 +43,14 @@ static bool begin(gp_ctx *ctx, const gp_inventory *whole, gp_idset lost,
                                 .bound = INFINITY};
     for (size_t type = 0; type < types; type++)
         self->stock += inventory->pools[type].family < 0 ? 0 : inventory->pools[type].count;
+    int fewest = 1;
+    for (int job = 0; job < inventory->model->workload->job_count; job++)
+        fewest =
+            gp_max(fewest, gp_least_domains(&inventory->model->workload->jobs[job], GP_DOMAIN_GPU));
     int counts = self->objective == GP_ENERGY ? self->stock + 1 : 0;
     self->bounds_by_count = GP_NEW(ctx, double, counts);
     for (int cards = 0; self->bounds_by_count && cards < counts; cards++)
-        self->bounds_by_count[cards] = INFINITY;
+        self->bounds_by_count[cards] = cards < fewest ? -INFINITY : INFINITY;
     return self->master && self->bounds_by_count;
 }
 
@@ -113,19 +122,27 @@ static bool relax(gp_coupled_search *self)
     return (isfinite(self->reached) || try_refuting(self)) && bound_pooled_level(self);
 }
 
-/* The pooled master sees no contention, on which the cheapest cards and settings depend. So under
- * `cost` its rounded solution only seeds the master over configurations. */
+/* Without dives, the number of cards rests on the start. */
+static bool must_choose_cards(const gp_coupled_search *self)
+{
+    return self->objective == GP_COST ||
+           (self->objective == GP_ENERGY && !gp_dives_apply(self->inventory->model->workload));
+}
+
+/* The pooled master sees no contention, on which the cheapest cards and settings depend. So its
+ * rounded solution seeds the master over configurations, which gives a better start. */
 static bool round_solution(gp_coupled_search *self, gp_assignment *assignment, bool *complete)
 {
     if (!gp_assignment_from_shares(assignment, &self->solution, complete))
         return false;
-    if (!*complete || self->objective != GP_COST || !gp_jobs_contend(self->inventory->model))
+    if (!*complete || !must_choose_cards(self) || !gp_jobs_contend(self->inventory->model))
         return true;
     GP_SCRATCH(scratch, self->ctx->error);
     gp_column_generator generator;
     gp_assignment second = gp_no_cards(&scratch, self->inventory);
     bool has_every_job;
-    return gp_start_generator(&scratch, self, (gp_fleet_goal){GP_COST}, assignment, &generator) &&
+    return gp_start_generator(&scratch, self, (gp_fleet_goal){self->objective}, assignment,
+                              &generator) &&
            gp_read_master(self->ctx, &generator.master, &self->solution) &&
            gp_assignment_from_shares(&second, &self->solution, &has_every_job) &&
            (!has_every_job || gp_assignment_copy(assignment, &second));
@@ -134,8 +151,10 @@ static bool round_solution(gp_coupled_search *self, gp_assignment *assignment, b
 static bool improve(gp_coupled_search *self, gp_assignment *assignment)
 {
     double part = self->objective == GP_ENERGY ? FIRST_ENERGY_PART : FIRST_PART;
+    if (!gp_dives_apply(self->inventory->model->workload))
+        part = 1;
     return gp_optimise_assignment(self, assignment, part * self->work, false) &&
-           (self->objective != GP_COST || gp_reduce_cards(self, assignment));
+           (!must_choose_cards(self) || gp_reduce_cards(self, assignment));
 }
 
 /* Starts from the given cards if there are any, and otherwise from a master's solution. */
@@ -159,6 +178,20 @@ static bool search_round(gp_coupled_search *self, const gp_plan *start)
     if (!self->best.card_count || gp_coupled_is_finished(self))
         return true;
     return self->objective == GP_FAIRNESS ? gp_bound_level(self) : gp_bound_score(self);
+}
+
+/* Whether to search again, with more work. A time limit asks for that. So does a wide gap on a
+ * fleet so small that its usual work takes only milliseconds, unless dives have already done as
+ * much. */
+static bool goes_on(const gp_coupled_search *self)
+{
+    const gp_model *model = self->inventory->model;
+    if (self->options->solver == GP_SOLVER_HEURISTIC || gp_coupled_is_finished(self))
+        return false;
+    if (self->options->deadline)
+        return self->work < MOST_WORK_MULTIPLE * gp_annealing_work(model, self->options);
+    return self->work < SLIGHT_WORK && !gp_dives_apply(model->workload) &&
+           isfinite(self->reached) && self->bound - self->reached > WIDE_GAP * fabs(self->reached);
 }
 
 static bool write_plan(gp_ctx *ctx, gp_coupled_search *self, gp_fleet_goal goal, gp_plan *plan)
@@ -210,12 +243,11 @@ bool gp_search_coupled(gp_ctx *ctx, const gp_inventory *inventory, gp_idset lost
     self.bound = whole_bound;
     if (!relax(&self) || (!gp_coupled_is_finished(&self) && !search_round(&self, plan)))
         return false;
-    /* With a time limit it goes on, from the master's better solutions, with twice the work. */
-    while (options->deadline && options->solver != GP_SOLVER_HEURISTIC &&
-           !gp_coupled_is_finished(&self) &&
-           (self.work *= 2) < 100 * gp_annealing_work(inventory->model, options))
+    while (goes_on(&self)) {
+        self.work *= WORK_GROWTH;
         if (!search_round(&self, &(gp_plan){0}))
             return false;
+    }
     *refuted = self.bound == -INFINITY;
     if (lost.count && !*refuted)
         self.bound = whole_bound;

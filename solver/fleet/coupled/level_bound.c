@@ -9,9 +9,9 @@
 #define CLEARANCE_PART 0.2
 /* A proof may fail, so it gets only this part of the work that is left. */
 #define PROOF_PART 0.5
-/* The first level is this far above the plan's. 120 jobs can afford to prove the second as a
- * shortage.
- */
+/* The first level is this fraction above the plan's, which usually gives a shortage of about as
+ * much. No first proof is tried for a shortage below the second, which the usual work seldom
+ * reaches. */
 #define FIRST_STEP 0.052
 #define FIRST_SHORTAGE 0.025
 /* After a proof, the levels in doubt shrink by a ratio between these. Where only limits count, the
@@ -141,8 +141,8 @@ static bool move_to_level(gp_column_generator *self, double level, double least_
     gp_restricted_master *master = &self->master;
     if (level == master->pool.goal.level)
         return gp_converge_duals(master, GP_WARM, GP_LATER_ROUNDS);
-    return gp_pool_limit_optimism(&master->pool,
-                                  GP_SLIGHT_OPTIMISM * CLEARANCE_PART * least_shortage) &&
+    return gp_columns_limit_optimism(&master->pool,
+                                     GP_SLIGHT_OPTIMISM * CLEARANCE_PART * least_shortage) &&
            gp_change_level(&master->search, level) &&
            gp_offer_each_fragment(&master->search, &self->start) &&
            gp_converge_duals(master, LEVEL_TEMPERATURE, LEVEL_ROUNDS);

@@ -49,7 +49,7 @@ static void guess_duals(gp_restricted_master *self, const gp_assignment *start)
 bool gp_seed_master(gp_ctx *ctx, gp_restricted_master *master, gp_fleet_goal goal,
                     const gp_assignment *start, int seed)
 {
-    if (!gp_pool_make(ctx, start->inventory, goal, &master->pool) ||
+    if (!gp_columns_make(ctx, start->inventory, goal, &master->pool) ||
         !gp_column_search_make(ctx, &master->pool, master->scale, seed, &master->search))
         return false;
     guess_duals(master, start);
@@ -71,7 +71,7 @@ bool gp_converge_duals(gp_restricted_master *master, double first_temperature, i
         double temperature =
             first_temperature * pow(GP_COLD / first_temperature, (double)round / rounds);
         if (!solve_master(master, temperature, MASTER_ITERATIONS) ||
-            !gp_pool_trim(pool, most_columns) ||
+            !gp_columns_trim(pool, most_columns) ||
             !gp_search_columns(&master->search, SEARCH_HEAT * temperature * master->scale,
                                ROUND_PART * master->work))
             return false;
@@ -86,13 +86,13 @@ bool gp_converge_duals(gp_restricted_master *master, double first_temperature, i
 /* What the master serves of one job on one family. */
 typedef struct {
     double fraction, largest;
-    const gp_pool_column *column; /* that serves the largest part, with this fragment */
+    const gp_card_column *column; /* that serves the largest part, with this fragment */
     int fragment;
 } served_total;
 
 static gp_job_share share_of(const gp_column_pool *pool, const served_total *total)
 {
-    const gp_pool_column *column = total->column;
+    const gp_card_column *column = total->column;
     const gp_pool *cards = &pool->inventory->pools[column->type];
     const gp_served_part *served = &pool->parts[total->fragment];
     const gp_stored_fragment *fragment = &pool->fragments[total->fragment];
@@ -117,7 +117,7 @@ bool gp_read_master(gp_ctx *ctx, const gp_restricted_master *master,
                                          .prices = solution->prices};
     if (!totals || !solution->cards)
         return false;
-    for (const gp_pool_column *column = pool->columns; column < pool->columns + pool->column_count;
+    for (const gp_card_column *column = pool->columns; column < pool->columns + pool->column_count;
          column++) {
         double uses = gp_column_uses(pool, column, GP_COLD * master->scale);
         solution->cards[column->type] += uses;
@@ -131,7 +131,7 @@ bool gp_read_master(gp_ctx *ctx, const gp_restricted_master *master,
         }
     }
     for (const served_total *total = totals; total < totals + count; total++) {
-        if (total->fraction < LEAST_SHARE || !total->column)
+        if (total->fraction * (double)families < LEAST_SHARE || !total->column)
             continue;
         gp_job_share *share = GP_PUSH(ctx, solution->shares, solution->share_count);
         if (!share)
@@ -162,13 +162,13 @@ static int choose_column(const gp_column_pool *pool, int passed)
 static bool fix_column(gp_restricted_master *self, int index, gp_assignment *assignment)
 {
     gp_configuration *card = &self->search.current;
-    gp_pool_read(&self->pool, index, card);
+    gp_columns_read(&self->pool, index, card);
     if (!gp_open_cards(assignment, card->type, gp_cards_open(assignment, card->type) + 1))
         return false;
     int position = assignment->card_count - 1;
     card->slot = assignment->cards[position].slot;
     self->solving_work += 10.0 * self->pool.part_count;
-    return gp_assignment_set(assignment, position, card) && gp_pool_fix(&self->pool, index);
+    return gp_assignment_set(assignment, position, card) && gp_columns_fix(&self->pool, index);
 }
 
 static double jobs_left(const gp_column_pool *pool)
@@ -183,7 +183,7 @@ bool gp_dive(gp_restricted_master *master, int attempt, int seed, gp_assignment 
 {
     GP_SCRATCH(scratch, assignment->ctx->error);
     gp_restricted_master rest = {master->options, .scale = master->scale};
-    if (!gp_pool_copy(&scratch, &master->pool, &rest.pool) ||
+    if (!gp_columns_copy(&scratch, &master->pool, &rest.pool) ||
         !gp_column_search_make(&scratch, &rest.pool, rest.scale, seed, &rest.search))
         return false;
     for (double left, whole = jobs_left(&rest.pool); (left = jobs_left(&rest.pool)) > 0;) {

@@ -1,5 +1,5 @@
-/* The master over a pool of configurations, with the local search that adds to the pool, and the
- * diving heuristic that uses both. */
+/* Runs column generation with heuristic pricing: alternates between the smoothed master and local
+ * search. Also reads the master's solution, and dives from it. */
 #ifndef GP_FLEET_RESTRICTED_MASTER_H
 #define GP_FLEET_RESTRICTED_MASTER_H
 

@@ -4,7 +4,8 @@
 #include "solver/fleet/master/smoothed_master.h"
 
 /* A proof's tolerance is how far its cutoff lies above the best column, in cards' scores. The first
- * is what 120 jobs can afford, which is less where every partition has a clock of its own. */
+ * proof has one that the usual work reaches for 120 jobs. On a continuous grid nodes take longer.
+ */
 #define FIRST_TOLERANCE 0.04
 #define FIRST_CONTINUOUS_TOLERANCE 0.055
 #define LEAST_TOLERANCE 3e-4
@@ -137,7 +138,8 @@ static bool run_proofs(gp_column_generator *self, double enough, bool dives)
             return false;
         plan_next_proof(self, &result, request.cards, &series);
         if (is_open(self, &series) &&
-            !(gp_pool_limit_optimism(&self->master.pool, GP_SLIGHT_OPTIMISM * series.tolerance) &&
+            !(gp_columns_limit_optimism(&self->master.pool,
+                                        GP_SLIGHT_OPTIMISM * series.tolerance) &&
               gp_converge_duals(&self->master, GP_WARM, GP_LATER_ROUNDS)))
             return false;
     }
@@ -160,7 +162,7 @@ static bool bound_other_counts(gp_column_generator *self, int step, double enoug
     gp_column_pool own = self->master.pool;
     double work = self->work;
     self->work -= (1 - OTHER_COUNTS_PART) * gp_work_left(self);
-    if (!gp_pool_copy(self->ctx, &own, &self->master.pool))
+    if (!gp_columns_copy(self->ctx, &own, &self->master.pool))
         return false;
     for (int cards = (int)*gp_cards_demanded(self) + step;
          cards > 0 && cards <= search->stock && gp_generator_goes_on(self); cards += step)
@@ -180,7 +182,7 @@ static bool bound_energy(gp_column_generator *self)
     double cards = 0, unfixed_value, value;
     for (int i = 0; i < pool->column_count; i++)
         cards += gp_column_uses(pool, &pool->columns[i], GP_COLD * self->master.scale);
-    if (!gp_pool_copy(self->ctx, pool, &unfixed) || !master_value(self, &unfixed_value) ||
+    if (!gp_columns_copy(self->ctx, pool, &unfixed) || !master_value(self, &unfixed_value) ||
         !demand_cards(self, (int)fmin(fmax(ceil(cards - LEAST_CARD), 1), search->stock)) ||
         !dive_for_plans(self, 2 * EARLY_DIVES) ||
         !demand_cards(self, gp_cards_in_use(&search->best, -1)) || !master_value(self, &value))

@@ -74,6 +74,8 @@ bool gp_bound_by_proof(const gp_coupled_search *self, gp_objective objective,
 {
     GP_SCRATCH(scratch, self->ctx->error);
     *bound = gp_lagrangian_bound(self->inventory, proof);
+    if (objective == GP_COST && self->inventory->model->workload->type_count > GP_FEW_TYPES)
+        return gp_farley_bound(&scratch, self->inventory, proof, bound);
     if (objective == GP_COST) {
         gp_node_proposal proposal;
         if (!gp_choose_nodes(&scratch, self, proof, 0, &proposal))
@@ -94,14 +96,18 @@ bool gp_bound_by_proof(const gp_coupled_search *self, gp_objective objective,
 
 bool gp_apply_proof(gp_coupled_search *self, const gp_price_proof *proof)
 {
+    GP_SCRATCH(scratch, self->ctx->error);
+    gp_node_proposal proposal = {.bound = -INFINITY};
     double bound = -INFINITY;
+    if (self->objective == GP_COST && !gp_choose_nodes(&scratch, self, proof, 0, &proposal))
+        return false;
     if (self->objective != GP_ENERGY ? !gp_bound_by_proof(self, self->objective, proof, 0, &bound)
                                      : !gp_bound_by_card_count(self->ctx, self->inventory, proof,
                                                                self->stock, self->bounds_by_count))
         return false;
     for (int cards = 1; self->objective == GP_ENERGY && cards <= self->stock; cards++)
         bound = fmax(bound, self->bounds_by_count[cards]);
-    self->bound = fmin(self->bound, bound);
+    self->bound = fmin(self->bound, fmin(bound, -proposal.bound));
     return true;
 }
 

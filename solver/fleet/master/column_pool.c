@@ -6,8 +6,8 @@
 
 #define FIRST_SLOTS 256
 
-bool gp_pool_make(gp_ctx *ctx, const gp_inventory *inventory, gp_fleet_goal goal,
-                  gp_column_pool *pool)
+bool gp_columns_make(gp_ctx *ctx, const gp_inventory *inventory, gp_fleet_goal goal,
+                     gp_column_pool *pool)
 {
     *pool = (gp_column_pool){ctx, inventory, goal};
     pool->slot_count = FIRST_SLOTS;
@@ -22,7 +22,7 @@ bool gp_pool_make(gp_ctx *ctx, const gp_inventory *inventory, gp_fleet_goal goal
     return (pool->slots = GP_NEW(ctx, int, pool->slot_count));
 }
 
-bool gp_pool_copy(gp_ctx *ctx, const gp_column_pool *pool, gp_column_pool *copy)
+bool gp_columns_copy(gp_ctx *ctx, const gp_column_pool *pool, gp_column_pool *copy)
 {
     size_t rows = (size_t)gp_count_row(pool) + 1, parts = (size_t)pool->part_count;
     *copy = *pool;
@@ -48,13 +48,13 @@ bool gp_prices_of(gp_ctx *ctx, const gp_column_pool *pool, double profit, gp_pri
     return prices->payments && prices->card_earnings;
 }
 
-/* A replica of a job with `survive` has the rate that a loss could bring it. Its part of the usual
- * traffic is then at most this, as in the bound. */
 static double part_served(const gp_column_pool *pool, const gp_fragment *fragment)
 {
     const gp_job *job = &pool->inventory->model->workload->jobs[fragment->job];
     double part = job->rate ? fragment->rate / job->rate : 1;
-    return job->survive ? part / (1 + part) : part;
+    return gp_counts_spare_replica(pool->inventory->model, pool->goal, fragment->job)
+               ? part / (1 + part)
+               : part;
 }
 
 /* A card's own score leaves out what services add to throughput. */
@@ -98,14 +98,14 @@ static bool index_columns(gp_column_pool *pool, int slot_count)
     return true;
 }
 
-static gp_pool_column *append_column(gp_column_pool *pool, uint64_t hash, int count)
+static gp_card_column *append_column(gp_column_pool *pool, uint64_t hash, int count)
 {
     if (2 * pool->column_count >= pool->slot_count && !index_columns(pool, 2 * pool->slot_count))
         return NULL;
-    gp_pool_column *column = GP_PUSH(pool->ctx, pool->columns, pool->column_count);
+    gp_card_column *column = GP_PUSH(pool->ctx, pool->columns, pool->column_count);
     if (!column)
         return NULL;
-    *column = (gp_pool_column){.first = pool->part_count, .count = count, .hash = hash};
+    *column = (gp_card_column){.first = pool->part_count, .count = count, .hash = hash};
     *slot_of(pool, hash) = pool->column_count;
     for (int i = 0; i < count; i++) {
         int fragments = pool->part_count;
@@ -126,18 +126,18 @@ static uint64_t hash_of(const gp_configuration *card)
     return gp_hash_mix(sum, (uint64_t)card->type << 16 | (uint64_t)card->count);
 }
 
-bool gp_pool_add(gp_column_pool *pool, const gp_configuration *card)
+bool gp_columns_add(gp_column_pool *pool, const gp_configuration *card)
 {
     uint64_t hash = hash_of(card);
     int known = *slot_of(pool, hash);
-    gp_pool_column *column =
+    gp_card_column *column =
         known ? &pool->columns[known - 1] : append_column(pool, hash, card->count);
     if (!column)
         return false;
     if (known && (column->count != card->count ||
                   gp_column_profit(pool, column) >= gp_card_profit(pool, card)))
         return true;
-    *column = (gp_pool_column){
+    *column = (gp_card_column){
         whole_score(pool, card),     card->type,  column->first, card->count, card->clock,
         (float)card->score_per_watt, .hash = hash};
     for (int i = 0; i < card->count; i++) {
@@ -150,10 +150,10 @@ bool gp_pool_add(gp_column_pool *pool, const gp_configuration *card)
     return true;
 }
 
-bool gp_pool_add_relaxed(gp_column_pool *pool, int type, double score, double optimism,
-                         const gp_served_part *parts, int count)
+bool gp_columns_add_relaxed(gp_column_pool *pool, int type, double score, double optimism,
+                            const gp_served_part *parts, int count)
 {
-    gp_pool_column *column =
+    gp_card_column *column =
         append_column(pool, gp_hash_mix(2, (uint64_t)pool->relaxed_count++ << 2), count);
     if (!column)
         return false;
@@ -166,9 +166,9 @@ bool gp_pool_add_relaxed(gp_column_pool *pool, int type, double score, double op
     return true;
 }
 
-void gp_pool_read(const gp_column_pool *pool, int index, gp_configuration *card)
+void gp_columns_read(const gp_column_pool *pool, int index, gp_configuration *card)
 {
-    const gp_pool_column *column = &pool->columns[index];
+    const gp_card_column *column = &pool->columns[index];
     *card = (gp_configuration){.type = column->type,
                                .clock = column->clock,
                                .fragments = card->fragments,
@@ -186,7 +186,7 @@ void gp_pool_read(const gp_column_pool *pool, int index, gp_configuration *card)
 }
 
 /* Moves a column down to the end of those that are kept. */
-static void keep_column(gp_column_pool *pool, gp_pool_column column)
+static void keep_column(gp_column_pool *pool, gp_card_column column)
 {
     pool->columns[pool->column_count] = column;
     pool->columns[pool->column_count++].first = pool->part_count;
@@ -196,7 +196,7 @@ static void keep_column(gp_column_pool *pool, gp_pool_column column)
     }
 }
 
-bool gp_pool_limit_optimism(gp_column_pool *pool, double most)
+bool gp_columns_limit_optimism(gp_column_pool *pool, double most)
 {
     int count = pool->column_count;
     pool->column_count = pool->part_count = 0;
@@ -206,9 +206,9 @@ bool gp_pool_limit_optimism(gp_column_pool *pool, double most)
     return index_columns(pool, pool->slot_count);
 }
 
-bool gp_pool_fix(gp_column_pool *pool, int index)
+bool gp_columns_fix(gp_column_pool *pool, int index)
 {
-    gp_pool_column fixed = pool->columns[index];
+    gp_card_column fixed = pool->columns[index];
     double *demands = pool->demands;
     for (int i = fixed.first; i < fixed.first + fixed.count; i++)
         demands[pool->parts[i].job] = 0;
@@ -217,7 +217,7 @@ bool gp_pool_fix(gp_column_pool *pool, int index)
     int count = pool->column_count;
     pool->column_count = pool->part_count = 0;
     for (int c = 0; c < count; c++) {
-        gp_pool_column column = pool->columns[c];
+        gp_card_column column = pool->columns[c];
         bool fits = !column.is_relaxed && demands[gp_type_row(pool, column.type)] > 0;
         for (int i = column.first; i < column.first + column.count; i++)
             fits &= demands[pool->parts[i].job] > 0;
@@ -227,7 +227,7 @@ bool gp_pool_fix(gp_column_pool *pool, int index)
     return index_columns(pool, pool->slot_count);
 }
 
-bool gp_pool_trim(gp_column_pool *pool, int most)
+bool gp_columns_trim(gp_column_pool *pool, int most)
 {
     if (pool->column_count <= most)
         return true;
@@ -239,7 +239,7 @@ bool gp_pool_trim(gp_column_pool *pool, int most)
     for (int job = 0; job < jobs; job++)
         best[job] = -INFINITY;
     for (int c = 0; c < count; c++) {
-        const gp_pool_column *column = &pool->columns[c];
+        const gp_card_column *column = &pool->columns[c];
         profits[c] = gp_column_profit(pool, column);
         for (int i = column->first; i < column->first + column->count && !column->is_relaxed; i++)
             best[pool->parts[i].job] = fmax(best[pool->parts[i].job], profits[c]);
@@ -247,7 +247,7 @@ bool gp_pool_trim(gp_column_pool *pool, int most)
     double least = gsl_stats_select(profits, 1, (size_t)count, (size_t)(count - most));
     pool->column_count = pool->part_count = 0;
     for (int c = 0; c < count; c++) {
-        gp_pool_column column = pool->columns[c];
+        gp_card_column column = pool->columns[c];
         double profit = gp_column_profit(pool, &column);
         bool is_kept = profit >= least;
         for (int i = column.first; i < column.first + column.count; i++)

@@ -29,7 +29,7 @@ typedef struct {
     bool is_relaxed;
     float optimism; /* about what further branching would have taken from that solution */
     uint64_t hash;
-} gp_pool_column;
+} gp_card_column;
 
 typedef struct {
     gp_ctx *ctx;
@@ -38,7 +38,7 @@ typedef struct {
     /* The master's rows: one for each job, then one for each type's stock, and last one for the
      * cards in use, whose demand is 0 if any number will do. A job's dual is its payment. */
     double *demands, *duals;
-    gp_pool_column *columns;
+    gp_card_column *columns;
     gp_served_part *parts;
     gp_stored_fragment *fragments;
     int column_count, part_count;
@@ -46,8 +46,8 @@ typedef struct {
     int *slots, slot_count; /* a hash table of column numbers, each plus 1 */
 } gp_column_pool;
 
-bool gp_pool_make(gp_ctx *ctx, const gp_inventory *inventory, gp_fleet_goal goal,
-                  gp_column_pool *pool);
+bool gp_columns_make(gp_ctx *ctx, const gp_inventory *inventory, gp_fleet_goal goal,
+                     gp_column_pool *pool);
 
 static inline int gp_type_row(const gp_column_pool *pool, int type)
 {
@@ -64,7 +64,7 @@ static inline double gp_card_price(const gp_column_pool *pool, int type)
     return pool->duals[gp_type_row(pool, type)] + pool->duals[gp_count_row(pool)];
 }
 
-static inline double gp_column_profit(const gp_column_pool *pool, const gp_pool_column *column)
+static inline double gp_column_profit(const gp_column_pool *pool, const gp_card_column *column)
 {
     double profit = column->score - gp_card_price(pool, column->type);
     const gp_served_part *parts = pool->parts + column->first;
@@ -80,21 +80,21 @@ bool gp_prices_of(gp_ctx *ctx, const gp_column_pool *pool, double profit, gp_pri
 double gp_card_profit(const gp_column_pool *pool, const gp_configuration *card);
 
 /* For a card that is evaluated and holds. */
-bool gp_pool_add(gp_column_pool *pool, const gp_configuration *card);
-bool gp_pool_add_relaxed(gp_column_pool *pool, int type, double score, double optimism,
-                         const gp_served_part *parts, int count);
+bool gp_columns_add(gp_column_pool *pool, const gp_configuration *card);
+bool gp_columns_add_relaxed(gp_column_pool *pool, int type, double score, double optimism,
+                            const gp_served_part *parts, int count);
 /* Drops the relaxed columns with more. */
-bool gp_pool_limit_optimism(gp_column_pool *pool, double most);
+bool gp_columns_limit_optimism(gp_column_pool *pool, double most);
 
 /* Into a card whose array has room. It is left to be evaluated. */
-void gp_pool_read(const gp_column_pool *pool, int index, gp_configuration *card);
+void gp_columns_read(const gp_column_pool *pool, int index, gp_configuration *card);
 
-bool gp_pool_copy(gp_ctx *ctx, const gp_column_pool *pool, gp_column_pool *copy);
+bool gp_columns_copy(gp_ctx *ctx, const gp_column_pool *pool, gp_column_pool *copy);
 /* For a fleet with no service: takes a column's jobs and card from the demands, and drops the
  * columns that no longer fit. */
-bool gp_pool_fix(gp_column_pool *pool, int index);
+bool gp_columns_fix(gp_column_pool *pool, int index);
 
 /* Keeps so many of the most profitable, and each job's best. The columns are numbered afresh. */
-bool gp_pool_trim(gp_column_pool *pool, int most);
+bool gp_columns_trim(gp_column_pool *pool, int most);
 
 #endif

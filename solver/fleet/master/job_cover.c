@@ -4,6 +4,8 @@
 #include "solver/fleet/master/job_cover.h"
 
 #include <limits.h>
+#include <stdlib.h>
+#include <string.h>
 
 /* Shared among the jobs of one pass. A search that is cut short still gives a valid bound. */
 #define NODES_PER_PASS 400000
@@ -21,6 +23,7 @@ typedef struct {
 
 struct gp_coverer {
     option *by_capacity, *by_unit_cost; /* both ascending */
+    option *frontier;                   /* working space */
     int count, node_limit, nodes_left;
     long steps; /* options looked at, in all searches */
     bool metered;
@@ -40,10 +43,12 @@ gp_coverer *gp_coverer_new(gp_ctx *ctx, const gp_covering *covering)
     }
     gp_coverer coverer = {.by_capacity = GP_NEW(ctx, option, most),
                           .by_unit_cost = GP_NEW(ctx, option, most),
+                          .frontier = GP_NEW(ctx, option, most),
                           .node_limit =
                               gp_min(MOST_NODES, gp_max(FEWEST_NODES, NODES_PER_PASS / services))};
-    return coverer.by_capacity && coverer.by_unit_cost ? gp_copy(ctx, &coverer, 1, sizeof coverer)
-                                                       : NULL;
+    return coverer.by_capacity && coverer.by_unit_cost && coverer.frontier
+               ? gp_copy(ctx, &coverer, 1, sizeof coverer)
+               : NULL;
 }
 
 static double unit_cost(const gp_covering *covering, const gp_candidate *candidate)
@@ -60,33 +65,54 @@ double gp_best_unit_cost(const gp_covering *covering, int job)
     return best;
 }
 
+/* The frontier has the options that none undercuts, by rising price and so by falling cost of rate.
+ * Adds this one unless it is undercut, and is then true. */
+static bool extend_frontier(option *frontier, int *count, option next)
+{
+    int above = 0;
+    for (int high = *count; above < high;) {
+        int middle = (above + high) / 2;
+        if (frontier[middle].price <= next.price)
+            above = middle + 1;
+        else
+            high = middle;
+    }
+    if (above > 0 && frontier[above - 1].per_rate <= next.per_rate)
+        return frontier[above - 1].price == next.price &&
+               frontier[above - 1].per_rate == next.per_rate;
+    int first = above - (above > 0 && frontier[above - 1].price == next.price), end = above;
+    while (end < *count && frontier[end].per_rate >= next.per_rate)
+        end++;
+    memmove(frontier + first + 1, frontier + end, (size_t)(*count - end) * sizeof *frontier);
+    frontier[first] = next;
+    *count += first + 1 - end;
+    return true;
+}
+
+/* Among equals the largest comes first. */
+static int by_unit_cost(const void *a, const void *b)
+{
+    const option *left = a, *right = b;
+    return left->unit_cost != right->unit_cost ? GP_ORDER(left->unit_cost, right->unit_cost)
+                                               : GP_ORDER(right->candidate, left->candidate);
+}
+
 /* Keeps the candidates that no larger one undercuts. */
 static void list_options(gp_coverer *search, const gp_covering *covering, const gp_demand_row *job)
 {
     option *kept = search->by_unit_cost;
-    int count = 0;
+    int count = 0, on_frontier = 0;
     for (const gp_candidate *candidate = job->candidates + job->count;
          candidate-- > job->candidates;) {
         option next = {candidate, candidate->capacity, candidate->price,
                        covering->objective_weight * candidate->cost_per_rate,
                        unit_cost(covering, candidate)};
-        bool undercut = false;
-        for (int i = count - 1; i >= 0 && !undercut && (search->metered || i == count - 1); i--)
-            undercut = kept[i].price <= next.price && kept[i].per_rate <= next.per_rate &&
-                       (kept[i].price < next.price || kept[i].per_rate < next.per_rate);
-        if (!undercut)
+        if (extend_frontier(search->frontier, &on_frontier, next))
             kept[count++] = next;
     }
     for (int i = 0; i < count; i++)
         search->by_capacity[count - 1 - i] = kept[i];
-    /* An insertion sort: the lists are short, and among equals the largest must stay first. */
-    for (int i = 1; i < count; i++) {
-        option next = kept[i];
-        int place = i;
-        for (; place > 0 && kept[place - 1].unit_cost > next.unit_cost; place--)
-            kept[place] = kept[place - 1];
-        kept[place] = next;
-    }
+    qsort(kept, (size_t)count, sizeof *kept, by_unit_cost);
     search->count = count;
     search->cheapest = search->by_capacity;
     for (const option *next = search->by_capacity; next < search->by_capacity + count; next++)

@@ -24,6 +24,11 @@ bool gp_copy_proof(gp_ctx *ctx, const gp_inventory *inventory, const gp_price_pr
 /* No plan scores more. With no objective every plan scores 0, so a negative bound refutes them. */
 double gp_lagrangian_bound(const gp_inventory *inventory, const gp_price_proof *proof);
 
+/* Under `cost`, Farley's bound on the score: the cards that are worth most for their cost, and a
+ * fraction of the last, pay for the jobs. */
+bool gp_farley_bound(gp_ctx *ctx, const gp_inventory *inventory, const gp_price_proof *proof,
+                     double *bound);
+
 /* Lowers bounds[n], for each n up to `most`, to the bound on plans that use exactly n cards. */
 bool gp_bound_by_card_count(gp_ctx *ctx, const gp_inventory *inventory, const gp_price_proof *proof,
                             int most, double *bounds);

@@ -40,7 +40,7 @@ static void describe_rows(const gp_column_pool *pool, const gp_smoothing *reques
     }
 }
 
-double gp_column_uses(const gp_column_pool *pool, const gp_pool_column *column, double temperature)
+double gp_column_uses(const gp_column_pool *pool, const gp_card_column *column, double temperature)
 {
     double exponent = gp_column_profit(pool, column) / temperature;
     return exponent < LEAST_EXPONENT ? 0 : exp(exponent < MOST_EXPONENT ? exponent : MOST_EXPONENT);
@@ -52,7 +52,7 @@ static double sum_covers(const gp_column_pool *pool, double temperature, master_
     master_row *all = &rows[gp_count_row(pool)];
     for (master_row *row = rows; row <= all; row++)
         row->cover = row->stiffness = 0;
-    for (const gp_pool_column *column = pool->columns; column < pool->columns + pool->column_count;
+    for (const gp_card_column *column = pool->columns; column < pool->columns + pool->column_count;
          column++) {
         double uses = gp_column_uses(pool, column, temperature);
         if (!uses)

@@ -18,7 +18,7 @@ typedef struct {
 bool gp_solve_smoothed_master(gp_column_pool *pool, gp_smoothing request, double *work);
 
 /* How many times the master uses the column. */
-double gp_column_uses(const gp_column_pool *pool, const gp_pool_column *column, double temperature);
+double gp_column_uses(const gp_column_pool *pool, const gp_card_column *column, double temperature);
 
 /* The highest among the pool's columns; 0 if it has none. */
 double gp_highest_profit(const gp_column_pool *pool);

@@ -37,6 +37,15 @@ static inline double gp_fixed_value(const gp_model *model)
     return value;
 }
 
+/* How a master counts a job with `survive`. Its replicas must take its rate without the largest, so
+ * one that can take the part c of it counts as c / (1 + c): the job needs a spare replica. That
+ * part is not its traffic, which may be anything up to c. So it gives no pressure, and where energy
+ * follows the traffic, no spare is counted. */
+static inline bool gp_counts_spare_replica(const gp_model *model, gp_fleet_goal goal, int job)
+{
+    return model->workload->jobs[job].survive && goal.objective != GP_ENERGY;
+}
+
 /* What using one card of the type takes from the score. */
 static inline double gp_card_charge(const gp_model *model, gp_fleet_goal goal, int type,
                                     double idle_w)

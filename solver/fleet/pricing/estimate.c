@@ -81,13 +81,13 @@ static void rule_out(gp_place_estimate *estimate)
 static void set_service(const gp_pricer *pricer, int job, double throughput, double power_w,
                         double served, gp_place_estimate *estimate)
 {
-    /* To survive a loss takes the capacity of at least one more replica. */
-    bool has_spare = pricer->inventory->model->workload->jobs[job].survive != GP_DOMAIN_UNSET;
     if (!(served > 0)) {
         rule_out(estimate);
         return;
     }
-    estimate->replicas = (float)greater(1, rounded_down(1 / served)) + (float)has_spare;
+    estimate->replicas =
+        (float)greater(1, rounded_down(1 / served)) +
+        (float)gp_counts_spare_replica(pricer->inventory->model, pricer->goal, job);
     for (int end = 0; end < 2; end++)
         set_end(pricer, job, end, 0, throughput, power_w, estimate);
 }
@@ -303,14 +303,15 @@ static void set_capacity(const gp_pricer *pricer, int job, const clock_span *spa
     double rate = model->workload->jobs[job].rate;
     set_service(pricer, job, span->ends[fast]->throughput,
                 lesser(span->power_w[0], span->power_w[1]), capacity / rate, estimate);
-    set_pressure(
-        span, model->limits_tails ? estimate->replicas : rate / span->ends[fast]->alone.throughput,
-        estimate);
+    double busy = gp_counts_spare_replica(model, pricer->goal, job)
+                      ? 0
+                      : rate / span->ends[fast]->alone.throughput;
+    set_pressure(span, model->limits_tails ? estimate->replicas : busy, estimate);
 }
 
 /* The capacity with which the place would only equal the rival's profit; INFINITY if none would. */
-static double rival_capacity(const gp_pricer *pricer, const gp_job *limits,
-                             const gp_place_estimate *estimate, double rival_profit)
+static double rival_capacity(const gp_pricer *pricer, int job, const gp_place_estimate *estimate,
+                             double rival_profit)
 {
     int end;
     double profit = gp_profit_of(pricer, estimate, &end);
@@ -320,7 +321,9 @@ static double rival_capacity(const gp_pricer *pricer, const gp_job *limits,
     if (!isfinite(rival_profit) || price <= 0)
         return 0;
     double replicas = (estimate->score[end] - rival_profit) / price;
-    return limits->rate / (replicas - (limits->survive != GP_DOMAIN_UNSET));
+    const gp_model *model = pricer->inventory->model;
+    return model->workload->jobs[job].rate /
+           (replicas - gp_counts_spare_replica(model, pricer->goal, job));
 }
 
 /* A ceiling on the rate that one replica takes within p99-ms, which may be loose if it is below
@@ -367,7 +370,7 @@ static bool estimate_service(gp_pricer *pricer, int job, const clock_span *span,
     set_capacity(pricer, job, span, fast, capacity, estimate);
     if (!limits->p99_ms)
         return true;
-    double rival = rival_capacity(pricer, limits, estimate, rival_profit);
+    double rival = rival_capacity(pricer, job, estimate, rival_profit);
     capacity = lesser(capacity, queue_capacity(pricer, job, estimate->setting, span, fast, rival));
     set_capacity(pricer, job, span, fast, capacity, estimate);
     return capacity > rival;

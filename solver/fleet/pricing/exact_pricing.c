@@ -126,7 +126,7 @@ static bool add_relaxed_column(gp_exact_pricer *self, const gp_pricing_node *nod
     double score = node->value + self->bounder.cutoff + gp_card_price(pool, type);
     for (int i = 0; i < count; i++)
         score += self->parts[i].part * pool->duals[self->parts[i].job];
-    return !count || gp_pool_add_relaxed(pool, type, score, optimism, self->parts, count);
+    return !count || gp_columns_add_relaxed(pool, type, score, optimism, self->parts, count);
 }
 
 /* A limit that is barely missed looks slight, and yet can be all that a large profit rests on. */
@@ -138,6 +138,20 @@ static bool is_slight(const gp_exact_pricer *self, const gp_pricing_node *node,
     return branch->optimism <= GP_SLIGHT_OPTIMISM * clearance * trust;
 }
 
+/* A search that has run out of work raises its cutoff, so that it still ends with a proof. */
+static void keep_to_limits(gp_exact_pricer *self)
+{
+    const gp_pricing_request *request = &self->request;
+    self->is_cut_short |= gp_search_must_end(self->options);
+    while (work_done(self) > request->work + self->overtime) {
+        double rise = OVERTIME_RISE * (request->clearance + self->bounder.cutoff - request->cutoff);
+        self->bounder.cutoff += rise;
+        self->dual_rise += rise * request->cards;
+        self->overtime += OVERTIME_STEP * request->work;
+        self->is_cut_short |= self->dual_rise > request->most_rise;
+    }
+}
+
 /* Bounds the node until it is closed or has a branch. A solution that is nearly a configuration is
  * rounded, and if that comes too near the cutoff, its jobs' duals are raised. */
 static bool bound_and_round(gp_exact_pricer *self, gp_pricing_node *node, bool is_deepest,
@@ -146,6 +160,9 @@ static bool bound_and_round(gp_exact_pricer *self, gp_pricing_node *node, bool i
     gp_node_bounder *bounder = &self->bounder;
     double clearance = self->request.clearance;
     for (;;) {
+        keep_to_limits(self);
+        if (self->is_cut_short)
+            return true;
         bounder->pricer.work += NODE_WORK;
         if (!gp_bound_node(bounder, node))
             return false;
@@ -172,31 +189,14 @@ static bool bound_and_round(gp_exact_pricer *self, gp_pricing_node *node, bool i
     }
 }
 
-/* So a search that has run out of work still ends with a proof. */
-static void raise_cutoff_in_overtime(gp_exact_pricer *self)
-{
-    const gp_pricing_request *request = &self->request;
-    while (work_done(self) > request->work + self->overtime) {
-        double rise = OVERTIME_RISE * (request->clearance + self->bounder.cutoff - request->cutoff);
-        self->bounder.cutoff += rise;
-        self->dual_rise += rise * request->cards;
-        self->overtime += OVERTIME_STEP * request->work;
-        self->is_cut_short |= self->dual_rise > request->most_rise;
-    }
-}
-
 static bool explore(gp_exact_pricer *self, int depth)
 {
     gp_node_bounder *bounder = &self->bounder;
     gp_pricing_node *node = &self->levels[depth].node;
-    self->is_cut_short |= gp_search_must_end(self->options);
-    if (self->is_cut_short)
-        return true;
     gp_branch branch = {0};
-    raise_cutoff_in_overtime(self);
     if (!bound_and_round(self, node, depth + 1 == MOST_DEPTH, &branch))
         return false;
-    if (node->bound <= 0)
+    if (self->is_cut_short || node->bound <= 0)
         return true;
     int places = 0;
     for (int i = 0; i < node->job_count; i++)
@@ -274,6 +274,7 @@ static bool explore_root(gp_exact_pricer *self, const gp_card_class *card_class,
     root->version = GP_ROOT_VERSION;
     root->job_count = root->column_count = 0;
     bounder->has_services = false;
+    bounder->pricer.work += 2.0 * jobs;
     for (int supply = 0; supply < GP_SUPPLIES; supply++)
         bounder->may_bind[supply] = supply != GP_MEMORY && supply != GP_CLIENTS;
     for (int job = 0; job < jobs; job++)
@@ -305,7 +306,10 @@ bool gp_price_cards_exactly(gp_ctx *ctx, gp_exact_pricer *self, gp_pricing_reque
     self->request = request;
     self->dual_rise = self->overtime = bounder->pricer.work = 0;
     self->work_before = self->search->evaluator.work;
-    self->is_cut_short = false;
+    /* Comparisons with NAN would close every node. */
+    self->is_cut_short = !isfinite(request.cutoff);
+    for (int row = 0; row <= gp_count_row(bounder->pool); row++)
+        self->is_cut_short |= !isfinite(bounder->pool->duals[row]);
     bounder->pricer.goal = bounder->pool->goal;
     bounder->cutoff = request.cutoff;
     for (int family = 0; family < bounder->pool->inventory->family_count; family++)

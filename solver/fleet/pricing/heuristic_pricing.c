@@ -84,7 +84,7 @@ static bool keep_if_above(gp_column_search *self, gp_configuration *card, double
     fill_replicas(self, card);
     double unpenalised = gp_card_profit(self->pool, card);
     *profit = unpenalised + card->utility - card->score;
-    return !card->holds || !card->count || unpenalised < least || gp_pool_add(self->pool, card);
+    return !card->holds || !card->count || unpenalised < least || gp_columns_add(self->pool, card);
 }
 
 /* Both as it is and sized, since sizing knows nothing of what a job costs its neighbours. */
@@ -159,14 +159,14 @@ bool gp_change_level(gp_column_search *search, double level)
     pool->goal.level = search->evaluator.goal.level = level;
     if (holds_still)
         return true;
-    if (!gp_pool_make(pool->ctx, pool->inventory, pool->goal, pool))
+    if (!gp_columns_make(pool->ctx, pool->inventory, pool->goal, pool))
         return false;
     pool->duals = old.duals;
     for (int i = 0; i < old.column_count; i++) {
         double profit;
         if (old.columns[i].is_relaxed)
             continue;
-        gp_pool_read(&old, i, card);
+        gp_columns_read(&old, i, card);
         for (card->holds = false; card->count && !card->holds;) {
             gp_configuration_size(&search->evaluator, card, -1);
             if (!keep_if_above(search, card, -INFINITY, &profit))
@@ -195,7 +195,9 @@ bool gp_offer_shares(gp_column_search *search, int type, const gp_job_share *sha
     for (const gp_job_share *share = shares; share < shares + count; share++) {
         int clock = nearest_clock(search, share, type);
         const gp_job *job = &jobs[share->job];
-        double rate = job->rate / (share->replicas - (job->survive != GP_DOMAIN_UNSET));
+        double rate =
+            job->rate / (share->replicas - gp_counts_spare_replica(search->pool->inventory->model,
+                                                                   search->pool->goal, share->job));
         if (!card->count) {
             card->clock = clock;
             card->score_per_watt = share->score_per_watt;
@@ -267,7 +269,7 @@ static bool cross_over(gp_column_search *self, const column_sample *sample, gp_c
                       gp_tenant_of(inventory, card);
          draws--)
         index = draw_column(self, sample);
-    gp_pool_read(pool, index, other);
+    gp_columns_read(pool, index, other);
     bool is_made = uniform(self) < 0.5 ? gp_exchange_fragments(&self->neighbour, card, other)
                                        : gp_exchange_fragments(&self->neighbour, other, card);
     return is_made && card->count && !has_job_twice(card);
@@ -337,7 +339,7 @@ static bool run_chain(gp_column_search *self, const column_sample *sample, doubl
     gp_configuration *trial = &self->neighbour.change.cards[0];
     int start = draw_column(self, sample);
     double profit = gp_column_profit(self->pool, &self->pool->columns[start]);
-    gp_pool_read(self->pool, start, &self->current);
+    gp_columns_read(self->pool, start, &self->current);
     gp_configuration_evaluate(&self->evaluator, &self->current);
     for (int move = 0; move < MOVES_PER_CHAIN; move++) {
         double found;

@@ -1,6 +1,9 @@
 #include "solver/fleet/pricing/node_bound.h"
 
+#include <assert.h>
 #include <stdlib.h>
+
+static_assert((int)GP_SUPPLIES <= (int)GP_GUB_MOST_ROWS, "each supply may need a row");
 
 /* In cards' scores. A job whose best place loses less than the first enters the relaxation, and a
  * column that loses less than the second is passed on to the node's children. */
@@ -148,7 +151,8 @@ static double idle_count(const gp_pricer *pricer, int units)
     return (double)pricer->budget / units;
 }
 
-/* Only a least count of partitions can make a size's price negative, first just above its units. */
+/* A limit of at least so many large partitions can make their price negative, so that idle ones
+ * would profit. The smallest that counts as large profits most. */
 static double scan_idle_partitions(const node_solver *self)
 {
     const gp_pricer *pricer = &self->bounder->pricer;
@@ -176,7 +180,9 @@ static double scan_members(const node_solver *self, int *best_member)
     return best;
 }
 
-/* Reduced-cost fixing. One replica may be a small part of a service, or may be left idle. */
+/* Reduced-cost fixing: a place that loses the whole bound is closed, and a job whose absence would
+ * is required. A service may have just one replica at a place. Its loss is then linear in its load,
+ * from the price of its units when idle to its part of the job's loss when full. */
 static void close_places(node_solver *self, double bound)
 {
     gp_node_bounder *bounder = self->bounder;

@@ -28,7 +28,8 @@ typedef struct {
 
 typedef struct {
     gp_card_class card_class;
-    /* Estimates that were made for this node, or for one with its lower limits, have this. */
+    /* An estimate with this version is up to date. It changes when a branch raises the least
+     * pressure or narrows the types, on which estimates depend. */
     int version;
     gp_amounts prices;
     gp_open_places *jobs;

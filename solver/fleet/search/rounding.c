@@ -15,6 +15,7 @@
 #define ROOM_TO_GROW 1.5
 /* Annealing usually fits a tenant's replicas in this part less than rounding gave them. */
 #define SQUEEZE 0.02
+#define FEW_FAMILIES 4
 /* Below this, a number of cards is rounding error. */
 #define NEGLIGIBLE 1e-6
 
@@ -86,26 +87,46 @@ static bool count_tenants_cards(rounding *self)
     return true;
 }
 
-/* Rounds each family's running total up, taking its most used types first. */
-static bool open_as_solved(gp_assignment *assignment, const gp_fractional_solution *solution)
+/* Rounds up the total of these types' cards, taking the largest remainders first. `open` counts the
+ * cards of each type. */
+static bool open_by_remainder(gp_assignment *assignment, const gp_fractional_solution *solution,
+                              const gp_family *first, const gp_family *end, int *open)
 {
-    const gp_inventory *inventory = assignment->inventory;
-    for (int f = 0; f < inventory->family_count; f++) {
-        const gp_family *family = &inventory->families[f];
-        double wanted = -NEGLIGIBLE;
-        int first = assignment->card_count;
-        for (int i = 0; i < family->type_count; i++) {
+    double wanted = assignment->card_count - NEGLIGIBLE;
+    for (const gp_family *family = first; family < end; family++)
+        for (int i = 0; i < family->type_count; i++)
             wanted += solution->cards[family->types[i]];
-            if (!gp_open_cards(assignment, family->types[i],
-                               (int)(solution->cards[family->types[i]] + NEGLIGIBLE)))
-                return false;
+    for (int before = -1; assignment->card_count < wanted && assignment->card_count > before;) {
+        int best = 0;
+        double most = -INFINITY;
+        for (const gp_family *family = first; family < end; family++) {
+            for (const int *type = family->types; type < family->types + family->type_count;
+                 type++) {
+                double lacking = solution->cards[*type] - open[*type];
+                best = lacking > most ? *type : best;
+                most = fmax(most, lacking);
+            }
         }
-        for (int i = 0; i < family->type_count && assignment->card_count - first < wanted; i++)
-            if (!gp_open_cards(assignment, family->types[i],
-                               (int)ceil(solution->cards[family->types[i]] - NEGLIGIBLE)))
-                return false;
+        before = assignment->card_count;
+        if (!gp_open_cards(assignment, best, open[best] + (int)fmax(most, 1)))
+            return false;
+        open[best] += assignment->card_count - before;
     }
     return true;
+}
+
+/* Each family's total is rounded up, unless they are so many that this would open far too much. */
+static bool open_as_solved(gp_assignment *assignment, const gp_fractional_solution *solution)
+{
+    GP_SCRATCH(scratch, assignment->ctx->error);
+    const gp_inventory *inventory = assignment->inventory;
+    int step = inventory->family_count > FEW_FAMILIES ? inventory->family_count : 1;
+    int *open = GP_NEW(&scratch, int, inventory->model->workload->type_count);
+    for (int f = 0; open && f < inventory->family_count; f += step)
+        if (!open_by_remainder(assignment, solution, &inventory->families[f],
+                               &inventory->families[f] + step, open))
+            return false;
+    return open;
 }
 
 static int count_nodes(const rounding *self)
@@ -167,7 +188,10 @@ static replica_set choose_replicas(const rounding *self, const gp_job_share *sha
         first--;
     while (last + 1 < table->count && gp_same_variant(settings[last + 1], settings[last]))
         last++;
-    double solved = part * (share->replicas - (job->survive != GP_DOMAIN_UNSET));
+    gp_fleet_goal goal = {self->workload->objective};
+    double solved =
+        part * (share->replicas -
+                gp_counts_spare_replica(self->assignment->inventory->model, goal, share->job));
     double work = solved * entries[share->setting].throughput;
     double room = gp_has_equal_replicas(self->workload, job) ? ROOM_TO_GROW : 1;
     int fewest = gp_least_domains(job, GP_DOMAIN_GPU);
