@@ -5,19 +5,20 @@
 
 /* The shortage is the fraction by which the master needs more cards than there are. A proof's
  * cutoff takes this part of it, and leaves the rest for the columns that it finds. */
-#define CUTOFF_PART 0.75
-#define CLEARANCE_PART 0.2
+#define CUTOFF_PART 0.7
+#define CLEARANCE_PART 0.35
 /* A proof may fail, so it gets only this part of the work that is left. */
 #define PROOF_PART 0.5
-/* The first level is this fraction above the plan's, which usually gives a shortage of about as
- * much. No first proof is tried for a shortage below the second, which the usual work seldom
- * reaches. */
-#define FIRST_STEP 0.052
+/* The first level is this fraction above the plan's. Its proof is easy, and finds columns that the
+ * later ones need. No first proof is tried for a shortage below the second, which the usual work
+ * seldom reaches. */
+#define FIRST_STEP 0.11
 #define FIRST_SHORTAGE 0.025
 /* After a proof, the levels in doubt shrink by a ratio between these. Where only limits count, the
  * work rises far more steeply than for a score. */
 #define STEEPEST_STEP 0.66
 #define GENTLEST_STEP 0.9
+#define EASY_SHORTAGE 0.075
 /* The search ends once the levels that are in doubt are this part of the gap. */
 #define DOUBT_PER_GAP 0.2
 /* A new level changes the jobs' sizes, and so their duals, by more than new columns do. */
@@ -126,7 +127,8 @@ static bool try_level(gp_column_generator *self, level_search *levels)
         search->bound = level;
         levels->least_shortage = fmax(CUTOFF_PART * fmin(affordable, 1) * shortage, GP_COLD);
         levels->too_hard = levels->least_shortage < FIRST_SHORTAGE / 2 ? 0 : levels->too_hard;
-        double ratio = fmin(fmax(sqrt(affordable), STEEPEST_STEP), GENTLEST_STEP);
+        double steepest = shortage > EASY_SHORTAGE ? 0.5 : STEEPEST_STEP;
+        double ratio = fmin(fmax(sqrt(affordable), steepest), GENTLEST_STEP);
         levels->level -= (1 - ratio) * (level - highest_unrefuted(search, levels));
     } else if (affordable > 1) {
         /* A second failure at this level would leave no work for an easier one. */
@@ -157,7 +159,7 @@ bool gp_bound_level(gp_coupled_search *search)
                             &self))
         return false;
     raise_level(search, &levels);
-    levels.step = FIRST_STEP / 2;
+    levels.step = FIRST_SHORTAGE;
     while (gp_generator_goes_on(&self) && search->bound - highest_unrefuted(search, &levels) >
                                               DOUBT_PER_GAP * (search->bound - search->reached))
         if (!move_to_level(&self, levels.level, levels.least_shortage) ||

@@ -25,6 +25,8 @@
  * The smaller numbers then get this part of the work, and so do the larger. */
 #define WORTH_FIXING 0.006
 #define OTHER_COUNTS_PART 0.3
+#define MOST_FIXED_CARDS 8
+#define ROUGH_GAP 0.06
 /* A fraction of a card that is larger than this is rounded up. */
 #define LEAST_CARD 0.3
 
@@ -187,10 +189,17 @@ static bool bound_energy(gp_column_generator *self)
         !dive_for_plans(self, 2 * EARLY_DIVES) ||
         !demand_cards(self, gp_cards_in_use(&search->best, -1)) || !master_value(self, &value))
         return false;
-    if (unfixed_value - value < WORTH_FIXING * fabs(value)) {
-        *pool = unfixed;
+    /* A first bound on every number of cards comes in any case, since the others may run out of
+     * work. */
+    bool fixes = *gp_cards_demanded(self) <= MOST_FIXED_CARDS &&
+                 unfixed_value - value >= WORTH_FIXING * fabs(value);
+    gp_column_pool fixed = *pool;
+    *pool = unfixed;
+    if (!fixes)
         return run_proofs(self, -INFINITY, true);
-    }
+    if (!run_proofs(self, unfixed_value + ROUGH_GAP * fabs(value), false))
+        return false;
+    *pool = fixed;
     value = fmax(value, gp_closing_bound(search));
     return bound_other_counts(self, -1, value) && bound_other_counts(self, 1, value) &&
            run_proofs(self, -INFINITY, true);

@@ -3,6 +3,8 @@
  * fractions of jobs and of partitions. */
 #include "solver/fleet/pricing/branching.h"
 
+#include <float.h>
+
 /* About what each kind of branch gains, for each unit of the worth that it moves. They were tuned
  * on fleets of 12 to 120 jobs, where halving or doubling one changed the work by under a half. */
 #define IDLE_WEIGHT 0.1
@@ -14,6 +16,7 @@
 #define USUAL_JOBS 40.0
 /* What other resources would still take counts this much against a branch on one. */
 #define OTHER_RESOURCES_WEIGHT 0.9
+#define OPEN_PROFIT_WEIGHT 1.5
 #define PRESSURE_SPLIT 0.55
 /* Below this, a fraction is rounding error. */
 #define NEGLIGIBLE 1e-6
@@ -74,7 +77,11 @@ static void consider_pressure(chooser *self)
                                          used->end, card_class->low);
     double whole_loss = loss_under(self, actual), least_loss = INFINITY;
     gp_branch best = {0};
-    for (int r = 0; r < GP_RESOURCE_COUNT && whole_loss > self->best.optimism; r++) {
+    /* Where the true pressure would leave most of the profit, the other branches must come first.
+     */
+    double rival = self->best.optimism *
+                   fmax(1, OPEN_PROFIT_WEIGHT * self->node->value / fmax(whole_loss, DBL_MIN));
+    for (int r = 0; r < GP_RESOURCE_COUNT && whole_loss > rival; r++) {
         gp_pressure without = actual;
         without.on[r] = least.on[r];
         double width = actual.on[r] - without.on[r];
@@ -88,7 +95,8 @@ static void consider_pressure(chooser *self)
                                without.on[r] + PRESSURE_SPLIT * width};
         }
     }
-    consider(self, best);
+    if (best.optimism > rival)
+        self->best = best;
 }
 
 static void consider_clock(chooser *self)

@@ -12,6 +12,8 @@
 /* For each such part of its work that a search overruns, its tolerance grows by the second. */
 #define OVERTIME_STEP 0.05
 #define OVERTIME_RISE 0.1
+/* A search that can no longer prove enough still finds columns, for this part of its work. */
+#define FUTILE_PART 0.15
 /* The cache has so many slots for each place of a root, and at most so many: 50 MB. */
 #define SLOTS_PER_PLACE 4
 #define MOST_SLOTS 600000
@@ -148,8 +150,9 @@ static void keep_to_limits(gp_exact_pricer *self)
         self->bounder.cutoff += rise;
         self->dual_rise += rise * request->cards;
         self->overtime += OVERTIME_STEP * request->work;
-        self->is_cut_short |= self->dual_rise > request->most_rise;
     }
+    self->is_cut_short |=
+        self->dual_rise > request->most_rise && work_done(self) > FUTILE_PART * request->work;
 }
 
 /* Bounds the node until it is closed or has a branch. A solution that is nearly a configuration is

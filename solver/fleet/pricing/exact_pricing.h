@@ -28,7 +28,7 @@ typedef struct {
     double cards; /* about how many the bound counts */
     double
         work; /* in steps of about a nanosecond; past it, the cutoff rises until the search ends */
-    double most_rise; /* past its work, the search gives up at this much `dual_rise` */
+    double most_rise; /* the search gives up soon after this much `dual_rise` */
 } gp_pricing_request;
 
 typedef struct {
