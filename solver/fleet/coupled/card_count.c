@@ -126,11 +126,13 @@ static bool try_nodes(gp_coupled_search *self, double most_cost, double *last_co
     bool complete, holds = false;
     if (!gp_choose_nodes(&scratch, self, &self->solution.prices, most_cost, &proposal))
         return false;
+    if (!proposal.nodes)
+        return true;
     double cost = 0;
-    for (int type = 0; proposal.nodes && type < workload->type_count; type++)
+    for (int type = 0; type < workload->type_count; type++)
         cost += proposal.nodes[type] * gp_cards_per_node(&workload->types[type]) *
                 workload->types[type].cost;
-    if (!cost || cost == *last_cost)
+    if (cost == *last_cost)
         return true;
     *last_cost = cost;
     for (int type = 0; type < workload->type_count; type++)
