@@ -114,9 +114,9 @@ static double sum_of(const double *payments)
 }
 
 /* Odd seeds ask for a cutoff that is false, and even ones for one that is just true. */
-TEST_LOOP(no_configuration_earns_more_than_is_proven, 20 * GP_LENGTH(kinds))
+TEST_LOOP(no_configuration_earns_more_than_is_proven, 40 * GP_LENGTH(kinds))
 {
-    int kind = _i / 20;
+    int kind = _i / 40;
     assert_ok(generator = gp_random_new(test_ctx, _i));
     write_inputs(kind);
     const gp_workload *workload = gp_workload_load(test_ctx, "w.xml");
@@ -138,7 +138,7 @@ TEST_LOOP(no_configuration_earns_more_than_is_proven, 20 * GP_LENGTH(kinds))
     for (int job = 0; job < JOBS; job++)
         all.pool.duals[job] = scale * between(-0.8, goal.objective == GP_THROUGHPUT ? 0.3 : -0.2);
     double highest = highest_profit(&all), paid = sum_of(all.pool.duals);
-    double cutoff = highest + scale * (_i % 2 ? -0.05 : 3 * CLEARANCE);
+    double cutoff = highest + scale * (_i % 2 ? (_i % 8 == 1 ? -0.05 : -0.001) : 3 * CLEARANCE);
 
     gp_exact_pricer *pricer = gp_exact_pricer_new(test_ctx, &search, scale, &options);
     gp_pricing_result result;
