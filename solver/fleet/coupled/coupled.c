@@ -16,6 +16,9 @@
 #define MOST_WORK_MULTIPLE 50
 #define SLIGHT_WORK 3e7
 #define WIDE_GAP 0.03
+/* See is_beyond_proofs. */
+#define MANY_JOBS 100
+#define NARROW_GAP 0.005
 /* Of annealing's work: what the first assignment gets where dives follow. Under `energy` it may
  * have the wrong number of cards, which they correct. */
 #define FIRST_PART 0.5
@@ -157,6 +160,14 @@ static bool improve(gp_coupled_search *self, gp_assignment *assignment)
            (!must_choose_cards(self) || gp_reduce_cards(self, assignment));
 }
 
+/* With the usual work, proofs for many jobs do not come this near. */
+static bool is_beyond_proofs(const gp_coupled_search *self)
+{
+    return self->inventory->model->workload->job_count > MANY_JOBS && !self->options->deadline &&
+           self->options->solver != GP_SOLVER_ILP &&
+           self->bound - self->reached < NARROW_GAP * fabs(self->reached);
+}
+
 /* Starts from the given cards if there are any, and otherwise from a master's solution. */
 static bool search_round(gp_coupled_search *self, const gp_plan *start)
 {
@@ -175,7 +186,7 @@ static bool search_round(gp_coupled_search *self, const gp_plan *start)
     }
     if (holds && !improve(self, &assignment))
         return false;
-    if (!self->best.card_count || gp_coupled_is_finished(self))
+    if (!self->best.card_count || gp_coupled_is_finished(self) || is_beyond_proofs(self))
         return true;
     return self->objective == GP_FAIRNESS ? gp_bound_level(self) : gp_bound_score(self);
 }
