@@ -298,7 +298,10 @@ def main() -> int:
     )
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument(
-        "--first-seed", type=int, default=1, help="the constants were tuned on 0"
+        "--first-seed",
+        type=int,
+        default=11,
+        help="the constants were tuned on seeds up to 10, and from 101 to 110",
     )
     chosen = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
