@@ -8,6 +8,15 @@ static json_t *plan_and_check(const char *options)
     return plan;
 }
 
+/* Only the full search may prove the plan. */
+static double value_added_by_the_proof(void)
+{
+    json_t *quick = plan_and_check("--solver heuristic"), *plan = plan_and_check("");
+    ck_assert_str_eq(text_at(quick, "status"), "feasible");
+    ck_assert_str_eq(text_at(plan, "status"), "optimal");
+    return number_at(plan, "value") - number_at(quick, "value");
+}
+
 /* 91 sizes at six settings each are more than are simulated at first. */
 static void write_services(void)
 {
@@ -81,9 +90,7 @@ static void write_streams_and_computes(int cards, const char *stream_limits)
 TEST(a_few_jobs_that_contend_get_a_proven_plan)
 {
     write_streams_and_computes(2, "");
-    json_t *quick = plan_and_check("--solver heuristic"), *plan = plan_and_check("");
-    ck_assert_str_eq(text_at(plan, "status"), "optimal");
-    ck_assert_double_le(number_at(quick, "value"), number_at(plan, "bound"));
+    ck_assert_double_ge(value_added_by_the_proof(), 0);
 }
 END_TEST
 

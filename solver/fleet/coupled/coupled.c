@@ -297,7 +297,6 @@ bool gp_count_missing_cards(gp_ctx *ctx, const gp_inventory *inventory, gp_idset
                             const gp_solve_options *options, int *missing)
 {
     GP_SCRATCH(scratch, ctx->error);
-    const gp_workload *workload = inventory->model->workload;
     gp_coupled_search self;
     *missing = 0;
     if (!begin(&scratch, inventory, lost, options, &self))
@@ -305,9 +304,7 @@ bool gp_count_missing_cards(gp_ctx *ctx, const gp_inventory *inventory, gp_idset
     gp_pool *pools = self.inventory->pools;
     self.objective = GP_THROUGHPUT;
     double work = fmin(GP_FITTING_PART * self.work, MOST_WORK_FOR_ADVICE);
-    int stock = 0, there = pools[type].count;
-    for (int other = 0; other < workload->type_count; other++)
-        stock += pools[other].count;
+    int stock = self.stock, there = pools[type].count;
     for (int more = 1, probe = 0; probe < MOST_LEVELS && !gp_search_must_end(options); probe++) {
         gp_assignment assignment = gp_no_cards(&scratch, self.inventory);
         bool holds = false;

@@ -5,6 +5,8 @@
 /* Prices overstate the worth of more cards of a type than the master chose, so those that it chose
  * count for this much more. */
 #define SOLVED_NODE_BONUS 0.25
+/* Up to so many types, the node master takes next to no time. */
+#define FEW_TYPES 4
 
 double gp_closing_bound(const gp_coupled_search *self)
 {
@@ -74,7 +76,7 @@ bool gp_bound_by_proof(const gp_coupled_search *self, gp_objective objective,
 {
     GP_SCRATCH(scratch, self->ctx->error);
     *bound = gp_lagrangian_bound(self->inventory, proof);
-    if (objective == GP_COST && self->inventory->model->workload->type_count > GP_FEW_TYPES)
+    if (objective == GP_COST && self->inventory->model->workload->type_count > FEW_TYPES)
         return gp_farley_bound(&scratch, self->inventory, proof, bound);
     if (objective == GP_COST) {
         gp_node_proposal proposal;

@@ -9,8 +9,6 @@
 
 /* Of annealing's work: what each try at fitting the jobs on so many cards gets. */
 #define GP_FITTING_PART 0.4
-/* Up to so many types, the node master takes next to no time. */
-#define GP_FEW_TYPES 4
 
 typedef struct {
     gp_ctx *ctx;

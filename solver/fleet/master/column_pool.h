@@ -7,6 +7,9 @@
 #include "solver/fleet/master/price_proof.h"
 #include "solver/fleet/search/configuration.h"
 
+/* In cards' scores: exact pricing allows this much, since it rounds profits to floats. */
+#define GP_PROFIT_ROUNDING 1e-6
+
 typedef struct {
     int job;
     float part;

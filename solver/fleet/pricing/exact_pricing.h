@@ -7,8 +7,6 @@
 #include "solver/fleet/pricing/heuristic_pricing.h"
 #include "solver/options.h"
 
-/* In cards' scores: a proof adds this to its cutoff, since profits are rounded to floats. */
-#define GP_PROFIT_ROUNDING 1e-6
 /* As a fraction of the clearance: no branch is made for less, and the solution is a relaxed column.
  */
 #define GP_SLIGHT_OPTIMISM 0.25

@@ -14,8 +14,6 @@ static_assert((int)GP_SUPPLIES <= (int)GP_GUB_MOST_ROWS, "each supply may need a
 #define NEAR_BOUND 0.3
 #define MOST_ENTRANTS 24
 #define MOST_SCANS 30
-/* Covers the rounding of profits to floats. */
-#define ROUNDING 1e-6
 /* Stands for no limit, where other types of the family have one. */
 #define AMPLE_SUPPLY 1e4
 /* Measured costs, in nanoseconds. */
@@ -189,7 +187,7 @@ static void close_places(node_solver *self, double bound)
     gp_pricing_node *node = self->node;
     const float *profits = bounder->profits;
     int *storage = node->storage, kept_jobs = 0;
-    bound += ROUNDING * bounder->scale;
+    bound += GP_PROFIT_ROUNDING * bounder->scale;
     for (const gp_open_places *open = node->jobs; open < node->jobs + node->job_count; open++) {
         double best = bounder->states[open->job].best;
         bool is_service = limits_of(self, open->job)->rate;
