@@ -184,17 +184,17 @@ static double gap_of(json_t *plan)
 }
 
 static const struct {
-    const char *objective, *cap, *limits, *options;
-} kinds[] = {{"throughput", "", "min-share='0.1'", "--solver heuristic"},
-             {"throughput", "power-cap-w='400'", "min-share='0.1'", "--solver heuristic"},
-             {"fairness", "", "", "--solver heuristic"},
-             {"energy", "", "min-share='0.2'", ""}};
+    const char *objective, *cap, *limits;
+} kinds[] = {{"throughput", "", "min-share='0.1'"},
+             {"throughput", "power-cap-w='400'", "min-share='0.1'"},
+             {"fairness", "", ""},
+             {"energy", "", "min-share='0.2'"}};
 
 TEST_LOOP(forty_jobs_on_ten_dies_come_near_their_bound, GP_LENGTH(kinds))
 {
     const char *gpus = write_inputs(_i, 40, 10, kinds[_i].cap);
     write_workload(kinds[_i].objective, gpus, list_jobs(40, kinds[_i].limits));
-    ck_assert_double_lt(gap_of(plan_and_check(kinds[_i].options, "plan.xml")), 0.05);
+    ck_assert_double_lt(gap_of(plan_and_check("--solver heuristic", "plan.xml")), 0.05);
 }
 END_TEST
 

@@ -8,6 +8,7 @@
  */
 #define FIRST_TOLERANCE 0.04
 #define FIRST_CONTINUOUS_TOLERANCE 0.055
+#define FIRST_PART_OF_GAP 0.4
 #define LEAST_TOLERANCE 3e-4
 /* Each proof finds columns that make the next one easier, so the tolerance falls in steps. */
 #define STEEPEST_STEP 0.38
@@ -122,6 +123,11 @@ static bool run_proofs(gp_column_generator *self, double enough, bool dives)
     double scale = self->master.scale;
     proof_series series = {first_tolerance(search->inventory) * scale, LEAST_TOLERANCE * scale,
                            enough};
+    /* Under `energy` the duals rise much in the first proof, which must leave room for that. */
+    if (search->objective == GP_ENERGY)
+        series.tolerance =
+            fmin(series.tolerance, FIRST_PART_OF_GAP * (search->bound - search->reached) /
+                                       gp_cards_in_use(&search->best, -1));
     for (int proofs = 0; is_open(self, &series); proofs++) {
         double cutoff, bound;
         if ((dives && !dive_for_plans(self, proofs ? 1 : EARLY_DIVES)) ||
